@@ -1,0 +1,3 @@
+from cyberguard.cli import main
+
+main(prog_name="cyberguard")

@@ -1,0 +1,97 @@
+"""Finds the records of a chained log without reading all of it.
+
+An index stored beside the records would be unauthenticated: whoever edited it could hide a record and so
+revive what came before. This one is rebuilt from checked records at each start, in a temporary database that
+has no name for another process to open, and that spills to disk so memory stays level.
+"""
+
+import sqlite3
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+_SCHEMA = """
+PRAGMA journal_mode = OFF;
+PRAGMA synchronous = OFF;
+PRAGMA cache_size = -8000;
+CREATE TABLE tags (tag TEXT, sequence INTEGER, PRIMARY KEY (tag, sequence)) WITHOUT ROWID;
+CREATE TABLE subjects (kind TEXT, key TEXT, state TEXT, first INTEGER, PRIMARY KEY (kind, key)) WITHOUT ROWID;
+CREATE INDEX by_age ON subjects (kind, first);
+CREATE INDEX by_state ON subjects (kind, state, first);
+BEGIN;
+"""
+_END = 2**63 - 1
+
+
+class Subject(NamedTuple):
+    """Something that records are about, such as an action, and the state that a record leaves it in."""
+
+    kind: str
+    key: str
+    state: str = ""
+
+
+class Filing(NamedTuple):
+    """Where one record is to be found."""
+
+    tags: Sequence[str] = ()
+    subjects: Sequence[Subject] = ()
+
+
+class Listed(NamedTuple):
+    key: str
+    first: int
+    """The sequence number of the subject's first record: a cursor that never moves."""
+
+
+class Catalog:
+    def __init__(self) -> None:
+        self._db = sqlite3.connect("", isolation_level=None)
+        self._db.executescript(_SCHEMA)
+        self.length = 0
+
+    def add(self, filings: Iterable[Filing]) -> None:
+        """File the next records of the log."""
+        numbered = list(enumerate(filings, start=self.length + 1))
+        self._db.executemany(
+            "INSERT OR IGNORE INTO tags VALUES (?, ?)",
+            [(tag, sequence) for sequence, filing in numbered for tag in filing.tags],
+        )
+        self._db.executemany(
+            "INSERT INTO subjects VALUES (?, ?, ?, ?)"
+            " ON CONFLICT DO UPDATE SET state = excluded.state WHERE state != excluded.state",
+            [(*subject, sequence) for sequence, filing in numbered for subject in filing.subjects],
+        )
+        self.length += len(numbered)
+
+    def tagged(self, tag: str) -> list[int]:
+        rows = self._db.execute("SELECT sequence FROM tags WHERE tag = ? ORDER BY sequence", (tag,))
+        return [sequence for (sequence,) in rows]
+
+    def latest(self, tag: str, before: int | None = None) -> int | None:
+        query = "SELECT max(sequence) FROM tags WHERE tag = ? AND sequence < ?"
+        latest: int | None = self._db.execute(query, (tag, before or _END)).fetchone()[0]
+        return latest
+
+    def knows(self, kind: str, key: str) -> bool:
+        query = "SELECT 1 FROM subjects WHERE kind = ? AND key = ?"
+        return self._db.execute(query, (kind, key)).fetchone() is not None
+
+    def newest(
+        self, kind: str, *, state: str | None = None, before: int | None = None, limit: int = -1
+    ) -> list[Listed]:
+        """Subjects, from the one that appeared last."""
+        narrowed = "" if state is None else "AND state = :state"
+        rows = self._db.execute(
+            f"SELECT key, first FROM subjects WHERE kind = :kind {narrowed} AND first < :before"
+            " ORDER BY first DESC LIMIT :limit",
+            {"kind": kind, "state": state, "before": before or _END, "limit": limit},
+        )
+        return list(map(Listed._make, rows))
+
+    def since(self, kind: str, after: int, limit: int) -> list[Listed]:
+        """Subjects that appeared after a record, from the earliest."""
+        query = "SELECT key, first FROM subjects WHERE kind = ? AND first > ? ORDER BY first LIMIT ?"
+        return list(map(Listed._make, self._db.execute(query, (kind, after, limit))))
+
+    def close(self) -> None:
+        self._db.close()

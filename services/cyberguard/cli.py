@@ -1,0 +1,32 @@
+"""The `cyberguard` command. A subcommand's module is imported only when it runs."""
+
+from pkgutil import resolve_name
+
+import click
+
+COMMANDS = {
+    "identity": ("cyberguard.identity.main:main", "Serve the lab's accounts."),
+    "executor": ("cyberguard.executor.main:main", "Serve approvals and apply approved actions."),
+    "gateway": ("cyberguard.gateway.main:main", "Serve verification tools, incidents and evidence."),
+    "bridge": ("cyberguard.bridge.main:main", "Take in alerts and forward them to the gateway."),
+    "actions": ("cyberguard.operator.main:main", "List, approve and settle actions, as their operator."),
+    "init-secrets": ("cyberguard.init_secrets:main", "Write a file of fresh secrets."),
+}
+
+
+class _Lazy(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return resolve_name(COMMANDS[cmd_name][0]) if cmd_name in COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+
+@click.group(cls=_Lazy)
+@click.version_option(package_name="cyberguard-lab")
+def main() -> None:
+    """Run the remediation services, or act as their operator."""

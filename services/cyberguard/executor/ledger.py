@@ -1,0 +1,91 @@
+"""Actions, as folded from the records of the chained log."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from pathlib import Path
+
+from cyberguard import chain
+from cyberguard.catalog import Filing, Subject
+from cyberguard.errors import Conflict, NotFound
+from cyberguard.executor import lifecycle
+from cyberguard.protocol import Action, Event, LedgerEntry, Status, WitnessReset
+from cyberguard.store import ChainedLog, Stored
+
+Record = Event | WitnessReset
+
+
+def _filing(record: Record) -> Filing:
+    if isinstance(record, WitnessReset):
+        return Filing([f"reset {record.head}"])
+    tags = [f"action {record.action_id}"]
+    subjects = [Subject("action", record.action_id, record.status)]
+    if proposal := record.proposal:
+        tags += [
+            f"key {proposal.idempotency_key}",
+            f"incident {record.incident_id}",
+            f"run {record.incident_id} {record.run_id or ''}",
+        ]
+        subjects.append(Subject("incident", record.incident_id))
+    if record.operation:
+        tags.append(f"target {record.operation.target}")
+    return Filing(tags, subjects)
+
+
+class Ledger:
+    def __init__(self, folder: Path, key: chain.Key) -> None:
+        self.log: ChainedLog[Record] = ChainedLog(folder, "ledger", key, Record, _filing)
+
+    def entries(self, action_id: str) -> list[LedgerEntry]:
+        return [LedgerEntry(*stored) for stored in self._events(self.log.find(f"action {action_id}"))]
+
+    def action(self, action_id: str) -> Action:
+        if action := fold(self.entries(action_id)):
+            return action
+        raise NotFound("unknown_action", f"there is no action {action_id}")
+
+    def record(self, seen: Action | None, event: Event) -> Action:
+        """Compare and set: append the event only if its action is still exactly as it was seen."""
+        newest = self.log.latest(f"action {event.action_id}")
+        if (newest and newest.mac) != (seen and seen.head):
+            raise Conflict("action_changed", "the action changed while this request was decided")
+        (stored,) = self.log.append(event)
+        return lifecycle.advance(seen, event, stored.mac)
+
+    def by_key(self, idempotency_key: str) -> Action | None:
+        return next(self._actions(f"key {idempotency_key}"), None)
+
+    def dispatched_on(self, target: str) -> Iterator[Action]:
+        """The action of each attempt on a target, newest first. Only the first can still hold the target."""
+        return self._actions(f"target {target}")
+
+    def action_ids(self, incident_id: str, run_id: str | None) -> list[str]:
+        tag = f"run {incident_id} {run_id}" if run_id else f"incident {incident_id}"
+        return [stored.record.action_id for stored in self._events(self.log.find(tag))]
+
+    def in_status(self, status: Status) -> Iterator[Action]:
+        return (self.action(listed.key) for listed in self.log.catalog.newest("action", state=status))
+
+    def witness_reset(self, head: str) -> WitnessReset | None:
+        stored = self.log.latest(f"reset {head}")
+        return stored.record if stored and isinstance(stored.record, WitnessReset) else None
+
+    def last_written(self) -> datetime | None:
+        length = self.log.current().length
+        return self.log.read(length).record.at if length else None
+
+    def _actions(self, tag: str) -> Iterator[Action]:
+        before = None
+        while (stored := self.log.latest(tag, before)) and isinstance(stored.record, Event):
+            yield self.action(stored.record.action_id)
+            before = stored.sequence
+
+    @staticmethod
+    def _events(found: Iterable[Stored[Record]]) -> Iterator[Stored[Event]]:
+        return (Stored(sequence, mac, record) for sequence, mac, record in found if isinstance(record, Event))
+
+
+def fold(entries: Iterable[LedgerEntry]) -> Action | None:
+    action = None
+    for entry in entries:
+        action = lifecycle.advance(action, entry.record, entry.mac)
+    return action

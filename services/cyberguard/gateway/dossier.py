@@ -1,0 +1,75 @@
+"""Everything known about an incident or one of its runs, from the ledger and the gateway's own log."""
+
+from collections import defaultdict
+from datetime import datetime
+from typing import Literal
+
+from msgspec.structs import asdict
+
+from cyberguard.gateway import evidence
+from cyberguard.gateway.evidence import Standing
+from cyberguard.gateway.records import Evidence, Log
+from cyberguard.gateway.witness import AuditTrouble, Witness
+from cyberguard.protocol import Action, LedgerEntry, Message
+from cyberguard.store import LogInvalid, Stored
+
+
+class AuditState(Message, omit_defaults=True):
+    status: Literal["valid", "invalid", "unavailable"]
+    reason: str | None = None
+    validated_at: datetime | None = None
+    length: int | None = None
+    head: str | None = None
+
+
+class EvidenceState(Message, omit_defaults=True):
+    status: Literal["valid", "invalid"]
+    reason: str | None = None
+
+
+class JudgedAction(Action, kw_only=True):
+    """The executor's action, with the gateway's finding in place of the executor's `pending`."""
+
+    verification_status: str  # type: ignore[assignment]
+    verification: Standing
+
+
+class Dossier(Message):
+    audit: AuditState
+    evidence_chain: EvidenceState
+    evidence: list[Evidence]
+    events: list[LedgerEntry]
+    actions: list[JudgedAction]
+
+    @property
+    def known_empty(self) -> bool:
+        trusted = self.audit.status == self.evidence_chain.status == "valid"
+        return trusted and not self.evidence and not self.events
+
+
+async def gather(witness: Witness, log: Log, incident_id: str, run_id: str | None = None) -> Dossier:
+    """It reads records and never probes. What cannot be trusted is left out, and the dossier says why."""
+    events: list[LedgerEntry] = []
+    actions: list[Action] = []
+    try:
+        snapshot = await witness.snapshot(incident_id, run_id=run_id)
+        ledger, events, actions = snapshot.ledger, snapshot.events, snapshot.actions
+        audit = AuditState("valid", None, ledger.validated_at, ledger.length, ledger.head)
+    except AuditTrouble as trouble:
+        audit = AuditState(trouble.status, trouble.reason)
+
+    try:
+        collected, state = evidence.collected(log, incident_id, run_id), EvidenceState("valid")
+    except LogInvalid as invalid:
+        collected, state = [], EvidenceState("invalid", invalid.reason)
+    by_action: dict[str | None, list[Stored[Evidence]]] = defaultdict(list)
+    for stored in collected:
+        by_action[stored.record.action_id].append(stored)
+
+    def judged(action: Action) -> JudgedAction:
+        standing = evidence.standing(action, by_action[action.action_id] if state.status == "valid" else None)
+        fields = asdict(action)
+        fields.update(verification_status=standing.status, verification=standing)
+        return JudgedAction(**fields)
+
+    return Dossier(audit, state, [stored.record for stored in collected], events, list(map(judged, actions)))

@@ -1,0 +1,1 @@
+"""The account service: what the identity lab really changes."""

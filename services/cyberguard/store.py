@@ -1,0 +1,248 @@
+"""A chained log in SQLite: the executor's ledger and the gateway's evidence.
+
+1. An append is on disk, records first and then the anchor, before it returns.
+2. No record is returned without a check of its MAC.
+3. The whole chain is checked at start, on request, and whenever another process has touched its files.
+   While it is invalid, nothing is read from it or added to it.
+4. One process owns the folder.
+"""
+
+import fcntl
+import os
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import msgspec
+
+from cyberguard import anchor, chain
+from cyberguard.catalog import Catalog, Filing
+from cyberguard.errors import Unavailable
+
+FORMAT_VERSION = 1
+
+_TABLE = "CREATE TABLE records (sequence INTEGER PRIMARY KEY, mac TEXT NOT NULL, body TEXT NOT NULL)"
+_ENTRIES = """
+    SELECT sequence, CAST(mac AS TEXT), CAST(body AS BLOB) FROM records WHERE sequence > ? ORDER BY sequence
+"""
+_BATCH = 5000
+
+Record = TypeVar("Record")
+
+
+class FolderInUse(Exception):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(f"another process already serves the data folder {folder}")
+
+
+class LogInvalid(Unavailable):
+    def __init__(self, name: str, violation: str) -> None:
+        super().__init__(f"{name}_invalid", f"the {name} is invalid: {violation}")
+
+
+class Stored(NamedTuple, Generic[Record]):
+    sequence: int
+    mac: str
+    record: Record
+
+
+class ChainedLog(Generic[Record]):
+    def __init__(
+        self, folder: Path, name: str, key: chain.Key, record_type: Any, filing: Callable[[Record], Filing]
+    ) -> None:
+        self._name = name
+        self._key = key
+        self._decode: Callable[[bytes], Record] = msgspec.json.Decoder(record_type).decode
+        self._filing = filing
+        self._database = folder / f"{name}.db"
+        self._anchor = folder / f"{name}.head"
+        self._watched = (str(self._database), f"{self._database}-wal", str(self._anchor))
+        self._folder = _own(folder)
+        self._catalog = Catalog()
+        self._position = chain.GENESIS
+        self._db: sqlite3.Connection | None = None
+        self._checked: object = None
+        self._violation: str | None = None
+        self._create_if_new()
+        with suppress(LogInvalid):
+            self.validate()
+
+    def current(self) -> chain.Position:
+        """Where the chain ends, after checking all of it again if another process has touched it."""
+        if self._checked is None or self._checked != self._fingerprint():
+            return self.validate()
+        if self._violation:
+            raise LogInvalid(self._name, self._violation)
+        return self._position
+
+    @property
+    def catalog(self) -> Catalog:
+        self.current()
+        return self._catalog
+
+    def validate(self) -> chain.Position:
+        """Check the whole chain on a fresh connection, which cannot be answered from a cache."""
+        with self._guarded():
+            self._reconnect()
+            self._checked = self._fingerprint()
+            anchored = self._key.unseal(anchor.read(self._anchor))
+            with self._transaction("BEGIN") as db:
+                _check_schema(db)
+                position = chain.verify(self._key, db.execute(_ENTRIES, (-1,)), (anchored, self._position))
+                unfiled = db.execute(_ENTRIES, (self._catalog.length,))
+                while batch := list(islice(unfiled, _BATCH)):
+                    self._file([self._decode(body) for _, _, body in batch])
+            if position != anchored:  # the last process died between a commit and its anchor
+                anchor.write(self._anchor, self._key.anchor(position))
+            self._position, self._violation = position, None
+        return position
+
+    def append(self, *records: Record) -> list[Stored[Record]]:
+        """Add the records, all or none."""
+        length, head = self.current()
+        rows = []
+        for length, record in enumerate(records, start=length + 1):  # noqa: B020
+            body = chain.canonical(msgspec.to_builtins(record))
+            head = self._key.link(length, head, body)
+            rows.append((length, head, body))
+        with self._guarded():
+            with self._transaction("BEGIN IMMEDIATE") as db:
+                if self._checked != self._fingerprint():
+                    raise sqlite3.OperationalError("another process is changing it")
+                db.executemany("INSERT INTO records VALUES (?, ?, CAST(? AS TEXT))", rows)
+            self._position = chain.Position(length, head)
+            anchor.write(self._anchor, self._key.anchor(self._position))
+            self._file(list(records))
+        return [Stored(row[0], row[1], record) for row, record in zip(rows, records, strict=True)]
+
+    def find(self, tag: str) -> list[Stored[Record]]:
+        return [self.read(sequence) for sequence in self.catalog.tagged(tag)]
+
+    def latest(self, tag: str, before: int | None = None) -> Stored[Record] | None:
+        sequence = self.catalog.latest(tag, before)
+        return None if sequence is None else self.read(sequence)
+
+    def read(self, sequence: int) -> Stored[Record]:
+        """One record that the catalog or `current` has just vouched for."""
+        with self._guarded():
+            row = self._connection.execute(
+                "SELECT CAST(mac AS TEXT), CAST(body AS BLOB),"
+                " coalesce((SELECT CAST(mac AS TEXT) FROM records WHERE sequence = :n - 1), :genesis)"
+                " FROM records WHERE sequence = :n",
+                {"n": sequence, "genesis": chain.GENESIS.head},
+            ).fetchone()
+            if row is None or not chain.same(self._key.link(sequence, row[2], row[1]), row[0]):
+                raise chain.RecordAltered(sequence)
+            return Stored(sequence, row[0], self._decode(row[1]))
+
+    def history(self) -> Iterator[bytes]:
+        """Every record as it is stored, valid or not, for a reader who will check them with the key."""
+        with suppress(LogInvalid):
+            self.current()
+        try:
+            sealed = anchor.read(self._anchor)
+        except chain.ChainViolation:
+            sealed = chain.Anchor(chain.GENESIS, "")
+        with self._guarded():
+            reader = self._connect()
+            entries = reader.execute(_ENTRIES, (-1,))
+
+        def stream() -> Iterator[bytes]:
+            with closing(reader):
+                yield from chain.write_history(sealed, entries)
+
+        return stream()
+
+    def close(self) -> None:
+        if self._db:
+            self._db.close()
+        self._catalog.close()
+        os.close(self._folder)
+
+    def _create_if_new(self) -> None:
+        """The anchor comes first, so a crash during creation leaves a log that is still known to be empty."""
+        empty = self._key.anchor(chain.GENESIS)
+        if not self._database.exists() and not (self._anchor.exists() and self._anchor.stat().st_size):
+            anchor.write(self._anchor, empty)
+        with suppress(chain.ChainViolation):
+            if anchor.read(self._anchor) == empty:
+                self._database.touch(mode=0o600)
+                self._reconnect()
+                if not self._connection.execute("SELECT 1 FROM sqlite_schema").fetchone():
+                    self._connection.executescript(
+                        f"PRAGMA journal_mode = WAL; BEGIN; {_TABLE};"
+                        f" PRAGMA user_version = {FORMAT_VERSION}; COMMIT"
+                    )
+                os.fsync(self._folder)
+
+    def _connect(self) -> sqlite3.Connection:
+        if not self._database.exists():
+            raise chain.Malformed(f"{self._database.name} is missing")
+        return sqlite3.connect(self._database, isolation_level=None, timeout=1)
+
+    def _reconnect(self) -> None:
+        self._checked = None
+        if self._db:
+            self._db.close()
+            self._db = None
+        self._db = self._connect()
+        self._db.execute("PRAGMA synchronous = FULL")
+
+    @property
+    def _connection(self) -> sqlite3.Connection:
+        assert self._db, "the log is used before it was validated"
+        return self._db
+
+    def _fingerprint(self) -> object:
+        """Changes when another process commits to the database, or replaces or removes one of the files."""
+        try:
+            version = self._connection.execute("PRAGMA data_version").fetchone()
+            return version, [os.stat(path).st_ino for path in self._watched]  # noqa: PTH116
+        except (OSError, sqlite3.Error):
+            return object()
+
+    def _file(self, records: list[Record]) -> None:
+        try:
+            self._catalog.add(map(self._filing, records))
+        except sqlite3.Error:
+            self._catalog = Catalog()  # it has no journal, so a failed write leaves it unusable
+            raise
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
+        with self._connection as db:
+            db.execute(begin)
+            yield db
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        """Tell trouble that may pass, such as a full disk, from damage."""
+        try:
+            yield
+        except (OSError, sqlite3.OperationalError) as error:
+            self._checked = None
+            raise Unavailable("storage_failed", f"the {self._name} cannot be used: {error}") from error
+        except (chain.ChainViolation, sqlite3.DatabaseError, msgspec.DecodeError) as violation:
+            self._violation = str(violation)
+            raise LogInvalid(self._name, self._violation) from violation
+
+
+def _own(folder: Path) -> int:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        raise FolderInUse(folder) from None
+    return descriptor
+
+
+def _check_schema(db: sqlite3.Connection) -> None:
+    if (version := db.execute("PRAGMA user_version").fetchone()[0]) != FORMAT_VERSION:
+        raise chain.Malformed(f"the database has format version {version}, unknown to this release")
+    if db.execute("SELECT sql FROM sqlite_schema").fetchall() != [(_TABLE,)]:
+        raise chain.Malformed("the database's schema was changed; a trigger could swallow a record")

@@ -1,0 +1,136 @@
+"""The one request handler: it authenticates, bounds the body, calls a route and writes its reply."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from http import HTTPStatus
+from typing import Any
+
+import msgspec
+from tornado import web
+from tornado.iostream import StreamClosedError
+
+from cyberguard.errors import NotFound, Refusal, TooLarge
+from cyberguard.web.routes import MIB, Call, Reply, Route
+
+# A client that is still sending when its connection closes sees a reset instead of the refusal. So a
+# refused body is read and dropped, up to this size.
+MAX_DRAINED = 64 * MIB
+_FLUSH_EVERY = 256 * 1024
+
+
+class WrongMethod(Refusal):
+    http_status = 405
+
+
+@web.stream_request_body
+class Handler(web.RequestHandler):
+    def initialize(self, routes: Mapping[str, Route]) -> None:
+        self._routes = routes
+        self._data = bytearray()
+        self._refusal: Refusal | None = None
+
+    def set_default_headers(self) -> None:
+        self.clear_header("Server")
+        self.set_header("Content-Type", "application/json")
+        self.set_header("Cache-Control", "no-store")
+        self.set_header("X-Content-Type-Options", "nosniff")
+
+    def compute_etag(self) -> None:
+        return None
+
+    def prepare(self) -> None:
+        declared = self.request.headers.get("Content-Length", "")
+        length = int(declared[:20]) if declared.isdecimal() else 0
+        try:
+            self._route = self._match()
+            self._callers = [role(self.request.headers) for role in self._route.roles]
+            self._bound(length)
+        except Refusal as refusal:
+            self._refusal = refusal
+            if length > MAX_DRAINED or "Expect" in self.request.headers:
+                self._refuse(refusal)
+
+    def data_received(self, chunk: bytes) -> None:
+        if self._refusal is None:
+            self._data += chunk
+            try:
+                self._bound(len(self._data))
+            except TooLarge as refusal:
+                self._refusal = refusal
+
+    async def _serve(self, **segments: str) -> None:
+        try:
+            if self._refusal:
+                raise self._refusal
+            call = Call(self._callers, segments, self.request.query_arguments, bytes(self._data))
+            result = await self._route.handler(call)
+        except Refusal as refusal:
+            self._refuse(refusal)
+        else:
+            await self._send(result if isinstance(result, Reply) else Reply(msgspec.json.encode(result)))
+
+    get = head = post = put = patch = delete = options = _serve
+
+    def write_error(self, status_code: int, **kwargs: Any) -> None:
+        status = HTTPStatus(status_code)
+        self.finish(msgspec.json.encode({"error": status.name.lower(), "reason": status.description}))
+
+    def _match(self) -> Route:
+        if not self._routes:
+            raise NotFound("no_such_route", "this service has no such route")
+        if self.request.method not in self._routes:
+            self.set_header("Allow", allowed := ", ".join(self._routes))
+            raise WrongMethod("wrong_method", f"this route takes {allowed}")
+        return self._routes[self.request.method]
+
+    def _bound(self, size: int) -> None:
+        if size > self._route.max_body:
+            raise TooLarge("body_too_large", f"the body is over the limit of {self._route.max_body // MIB} MiB")
+
+    def _refuse(self, refusal: Refusal) -> None:
+        self.set_status(refusal.http_status)
+        if refusal.http_status == HTTPStatus.UNAUTHORIZED:
+            self.set_header("WWW-Authenticate", "Bearer")
+        self.finish(msgspec.json.encode({"error": refusal.code, "reason": refusal.reason, **refusal.facts}))
+
+    async def _send(self, reply: Reply) -> None:
+        self.set_status(reply.status)
+        for name, value in reply.headers.items():
+            self.set_header(name, value)
+        if isinstance(reply.content, bytes):
+            self.write(reply.content)
+            return
+        pending = bytearray()
+        for chunk in reply.content:
+            pending += chunk
+            if len(pending) >= _FLUSH_EVERY:
+                self.write(bytes(pending))
+                pending.clear()
+                try:
+                    await self.flush()
+                except StreamClosedError:
+                    return
+        self.write(bytes(pending))
+
+
+def application(routes: Iterable[Route]) -> web.Application:
+    by_path: dict[str, dict[str, Route]] = defaultdict(dict)
+    for route in routes:
+        by_path[route.path][route.method] = route
+    return web.Application(
+        [(_pattern(path), Handler, {"routes": methods}) for path, methods in by_path.items()],
+        default_handler_class=Handler,
+        default_handler_args={"routes": {}},
+        log_function=_log,
+    )
+
+
+def _pattern(path: str) -> str:
+    return re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", path.replace(".", r"\."))
+
+
+def _log(handler: web.RequestHandler) -> None:
+    request = handler.request
+    line = f"{handler.get_status()} {request.method} {request.path} {request.request_time() * 1000:.1f} ms"
+    print(line, flush=True)
