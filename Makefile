@@ -1,0 +1,43 @@
+PYTHON ?= python3
+PLAYBOOK ?= identity/lifecycle
+
+BIN := .venv/bin
+RUNTIME := .venv/.runtime
+TOOLS := .venv/.tools
+
+.PHONY: lab docker-lab image check lint test soak
+
+lab: $(RUNTIME)  ## Run PLAYBOOK on this machine, and verify its evidence
+	$(BIN)/cyberlab run "$(PLAYBOOK)" --artifacts artifacts/lab
+	$(BIN)/cyberlab verify artifacts/lab --latest
+
+docker-lab: $(RUNTIME)  ## The same in the hardened container
+	$(BIN)/cyberlab run "$(PLAYBOOK)" -c docker --artifacts artifacts/docker-lab
+	$(BIN)/cyberlab verify artifacts/docker-lab --latest
+
+image: $(RUNTIME)  ## Build the image, and prepare what `docker compose` builds from
+	$(BIN)/cyberlab build
+
+lint: $(TOOLS)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+check: lint  ## The quick tests
+	$(BIN)/pytest -q -n auto -m "not (slow or docker or browser or soak)"
+
+test: lint  ## Every test but the soak
+	$(BIN)/pytest -q -n auto --dist worksteal -m "not soak"
+
+soak: $(TOOLS)  ## Repeated runs on busy cores, deep explorations and fuzzing
+	$(BIN)/pytest -v -m soak
+
+$(RUNTIME): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[cluster]'
+	touch $@
+
+$(TOOLS): $(RUNTIME)
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

@@ -1,0 +1,86 @@
+# An executor locks a user out of a real account service, and a gateway checks the result on its own.
+name: identity
+
+secrets:
+  - admin_token
+  - target_token
+  - control_token
+  - executor_token
+  - approval_secret
+  - audit_hmac_key
+  - audit_reader_token
+  - api_token
+  - evidence_hmac_key
+
+vars:
+  incident_id: INC-{{ run_uuid }}
+  run_id: LAB-{{ run_uuid }}
+  execution_mode: lab
+  approval_ttl: 900
+
+services:
+  identity:
+    python: cyberguard.identity.main:main
+    args: [--port, "{{ port }}", --db, "{{ data_dir }}/identity.db"]
+    env:
+      CYBERGUARD_LAB_ADMIN_TOKEN: "{{ secrets.admin_token }}"
+      CYBERGUARD_LAB_TARGET_TOKEN: "{{ secrets.target_token }}"
+      CYBERGUARD_LAB_CONTROL_TOKEN: "{{ secrets.control_token }}"
+    ready: /health
+
+  executor:
+    python: cyberguard.executor.main:main
+    args: [--port, "{{ port }}"]
+    env:
+      CYBERGUARD_EXECUTION_MODE: "{{ execution_mode }}"
+      CYBERGUARD_APPROVAL_TTL_SECONDS: "{{ approval_ttl }}"
+      CYBERGUARD_DATA_DIR: "{{ data_dir }}"
+      CYBERGUARD_LAB_URL: "{{ link('identity') }}"
+      CYBERGUARD_EXECUTOR_TOKEN: "{{ secrets.executor_token }}"
+      CYBERGUARD_APPROVAL_SECRET: "{{ secrets.approval_secret }}"
+      CYBERGUARD_AUDIT_HMAC_KEY: "{{ secrets.audit_hmac_key }}"
+      CYBERGUARD_AUDIT_READER_TOKEN: "{{ secrets.audit_reader_token }}"
+      CYBERGUARD_LAB_ADMIN_TOKEN: "{{ secrets.admin_token }}"
+    ready: /health
+
+  gateway:
+    python: cyberguard.gateway.main:main
+    args: [--port, "{{ port }}"]
+    env:
+      CYBERGUARD_DATA_DIR: "{{ data_dir }}"
+      CYBERGUARD_LAB_URL: "{{ link('identity') }}"
+      CYBERGUARD_AUDIT_VERIFY_URL: "{{ link('executor') }}"
+      CYBERGUARD_API_TOKEN: "{{ secrets.api_token }}"
+      CYBERGUARD_EVIDENCE_HMAC_KEY: "{{ secrets.evidence_hmac_key }}"
+      CYBERGUARD_AUDIT_READER_TOKEN: "{{ secrets.audit_reader_token }}"
+      CYBERGUARD_LAB_TARGET_TOKEN: "{{ secrets.target_token }}"
+      CYBERGUARD_LAB_CONTROL_TOKEN: "{{ secrets.control_token }}"
+    ready: /health
+
+manifest:
+  incident_id: "{{ incident_id }}"
+  run_id: "{{ run_id }}"
+  execution_mode: "{{ execution_mode }}"
+  approval_mode: automated_lab_harness
+  model_mode: deterministic
+  model_mode_source: caller_reported
+  audit_assurance: executor_validated_snapshot
+  agentteams_task: false
+  worker_skill_binding: not_attested
+
+evidence:
+  run-export.json:
+    format: export
+    optional: true      # a play that proposes nothing has no run
+    http:
+      service: gateway
+      path: /incidents/{{ incident_id }}/runs/{{ run_id }}
+      bearer: "{{ secrets.api_token }}"
+  action-history.json:
+    format: chain
+    key: audit_hmac_key
+    http:
+      service: executor
+      path: /audit/records
+      bearer: "{{ secrets.audit_reader_token }}"
+      timeout: 600

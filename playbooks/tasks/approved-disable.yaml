@@ -1,0 +1,3 @@
+# Leaves `action` approved, and not yet executed.
+- import_tasks: propose.yaml
+- import_tasks: approve.yaml

@@ -1,0 +1,3 @@
+from cyberlab.cli import main
+
+main(prog_name="cyberlab")

@@ -1,0 +1,11 @@
+"""Where the playbooks and image recipes are: inside the installed package, or at the top of a checkout."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parent
+
+CHECKOUT = None if (_PACKAGE / "data").is_dir() else _PACKAGE.parent.parent
+ROOT = CHECKOUT or _PACKAGE / "data"
+PLAYBOOKS = ROOT / "playbooks"
+LABS = PLAYBOOKS / "labs"
+IMAGES = ROOT / "images"

@@ -1,0 +1,1 @@
+"""Bundles: writing them, and checking them offline."""

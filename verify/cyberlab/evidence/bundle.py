@@ -1,0 +1,158 @@
+"""One play's bundle: the services' evidence, taken out of the lab and checked, and the runner's own."""
+
+import os
+import platform
+import re
+import shutil
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from cyberlab import __version__, bundled, checksums
+from cyberlab.errors import CouldNotRun, Stop
+from cyberlab.evidence import manifest
+from cyberlab.evidence.inspection import inspect
+from cyberlab.evidence.keys import Keys
+from cyberlab.evidence.manifest import Check, Kept, Manifest
+from cyberlab.lab.messages import Collect, Collected, Heal
+from cyberlab.playbook.play import Outcome
+from cyberlab.playbook.session import Session
+from cyberlab.playbook.source import Source
+from cyberlab.verdict import Verdict
+
+
+class Bundle:
+    """It is built in a hidden folder, and takes its name only when it is whole."""
+
+    def __init__(self, session: Session, artifacts: Path, keys: Keys) -> None:
+        self.name = f"LAB-{session.uuid}"
+        self.path = artifacts / self.name
+        self._draft = artifacts / f".{self.name}"
+        self._session = session
+        self._keys = keys
+        self._labels: dict[str, Any] = {}
+        self._kept: dict[str, Kept] = {}
+
+    async def collect(self, outcome: Outcome) -> None:
+        """While the lab is still open. Evidence that is missing or damaged counts against the run."""
+        session, lab = self._session, self._session.play.lab.file
+        self._draft.mkdir(parents=True)
+        requests = {}
+        try:
+            if session.launched:
+                self._labels = {name: value.render(session.variables) for name, value in lab.manifest.items()}
+                requests = {name: entry.http.render(session.variables) for name, entry in lab.evidence.items()}
+        except Stop as error:
+            outcome.doubt(error)
+        try:
+            await session.call(Heal())
+            patience = session.patience + sum(request.timeout for request in requests.values())
+            collected = msgspec.convert(
+                await session.call(Collect(requests, session.masker.secrets), patience), Collected
+            )
+            await session.connection.fetch(collected.folder, self._draft)
+            self._check_copy()
+        except CouldNotRun as error:
+            outcome.doubt(f"the evidence could not be collected: {error}")
+            return
+        for name in requests:
+            entry = lab.evidence[name]
+            if name not in collected.problems:
+                self._kept[name] = Kept(entry.format, entry.key)
+            elif not (entry.optional and collected.statuses.get(name) == 404):
+                outcome.doubt(f"{name} could not be kept: {collected.problems[name]}")
+        self._judge_evidence(outcome)
+
+    def complete(self, outcome: Outcome, source_tree: dict[str, Any]) -> Manifest:
+        """After the lab has closed, when the verdict is final."""
+        session = self._session
+        names = _names_in_bundle(session.play.sources)
+        for source, name in names.items():
+            self._write(name, source.data)
+        described = self._manifest(outcome, names[session.play.where.source])
+        self._write_json(manifest.NAME, described)
+        self._write_json("source-tree.json", source_tree)
+        self._write("trace.json", _one_event_a_line(session.trace.document(session.masker.secrets)))
+        checksums.write(self._draft)
+        if keys := self._chain_keys():
+            self._keys.keep(self.name, keys)
+        self._draft.rename(self.path)
+        return described
+
+    def discard(self) -> None:
+        shutil.rmtree(self._draft, ignore_errors=True)
+
+    def _check_copy(self) -> None:
+        with suppress(OSError, ValueError):
+            if checksums.parse((self._draft / checksums.NAME).read_bytes()) == checksums.of_folder(self._draft):
+                return
+        raise CouldNotRun("what was copied out of the lab does not match the checksums made inside it")
+
+    def _judge_evidence(self, outcome: Outcome) -> None:
+        broken = inspect(
+            self._kept, self._labels, self._chain_keys(), lambda name: (self._draft / name).open("rb")
+        )
+        for name, kept in self._kept.items():
+            declared = name in self._session.play.entry.breaks
+            kept.broken, kept.broken_on_purpose = broken.get(name), declared and name in broken
+            if kept.broken and not declared:
+                outcome.findings.append((Verdict.FAILED, f"{name} is broken: {kept.broken}"))
+            elif declared and not kept.broken and outcome.verdict is Verdict.PASSED:
+                outcome.doubt(f"the play says that it breaks {name}, which is intact")
+
+    def _chain_keys(self) -> dict[str, str]:
+        return {kept.key: self._session.masker.secrets[kept.key] for kept in self._kept.values() if kept.key}
+
+    def _manifest(self, outcome: Outcome, playbook: str) -> Manifest:
+        play = self._session.play
+        stopped = [f"{t.name}: {t.detail}" for t in outcome.tasks if t.result == "inconclusive" and not t.check]
+        return Manifest(
+            format_version=manifest.FORMAT_VERSION,
+            bundle=self.name,
+            lab=play.lab.name,
+            play=play.name,
+            playbook=playbook,
+            verdict=outcome.verdict,
+            reasons=[*stopped, *(reason for _, reason in outcome.findings)],
+            started_at=outcome.started,
+            finished_at=datetime.now(UTC),
+            ran_on={
+                **self._session.connection.facts,
+                "cyberlab": __version__,
+                "python": platform.python_version(),
+                "system": f"{platform.system()} {platform.release()} {platform.machine()}",
+            },
+            labels=self._labels,
+            evidence=self._kept,
+            checks=[Check(t.name, Verdict(t.result), t.where, t.seconds, t.detail) for t in outcome.checks],
+        )
+
+    def _write_json(self, name: str, value: object) -> None:
+        self._write(name, msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+
+    def _write(self, name: str, data: bytes) -> None:
+        path = self._draft / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(self._session.masker.mask(data))
+
+
+def _one_event_a_line(trace: dict[str, Any]) -> bytes:
+    events = b",\n".join(map(msgspec.json.encode, trace["events"]))
+    return b'{"format_version":%d,"events":[\n%b\n]}\n' % (trace["format_version"], events)
+
+
+def _names_in_bundle(sources: list[Source]) -> dict[Source, str]:
+    """Files keep their places relative to each other. Bundled ones that a user's playbook draws on go apart."""
+    own = [source for source in sources if not source.path.is_relative_to(bundled.PLAYBOOKS)]
+    root = Path(os.path.commonpath([source.path.parent for source in own])) if own else None
+    names = {}
+    for source in sources:
+        if root and source in own:
+            name = source.path.relative_to(root)
+        else:
+            name = Path("_bundled" if own else "", source.path.relative_to(bundled.PLAYBOOKS))
+        names[source] = "playbook/" + re.sub(r"[\\\x00-\x1f\udc80-\udcff]", "_", name.as_posix())
+    return names

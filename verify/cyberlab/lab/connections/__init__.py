@@ -1,0 +1,1 @@
+"""Ways to reach a supervisor. A connection carries messages and files, and knows nothing of their meaning."""

@@ -1,0 +1,34 @@
+"""What every connection offers."""
+
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from cyberlab.lab.channel import Channel
+
+
+class Needs(NamedTuple):
+    """What a lab needs of the place where it runs. Labs with equal needs can take turns on a connection."""
+
+    image: str
+    """A target of the bundled Dockerfile."""
+    dockerfile: Path | None
+    """The lab's own, which extends that image."""
+    folders: tuple[Path, ...]
+    """Folders of this machine that the lab reads."""
+
+
+class Connection(Protocol):
+    channel: Channel
+
+    @property
+    def facts(self) -> dict[str, str]:
+        """Where the lab ran, for the manifest."""
+
+    def locate(self, folder: Path) -> str:
+        """The path inside the lab of one of the needed folders."""
+
+    async def fetch(self, folder: str, destination: Path) -> None:
+        """Copy the contents of a folder of the lab into an existing folder of this machine."""
+
+    async def close(self) -> None:
+        """Returns once nothing is left, or raises `CouldNotRun`."""

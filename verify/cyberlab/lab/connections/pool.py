@@ -1,0 +1,37 @@
+"""Keeps connections open between plays. Each play still gets a fresh lab."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib import import_module
+
+from cyberlab.lab.connections.base import Connection, Needs
+
+
+class Pool:
+    def __init__(self, kind: str) -> None:
+        self.kind = kind
+        self._idle: list[tuple[Needs, Connection]] = []
+
+    @asynccontextmanager
+    async def lease(self, needs: Needs) -> AsyncIterator[Connection]:
+        connection = await self._take(needs)
+        try:
+            yield connection
+        finally:
+            self._idle.append((needs, connection))
+
+    async def close(self) -> None:
+        idle, self._idle = self._idle, []
+        for failure in await asyncio.gather(*(c.close() for _, c in idle), return_exceptions=True):
+            if failure:
+                raise failure
+
+    async def _take(self, needs: Needs) -> Connection:
+        for index, (met, connection) in enumerate(self._idle):
+            if (met == needs or self.kind == "local") and not connection.channel.broken:
+                return self._idle.pop(index)[1]
+        if self._idle:  # so there are never more connections than plays that run at once
+            await self._idle.pop(0)[1].close()
+        fresh: Connection = await import_module(f"cyberlab.lab.connections.{self.kind}").connect(needs)
+        return fresh

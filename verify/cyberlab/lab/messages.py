@@ -1,0 +1,299 @@
+"""What the runner and the supervisor say to each other."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import UNSET, Meta, Struct, UnsetType, field
+
+CLIENT = "client"
+"""The caller on the links that `http` tasks use, such as `client->executor`."""
+
+MAX_TRACED_BODY = 64 * 1024
+
+Seconds = Annotated[float, Meta(gt=0, le=86400)]
+Positive = Annotated[int, Meta(ge=1)]
+
+
+class Shape(Struct, forbid_unknown_fields=True):
+    pass
+
+
+class Call(Shape, tag=True, tag_field="_call"):
+    """Something that the runner asks of the supervisor."""
+
+
+# Opening and closing a lab
+
+
+class Outline(Shape):
+    ports: list[str]
+    tls: bool
+
+
+class Open(Call):
+    """Reserve what the lab file's templates refer to. No secret is known yet."""
+
+    services: dict[str, Outline]
+    folders: list[str]
+    preload: list[str]
+    authority: bool
+
+
+class Address(Shape):
+    port: int
+    url: str
+    ports: dict[str, int]
+    data_dir: str
+
+
+class Opened(Shape):
+    services: dict[str, Address]
+    tls: dict[str, str]
+    """The paths `lab_ca`, `tls_cert` and `tls_key`, if the lab has an authority."""
+
+
+class OpenLinks(Call):
+    links: list[str]
+
+
+class Program(Shape):
+    """A service's entry in the lab file, with its templates filled in."""
+
+    command: list[str] | None
+    python: str | None
+    args: list[str]
+    env: dict[str, str]
+    files: dict[str, str]
+    init: list[str] | None
+    ready: str | list[str] | None
+    ready_timeout: float
+    after: list[str]
+    autostart: bool
+
+
+class Launch(Call):
+    programs: dict[str, Program]
+
+
+class Collect(Call):
+    """Write the services' evidence, their logs and the checksums of both, and say in which folder."""
+
+    evidence: dict[str, "Http"]
+    secrets: dict[str, str]
+
+
+class Collected(Shape):
+    folder: str
+    statuses: dict[str, int]
+    problems: dict[str, str]
+
+
+class Close(Call):
+    pass
+
+
+# Tasks. A playbook's arguments for these modules are the call itself.
+
+
+class Http(Call):
+    service: str
+    path: str = "/"
+    method: Annotated[str, Meta(pattern=r"^[A-Za-z-]+\Z")] = "GET"
+    bearer: str | None = None
+    headers: dict[str, str | None] = field(default_factory=dict)
+    query: dict[str, str | list[str] | None] = field(default_factory=dict)
+    json: Any = UNSET
+    body: str | None = None
+    timeout: Seconds = 30
+
+
+class Control(Call):
+    name: str
+    state: Literal["started", "stopped", "killed", "paused", "restarted"] | None = None
+    env: dict[str, str | None] = field(default_factory=dict)
+    disk: Literal["full", "free"] | None = None
+
+
+class Sql(Call):
+    service: str
+    db: str
+    query: str
+    params: list[Any] | dict[str, Any] = field(default_factory=list)
+
+
+class File(Call):
+    service: str
+    path: str = "."
+    state: Literal["read", "written", "copied", "absent", "truncated"] | None = None
+    content: str | None = None
+    src: str | None = None
+    size: Annotated[int, Meta(ge=0)] = 0
+
+
+class Command(Call):
+    argv: Annotated[list[str], Meta(min_length=1)]
+    service: str | None = None
+    env: dict[str, str] = field(default_factory=dict)
+    stdin: str = ""
+    timeout: Seconds = 60
+
+
+# Faults
+
+FaultKind = Literal[
+    "drop_request",
+    "drop_response",
+    "late",
+    "duplicate",
+    "respond",
+    "respond_after",
+    "replay_response",
+    "delay",
+    "hold",
+    "kill_caller_before",
+    "kill_caller_after",
+    "kill_callee_before",
+    "kill_callee_after",
+]
+
+
+class Match(Shape, omit_defaults=True):
+    method: str | None = None
+    path: str | None = None
+    query: dict[str, str] = field(default_factory=dict)
+    headers: dict[str, str] = field(default_factory=dict)
+    json: Any = UNSET
+
+
+class Fault(Call, omit_defaults=True):
+    link: str
+    do: FaultKind
+    id: str | None = None
+    match: Match = field(default_factory=Match)
+    nth: Positive = 1
+    times: Positive | Literal["always"] = 1
+    # respond, respond_after
+    status: Annotated[int, Meta(ge=200, le=599)] | UnsetType = UNSET
+    headers: dict[str, str] | UnsetType = UNSET
+    json: Any = UNSET
+    body: str | UnsetType = UNSET
+    # duplicate
+    copy: Literal["now", "late"] | UnsetType = UNSET
+    reply: Literal["first", "second"] | UnsetType = UNSET
+    # replay_response
+    of: Match | UnsetType = UNSET
+    # delay
+    seconds: Seconds | UnsetType = UNSET
+
+
+class Wait(Call):
+    wait: str
+    timeout: Seconds = 30
+
+
+class Release(Call):
+    release: str
+
+
+class Heal(Call):
+    """Disarm every fault, and let go of whatever is held or late."""
+
+
+class Healed(Shape):
+    never_fired: list[str]
+    released_late: int
+
+
+AnyCall = (
+    Open
+    | OpenLinks
+    | Launch
+    | Collect
+    | Close
+    | Http
+    | Control
+    | Sql
+    | File
+    | Command
+    | Fault
+    | Wait
+    | Release
+    | Heal
+)
+
+
+# What happens in the lab
+
+
+class HttpMessage(Shape, array_like=True):
+    status: int | None
+    headers: dict[str, str]
+    """By lower-case name; repeated headers are joined with commas."""
+    body: bytes | None
+    """`None` when it is too large to keep."""
+    size: int
+    sha256: str | None
+
+
+class HttpResult(Shape):
+    reply: HttpMessage | None
+    error: str | None
+
+
+class Exchange(Shape, tag="exchange"):
+    """One request on a link, and what became of it. It is sent again, whole, when it changes."""
+
+    number: int
+    at: float
+    link: str
+    method: str
+    target: str
+    request: HttpMessage
+    fault: FaultKind | None = None
+    deliveries: int = 0
+    reply: HttpMessage | None = None
+    """The callee's first reply, whether or not the caller got it."""
+    caller_got: HttpMessage | Literal["reply", "nothing"] | None = None
+    ended: float | None = None
+
+
+class FaultEvent(Shape, tag="fault"):
+    at: float
+    id: str
+    do: FaultKind
+    link: str
+    state: Literal["armed", "fired", "released"]
+    exchange: int | None = None
+
+
+ServiceState = Literal["started", "stopped", "killed", "paused", "resumed", "exited", "disk_full", "disk_free"]
+
+
+class ServiceEvent(Shape, tag="service"):
+    at: float
+    name: str
+    state: ServiceState
+    exit_code: int | None = None
+
+
+Event = Exchange | FaultEvent | ServiceEvent
+
+
+# Frames
+
+
+class Request(Shape, array_like=True):
+    id: int
+    call: AnyCall
+
+
+class Response(Shape, array_like=True):
+    id: int
+    result: Any = None
+    error: str | None = None
+
+
+class Report(Shape, array_like=True):
+    """Events come before the response that they led to."""
+
+    events: list[Event]
+    response: Response | None

@@ -1,0 +1,1 @@
+"""The playbook language: load, validate, template, run."""

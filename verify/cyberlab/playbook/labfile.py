@@ -1,0 +1,155 @@
+"""Finds a lab's files and lays them over each other."""
+
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cyberlab import bundled
+from cyberlab.errors import suggestion
+from cyberlab.lab.connections.base import Needs
+from cyberlab.lab.messages import CLIENT
+from cyberlab.playbook import shapes
+from cyberlab.playbook.document import Node
+from cyberlab.playbook.model import LabFile
+from cyberlab.playbook.source import Source
+
+if TYPE_CHECKING:
+    from cyberlab.playbook.load import Loader
+
+RESERVED_FILES = {
+    "manifest.json",
+    "trace.json",
+    "source-tree.json",
+    "junit.xml",
+    "report.html",
+    "logs",
+    "playbook",
+}
+RESERVED_FILES |= {"SHA256SUMS", "attestation.dsse.json"}
+
+
+@dataclass(frozen=True)
+class Lab:
+    name: str
+    file: LabFile
+    layers: list[Source]
+    """The files that define it, from the one that extends to the one that is extended."""
+
+    @property
+    def preload(self) -> list[str]:
+        entries = (service.wiring.python for service in self.file.services.values())
+        return sorted({entry.partition(":")[0] for entry in entries if entry})
+
+    def needs(self, lab_dir_users: set[Source]) -> Needs:
+        """Only a folder that the lab really reads is copied into a container."""
+        used = {source if source in self.layers else self.layers[0] for source in lab_dir_users}
+        packages = {module.partition(".")[0] for module in self.preload}
+        folders = dict.fromkeys(
+            source.path.parent
+            for source in self.layers
+            if source in used or any(_holds_module(source.path.parent, package) for package in packages)
+        )
+        node = self.file.dockerfile
+        return Needs(self.file.image, node.source.path.parent / node.text if node else None, tuple(folders))
+
+
+def load(reference: Node, overlay: Node | None, loader: "Loader") -> Lab:
+    layers = [*_layers(reference, loader), *(_layers(overlay, loader) if overlay else [])]
+    merged = layers[0]
+    for layer in layers[1:]:
+        merged = _merge(merged, layer)
+    file: LabFile = shapes.read(LabFile, merged, loader)
+    _check_services(file, merged.value["services"])
+    _check_evidence(file, merged)
+    if file.dockerfile and not (file.dockerfile.source.path.parent / file.dockerfile.text).is_file():
+        raise file.dockerfile.error(f"there is no file {file.dockerfile.text} beside this one")
+    stem = "".join(c if c.isascii() and c.isalnum() else "-" for c in layers[0].source.path.stem).strip("-")
+    return Lab(file.name or stem or "lab", file, [layer.source for layer in reversed(layers)])
+
+
+def bundled_labs() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(bundled.LABS.glob("*.yaml"))}
+
+
+def _layers(reference: Node, loader: "Loader") -> list[Node]:
+    """A lab is a bundled name, a path, or the mapping itself."""
+    if isinstance(reference.value, str):
+        with loader.following(reference, _find(reference)) as document:
+            shapes.mapping(document, "a lab file, which is a mapping with `services`")
+            return _layers(document, loader)
+    entries = dict(shapes.mapping(reference, "a bundled lab's name, a lab file's path or a mapping"))
+    for key, child in entries.items():
+        shapes.check_key(key, child, [*LabFile.__struct_fields__, "extends"])
+    extends = entries.pop("extends", None)
+    bases = [] if extends is None else extends.value if isinstance(extends.value, list) else [extends]
+    return [*(layer for base in bases for layer in _layers(base, loader)), reference.with_value(entries)]
+
+
+def _find(reference: Node) -> Path:
+    labs = bundled_labs()
+    if reference.text in labs:
+        return labs[reference.text]
+    path = reference.source.path.parent / reference.text
+    if not path.is_file():
+        beside = (file.name for file in reference.source.path.parent.glob("*.y*ml"))
+        raise reference.error(
+            f"there is no lab `{reference.text}`", suggestion(reference.text, [*labs, *beside])
+        )
+    return path
+
+
+def _merge(base: Node, layer: Node, path: tuple[str, ...] = ()) -> Node:
+    """Mappings merge and null removes. Of lists, `secrets` and `setup` add up, and the others replace."""
+    if path in (("secrets",), ("setup",)) and isinstance(base.value, list) and isinstance(layer.value, list):
+        return layer.with_value(base.value + layer.value)
+    if not (isinstance(base.value, dict) and isinstance(layer.value, dict)):
+        return layer
+    merged = dict(base.value)
+    if path[:-1] == ("services",) and layer.value.keys() & {"command", "python"}:
+        merged = {key: child for key, child in merged.items() if key not in ("command", "python")}
+    for key, child in layer.value.items():
+        if child.value is None and path[:1] != ("vars",):
+            merged.pop(key, None)
+        else:
+            merged[key] = _merge(merged[key], child, (*path, key)) if key in merged else child
+    return layer.with_value(merged)
+
+
+def _check_services(file: LabFile, services: Node) -> None:
+    for name, entry in file.services.items():
+        node = services.value[name]
+        if name == CLIENT:
+            raise node.error(
+                f"`{CLIENT}` names the playbook itself on links, so a service cannot have that name"
+            )
+        for earlier in entry.after:
+            if earlier not in file.services:
+                raise node.value["after"].error(
+                    f"there is no service `{earlier}`", suggestion(earlier, file.services)
+                )
+            if file.services[earlier].launcher.raw.get("autostart") is False:
+                raise node.value["after"].error(
+                    f"`{earlier}` does not start by itself, so nothing can follow it"
+                )
+    try:
+        TopologicalSorter({name: entry.after for name, entry in file.services.items()}).prepare()
+    except CycleError as error:
+        raise services.error(f"`after` goes in a circle: {' -> '.join(error.args[1])}") from None
+
+
+def _check_evidence(file: LabFile, merged: Node) -> None:
+    for name, entry in file.evidence.items():
+        node = merged.value["evidence"].value[name]
+        if name in RESERVED_FILES:
+            raise node.error(f"every bundle has its own {name}; choose another name")
+        if (entry.format == "chain") != (entry.key is not None):
+            raise node.error("`key` and `format: chain` go together")
+        if entry.key and entry.key not in file.secrets:
+            raise node.value["key"].error(
+                f"there is no secret `{entry.key}`", suggestion(entry.key, file.secrets)
+            )
+
+
+def _holds_module(folder: Path, name: str) -> bool:
+    return (folder / f"{name}.py").is_file() or (folder / name).is_dir()

@@ -1,0 +1,217 @@
+"""Reads a playbook into plays, with every import and lab file, and finds what can be found before running."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cyberlab.errors import BadUsage, suggestion
+from cyberlab.lab.connections.base import Needs
+from cyberlab.modules import MODULES
+from cyberlab.playbook import document, labfile, shapes
+from cyberlab.playbook.document import MAX_DEPTH, MAX_NODES, Node
+from cyberlab.playbook.expect import Expectation
+from cyberlab.playbook.labfile import Lab
+from cyberlab.playbook.model import Keywords, Launcher, PlayEntry, ServiceEntry, Wiring
+from cyberlab.playbook.shapes import Templated
+from cyberlab.playbook.source import PlaybookError, Source, Where
+from cyberlab.playbook.task import Group, Step, Task
+from cyberlab.playbook.template import Template
+
+TLS_NAMES = {"lab_ca", "tls_cert", "tls_key"}
+BUILT_IN = {"secrets", "services", "links", "exchanges", "lab_dir", "run_uuid", *TLS_NAMES}
+_LOCAL = {"response", "port", "ports", "data_dir", "link"}
+
+_GROUPS = ("block", "parallel", "import_tasks")
+_KEYWORDS = frozenset(Keywords.__struct_fields__)
+_TASK_KEYS = {*_KEYWORDS, *MODULES, *_GROUPS, "always", "expect"}
+_MEMBER = re.compile(r"(?<![\w.'\"])(secrets|services)\.(\w+)\b(?!\()")
+
+
+@dataclass(frozen=True)
+class Play:
+    name: str
+    where: Where
+    entry: PlayEntry
+    lab: Lab
+    needs: Needs
+    needs_authority: bool
+    sources: list[Source]
+
+
+def load(path: Path, extra_vars: Collection[str] = (), overlay: Path | None = None) -> list[Play]:
+    documents: dict[Path, Node] = {}
+    root = documents[path.resolve()] = document.read(path.resolve())
+    if not isinstance(root.value, list) or not root.value:
+        is_lab = isinstance(root.value, dict) and "services" in root.value
+        hint = (
+            "This looks like a lab file; name it in a play's `lab`." if is_lab else "Start with `- name: ...`."
+        )
+        raise root.error(f"a playbook is a list of plays, and this is {shapes.describe(root)}", hint)
+    layer = document.read(overlay.resolve()) if overlay else None
+    budget = [MAX_NODES - root.size]
+    return [Loader(root.source, documents, budget).play(node, extra_vars, layer) for node in root.value]
+
+
+class Loader:
+    """Loads one play. The plays of a playbook share its parsed files and its budget of nodes."""
+
+    def __init__(self, source: Source, documents: dict[Path, Node], budget: list[int]) -> None:
+        self.templates: list[Template] = []
+        self.defined: set[str] = set()
+        self.services_named: list[Node] = []
+        self._documents = documents
+        self._budget = budget
+        self._sources = {source.path: source}
+        self._following = [source.path]
+        self._depth = 0
+
+    def play(self, node: Node, extra_vars: Collection[str], overlay: Node | None) -> Play:
+        if shapes.mapping(node, "a play").keys() & MODULES.keys():
+            raise node.error(
+                "this is a task, and a playbook is a list of plays", "Put it under a play's `tasks`."
+            )
+        entry: PlayEntry = shapes.read(PlayEntry, node, self)
+        lab = labfile.load(entry.lab, overlay, self)
+        self._define(entry.vars)
+        self._define(lab.file.vars)
+        self._check_names({*BUILT_IN, *_LOCAL, *self.defined, *extra_vars}, lab)
+        for name in entry.breaks:
+            if name not in lab.file.evidence:
+                raise node.value["breaks"].error(
+                    f"the lab keeps no `{name}`", suggestion(name, lab.file.evidence)
+                )
+        uses_tls = any(service.wiring.tls for service in lab.file.services.values())
+        return Play(
+            name=entry.name or node.source.path.stem,
+            where=node.where,
+            entry=entry,
+            lab=lab,
+            needs=lab.needs({t.where.source for t in self.templates if "lab_dir" in t.names}),
+            needs_authority=uses_tls or any(TLS_NAMES & template.names for template in self.templates),
+            sources=list(dict.fromkeys([*self._sources.values(), *lab.layers])),
+        )
+
+    @contextmanager
+    def following(self, reference: Node, path: Path) -> Iterator[Node]:
+        """Read the file that a node refers to."""
+        path = path.resolve()
+        if path in self._following:
+            circle = " -> ".join(step.name for step in [*self._following[self._following.index(path) :], path])
+            raise reference.error(f"the files refer to each other in a circle: {circle}")
+        if len(self._following) > MAX_DEPTH:
+            raise reference.error(f"files refer to further files deeper than the limit of {MAX_DEPTH}")
+        if path not in self._documents:
+            try:
+                self._documents[path] = document.read(path)
+            except PlaybookError:
+                raise
+            except BadUsage as error:
+                beside = (file.name for file in path.parent.glob("*.y*ml"))
+                raise reference.error(
+                    str(error), "" if path.exists() else suggestion(path.name, beside)
+                ) from None
+        root = self._documents[path]
+        self._budget[0] -= root.size
+        if self._budget[0] < 0:
+            raise reference.error(f"with its imports, the playbook is over the limit of {MAX_NODES:,} nodes")
+        self._sources[path] = root.source
+        self._following.append(path)
+        yield root
+        self._following.pop()
+
+    def tasks(self, node: Node) -> list[Task]:
+        if not isinstance(node.value, list):
+            raise node.error(
+                f"expected a list of tasks, found {shapes.describe(node)}", "Start each task with `- `."
+            )
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
+            raise node.error(f"tasks nest deeper than the limit of {MAX_DEPTH}")
+        tasks = [self._task(child) for child in node.value]
+        self._depth -= 1
+        return tasks
+
+    def service(self, node: Node) -> ServiceEntry:
+        entries = shapes.mapping(node, "a service, with `command` or `python`")
+        for key, child in entries.items():
+            shapes.check_key(key, child, Wiring.__struct_fields__ + Launcher.__struct_fields__)
+        if len(entries.keys() & {"command", "python"}) != 1:
+            raise node.error("a service has either `command` or `python`")
+        wiring = node.with_value({k: v for k, v in entries.items() if k in Wiring.__struct_fields__})
+        launcher = node.with_value({k: v for k, v in entries.items() if k not in wiring.value})
+        return ServiceEntry(shapes.read(Wiring, wiring, self), Templated(Launcher, launcher, self))
+
+    def _task(self, node: Node) -> Task:
+        entries = shapes.mapping(node, "a task")
+        for key, child in entries.items():
+            shapes.check_key(key, child, _TASK_KEYS)
+        verbs = [key for key in entries if key in MODULES or key in _GROUPS]
+        if not verbs:
+            raise node.error("this task does nothing", f"Give it one of: {', '.join([*MODULES, *_GROUPS])}.")
+        if verbs[1:]:
+            raise entries[verbs[1]].error(
+                f"a task does one thing, and this has `{verbs[0]}` too", "Is a `- ` missing?"
+            )
+        if "always" in entries and verbs != ["block"]:
+            raise entries["always"].error("`always` goes with `block`")
+        keywords = shapes.read(
+            Keywords, node.with_value({k: v for k, v in entries.items() if k in _KEYWORDS}), self
+        )
+        self._define(keywords.vars)
+        if keywords.loop:
+            self._define({keywords.loop_control.loop_var: entries["loop"]})
+        if keywords.register:
+            self._define({keywords.register: entries["register"]})
+        body = self._step(verbs[0], entries) if verbs[0] in MODULES else self._group(verbs[0], entries)
+        return Task(node.where, keywords, body)
+
+    def _step(self, verb: str, entries: dict[str, Node]) -> Step:
+        module, expect = MODULES[verb], entries.get("expect")
+        if expect and not module.result:
+            raise expect.error(f"`{verb}` gives nothing to expect")
+        if "delay" in entries and not entries.keys() & {"until", "retries"}:
+            raise entries["delay"].error(
+                "`delay` is the pause between tries, and goes with `until` or `retries`"
+            )
+        arguments = module.read(entries[verb], self)
+        self._define(module.defines(arguments))
+        if isinstance(entries[verb].value, dict) and (named := entries[verb].value.get(module.service_key)):
+            self.services_named.append(named)
+        return Step(module, arguments, Expectation(expect, module.result, self) if expect else None)
+
+    def _group(self, verb: str, entries: dict[str, Node]) -> Group:
+        for key in entries.keys() & {"expect", "register", "until", "retries", "delay", "no_log"}:
+            raise entries[key].error(f"`{key}` belongs on a single task, not on `{verb}`")
+        node = entries[verb]
+        if verb == "import_tasks":
+            with self.following(node, node.source.path.parent / shapes.read(str, node, self)) as imported:
+                return Group(self.tasks(imported))
+        always = self.tasks(entries["always"]) if "always" in entries else []
+        return Group(self.tasks(node), always, together=verb == "parallel")
+
+    def _define(self, names: Mapping[str, Any]) -> None:
+        for name, value in names.items():
+            if name in BUILT_IN:
+                node = value if isinstance(value, Node) else value.node
+                raise node.error(f"`{name}` is built in; choose another name")
+            self.defined.add(name)
+
+    def _check_names(self, known: set[str], lab: Lab) -> None:
+        members: dict[str, Collection[str]] = {"secrets": lab.file.secrets, "services": lab.file.services}
+        for template in self.templates:
+            for name in template.names - known:
+                if not re.search(rf"\b{name}\s*(is\s+(not\s+)?(un)?defined|\|\s*d(efault)?\b)", template.text):
+                    raise PlaybookError(template.where, f"`{name}` is not defined", suggestion(name, known))
+            for kind, name in _MEMBER.findall(template.text) if template.names & members.keys() else ():
+                if name not in members[kind]:
+                    raise PlaybookError(
+                        template.where, f"the lab has no `{kind}.{name}`", suggestion(name, members[kind])
+                    )
+        for node in self.services_named:
+            if node.text not in lab.file.services and "{" not in node.text:
+                raise node.error(
+                    f"the lab has no service `{node.text}`", suggestion(node.text, lab.file.services)
+                )

@@ -1,0 +1,45 @@
+"""Places in a playbook's files, and the error that points at one."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from cyberlab import bundled
+from cyberlab.errors import BadUsage
+
+_WIDEST = 160
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    path: Path
+    data: bytes
+
+    @property
+    def name(self) -> str:
+        """The shortest way to say which file this is."""
+        for root in (Path.cwd(), bundled.ROOT):
+            if self.path.is_relative_to(root):
+                return str(self.path.relative_to(root))
+        return str(self.path)
+
+
+class Where(NamedTuple):
+    source: Source
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.source.name}:{self.line}"
+
+    def excerpt(self) -> str:
+        line = b"".join(self.source.data.splitlines()[self.line - 1 : self.line])
+        text = line.decode("utf-8-sig", "replace").rstrip()
+        return f"{self.line:>5} | {text[:_WIDEST]}{' ...' if len(text) > _WIDEST else ''}"
+
+
+class PlaybookError(BadUsage):
+    def __init__(self, where: Where, problem: str, hint: str = "") -> None:
+        super().__init__(f"{where}: {problem}\n{where.excerpt()}" + (f"\n{hint}" if hint else ""))
+        self.where = where
+        self.problem = problem
+        self.hint = hint
