@@ -21,6 +21,11 @@ DEFAULT_DELAY = 0.05
 _WIDEST = 600
 _SHORTEST_SECRET = 8
 
+# Entries of a scope that no expression can name.
+_IMPORTED_AT = "imported at"
+_LENT_NAME = "lent name"
+"""A named block or import of one task lends that task its name."""
+
 
 class Halt(Exception):
     """A task failed or could not run, and the trace says why. What follows it in its list is left out."""
@@ -82,11 +87,17 @@ class TaskRunner:
             self._end(self._begin(task, scope, count), "skipped")
             return {"skipped": True}
         if isinstance(task.body, Group):
-            await self._group(task.body, scope, tags)
+            await self._group(task, task.body, scope, tags, count)
             return None
         return await self._step(task, task.body, scope, count)
 
-    async def _group(self, group: Group, scope: Scope, tags: Collection[str] | None) -> None:
+    async def _group(
+        self, outer: Task, group: Group, scope: Scope, tags: Collection[str] | None, count: str | None
+    ) -> None:
+        if group.tasks and group.tasks[0].where.source is not outer.where.source:
+            scope = _over(scope, {_IMPORTED_AT: (outer.where, *scope.get(_IMPORTED_AT, ()))})
+        if outer.keywords.name and len(group.tasks) == 1:
+            scope = _over(scope, {_LENT_NAME: (group.tasks[0], _name(outer, scope, count))})
         try:
             if group.together:
                 await _together(partial(self._task, task, scope, tags, together=True) for task in group.tasks)
@@ -109,8 +120,8 @@ class TaskRunner:
             raise
         if mismatches:
             event.check = True
-            detail = _report(mismatches, hidden=task.keywords.no_log)
-            self._end(event, "failed", detail)
+            imports = (f"imported at {where}" for where in scope.get(_IMPORTED_AT, ()))
+            self._end(event, "failed", "\n".join([_report(mismatches, hidden=task.keywords.no_log), *imports]))
             raise Halt
         self._end(event, "passed" if event.check else "done", None if task.keywords.no_log else invocation.says)
         return result
@@ -197,6 +208,9 @@ def _with_vars(task: Task, scope: Scope, *, before_loop: bool = False) -> Scope:
 
 def _name(task: Task, scope: Scope, count: str | None) -> str:
     keywords, body = task.keywords, task.body
+    borrower, name = scope.get(_LENT_NAME, (None, ""))
+    if borrower is task:
+        return f"{name} ({count})" if count else name
     try:
         if keywords.name:
             name = keywords.name.render(scope)
