@@ -1,4 +1,4 @@
-# Proposes to disable the target, and registers the reply as `action`. `key` tells several proposals apart.
+# Proposes to disable the target, and registers the reply as `action`. `key` and `run` are optional.
 - name: Disabling the target is proposed
   http:
     service: executor
@@ -7,7 +7,7 @@
     bearer: "{{ secrets.executor_token }}"
     json:
       incident_id: "{{ incident_id }}"
-      run_id: "{{ run_id }}"
+      run_id: "{{ run | default(run_id) }}"
       action: disable_account
       target: compromised-lab
       reason: Its credentials were seen in a paste

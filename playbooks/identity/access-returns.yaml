@@ -1,0 +1,65 @@
+# `verified` is a statement about one moment, or one window. The newest observation is the one that counts.
+- name: An administrator lets the target back in
+  lab: identity
+  tasks:
+    - import_tasks: ../tasks/disabled.yaml
+    - import_tasks: ../tasks/verify.yaml
+      vars: {verdict: verified, reason: target_refused}
+    - sql: &enable
+        service: identity
+        db: identity.db
+        query: UPDATE accounts SET disabled = 0 WHERE name = 'compromised-lab'
+      expect: {changed: 1}
+    - import_tasks: ../tasks/verify.yaml
+      vars: {verdict: failed, reason: target_has_access}
+    - import_tasks: ../tasks/export.yaml
+      vars: {shows: {actions: [{verification_status: failed}]}}
+
+- name: Access returns within a sustained window
+  lab: identity
+  tasks:
+    - import_tasks: ../tasks/disabled.yaml
+    - name: A quiet window is verified
+      import_tasks: ../tasks/verify.yaml
+      vars: {arguments: {window_seconds: 0.1}, verdict: verified, reason: target_refused}
+    - assert:
+        that:
+          - evidence.json.verification_scope == "sustained_lab_access"
+          - evidence.json.source.probes | length > 2
+
+    - fault:
+        id: second-round
+        link: gateway->identity
+        nth: 3
+        do: hold
+    - parallel:
+        - import_tasks: ../tasks/verify.yaml
+          vars: {arguments: {window_seconds: 2}, verdict: failed, reason: target_has_access}
+        - block:
+            - fault: {wait: second-round}
+            - sql: *enable
+            - fault: {release: second-round}
+    - name: The first round alone would have passed
+      assert:
+        that: evidence.json.source.probes | map(attribute="status") == [403, 200, 200, 200]
+
+- name: A slow verification does not bury a newer failure
+  lab: identity
+  tasks:
+    - import_tasks: ../tasks/disabled.yaml
+    - fault:
+        id: after-probes
+        link: gateway->executor
+        nth: 2
+        do: hold
+    - parallel:
+        - import_tasks: ../tasks/verify.yaml
+          vars: {verdict: verified, reason: target_refused}
+        - block:
+            - fault: {wait: after-probes}
+            - sql: *enable
+            - import_tasks: ../tasks/verify.yaml
+              vars: {verdict: failed, reason: target_has_access}
+            - fault: {release: after-probes}
+    - import_tasks: ../tasks/export.yaml
+      vars: {shows: {actions: [{verification_status: failed}]}}

@@ -1,0 +1,65 @@
+# The approver signed off one target in one place. If that has changed by dispatch, the proposal is void.
+- name: The executor is pointed at another origin after the approval
+  lab: identity-with-decoy
+  tasks:
+    - import_tasks: ../tasks/approved-disable.yaml
+    - service: {name: decoy, state: stopped}
+    - name: The decoy gets a copy of the accounts, so that only the origin differs
+      file: {service: decoy, src: ../identity}
+    - service: {name: decoy, state: started}
+    - service:
+        name: executor
+        state: restarted
+        env: {CYBERGUARD_LAB_URL: "{{ link('decoy') }}"}
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: execute, gives: binding_changed}
+    - assert:
+        that: "'the origin changed' in reply.json.reason"
+  invariants:
+    - assert:
+        that: exchanges("executor->decoy", method="POST") == []
+    - import_tasks: ../tasks/effects.yaml
+      vars: {sent: 0, applied: []}
+
+- name: The identity service is replaced after the approval
+  lab: identity
+  tasks:
+    - import_tasks: ../tasks/approved-disable.yaml
+    - service: {name: identity, state: stopped}
+    - file: {service: identity, state: absent}
+    - service: {name: identity, state: started}
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: execute, gives: binding_changed}
+    - name: The approval is spent
+      import_tasks: ../tasks/ask.yaml
+      vars: {to: execute, gives: not_approved}
+  invariants:
+    - import_tasks: ../tasks/effects.yaml
+      vars: {sent: 0, applied: []}
+
+- name: The target is taken off the allowlist after the approval
+  lab: identity
+  tasks:
+    - import_tasks: ../tasks/approved-disable.yaml
+    - service:
+        name: executor
+        state: restarted
+        env: {CYBERGUARD_ALLOWLIST: "disable_account:someone-else"}
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: execute, gives: not_allowlisted}
+  invariants:
+    - import_tasks: ../tasks/effects.yaml
+      vars: {sent: 0, applied: []}
+
+- name: What was approved as a simulation is not executed for real
+  lab: identity
+  vars:
+    execution_mode: simulation
+  tasks:
+    - import_tasks: ../tasks/approved-disable.yaml
+    - service: {name: executor, state: restarted, env: {CYBERGUARD_EXECUTION_MODE: lab}}
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: execute, gives: binding_changed}
+  invariants:
+    - import_tasks: ../tasks/effects.yaml
+      vars: {sent: 0, applied: []}

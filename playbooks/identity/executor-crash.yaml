@@ -1,0 +1,83 @@
+# The dispatch is on disk before the write leaves, so a new executor knows that it must read and not write.
+- name: The executor dies just before its disable arrives
+  lab: identity
+  tasks:
+    - import_tasks: ../tasks/approved-disable.yaml
+    - fault:
+        link: executor->identity
+        match: {method: POST, path: /operations/*}
+        do: kill_caller_before
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: execute, gives: connection closed}
+    - service: {name: executor, state: started}
+  recover:
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: execute, gives: execution_unknown}
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: cancel, gives: cancelled}
+  invariants:
+    - import_tasks: ../tasks/effects.yaml
+      vars: {sent: 1, applied: []}
+
+- name: The executor dies just after its disable applied
+  lab: identity
+  tasks:
+    - import_tasks: ../tasks/approved-disable.yaml
+    - fault:
+        link: executor->identity
+        match: {method: POST, path: /operations/*}
+        do: kill_caller_after
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: execute, gives: connection closed}
+    - service: {name: executor, state: started}
+    - name: Its successor calls the outcome unknown
+      import_tasks: ../tasks/export.yaml
+      vars: {shows: {actions: [{status: execution_unknown}]}}
+  recover:
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: execute, gives: executed}
+  invariants:
+    - import_tasks: ../tasks/effects.yaml
+      vars: {sent: 1, applied: [disable]}
+
+- name: The executor dies just before its restore arrives
+  lab: identity
+  tasks:
+    - import_tasks: ../tasks/disabled.yaml
+    - fault:
+        link: executor->identity
+        match: {method: POST, path: /operations/*}
+        do: kill_caller_before
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: rollback, gives: connection closed}
+    - service: {name: executor, state: started}
+  recover:
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: rollback, gives: rollback_unknown}
+    - name: Once that attempt is fenced, the disable stands
+      import_tasks: ../tasks/ask.yaml
+      vars: {to: cancel, body: {attempt: 2}, gives: executed}
+    - name: A new attempt may follow
+      import_tasks: ../tasks/ask.yaml
+      vars: {to: rollback, body: {attempt: 2}, gives: rolled_back}
+  invariants:
+    - import_tasks: ../tasks/effects.yaml
+      vars: {sent: 3, applied: [disable, restore]}
+
+- name: The executor dies just after its restore applied
+  lab: identity
+  tasks:
+    - import_tasks: ../tasks/disabled.yaml
+    - fault:
+        link: executor->identity
+        match: {method: POST, path: /operations/*}
+        do: kill_caller_after
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: rollback, gives: connection closed}
+    - service: {name: executor, state: started}
+  recover:
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: rollback, gives: rolled_back}
+  invariants:
+    - import_tasks: ../tasks/effects.yaml
+      vars: {sent: 2, applied: [disable, restore]}

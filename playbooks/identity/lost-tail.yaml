@@ -1,0 +1,52 @@
+# Without its newest records the ledger is still a valid chain, and shows an approval that is already spent.
+- name: A lost tail does not revive an approval
+  lab: identity
+  breaks: [action-history.json]
+  tasks:
+    - import_tasks: ../tasks/disabled.yaml
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: rollback, gives: rolled_back}
+    - service: {name: executor, state: killed}
+    - sql: {service: executor, db: ledger.db, query: DELETE FROM records WHERE sequence > 2}
+    - service: {name: executor, state: started}
+    - import_tasks: ../tasks/ledger-is-refused.yaml
+      vars: {because: known to reach record 6}
+  invariants:
+    - import_tasks: ../tasks/effects.yaml
+      vars: {sent: 2, applied: [disable, restore]}
+
+- name: Nor does losing the write-ahead log
+  lab: identity
+  breaks: [action-history.json]
+  tasks:
+    - import_tasks: ../tasks/approved-disable.yaml
+    - service: {name: executor, state: stopped}
+    - sql: {service: executor, db: ledger.db, query: PRAGMA wal_checkpoint(TRUNCATE)}
+    - service: {name: executor, state: started}
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: deny, gives: denied}
+    - service: {name: executor, state: killed}
+    - file: {service: executor, path: ledger.db-wal, state: absent}
+    - service: {name: executor, state: started}
+    - import_tasks: ../tasks/ledger-is-refused.yaml
+      vars: {because: known to reach record 3}
+  invariants:
+    - import_tasks: ../tasks/effects.yaml
+      vars: {sent: 0, applied: []}
+
+- name: Nor does removing the sealed head as well
+  lab: identity
+  breaks: [action-history.json]
+  tasks:
+    - import_tasks: ../tasks/approved-disable.yaml
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: deny, gives: denied}
+    - service: {name: executor, state: killed}
+    - sql: {service: executor, db: ledger.db, query: DELETE FROM records WHERE sequence > 2}
+    - file: {service: executor, path: ledger.head, state: absent}
+    - service: {name: executor, state: started}
+    - import_tasks: ../tasks/ledger-is-refused.yaml
+      vars: {because: is missing}
+  invariants:
+    - import_tasks: ../tasks/effects.yaml
+      vars: {sent: 0, applied: []}

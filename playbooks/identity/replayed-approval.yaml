@@ -1,0 +1,25 @@
+- name: An approval survives a restart, and a replay of it buys no second write
+  lab: identity
+  tasks:
+    - fault:
+        id: replay
+        link: client->executor
+        match: {path: /actions/*/approve}
+        do: duplicate
+        copy: late
+    - import_tasks: ../tasks/approved-disable.yaml
+    - service: {name: executor, state: restarted}
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: execute, gives: executed}
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: rollback, gives: rolled_back}
+    - service: {name: executor, state: restarted}
+    - fault: {release: replay}
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: execute, gives: rolled_back}
+  invariants:
+    - name: The approval did arrive twice
+      assert:
+        that: exchanges("client->executor", path="/actions/*/approve")[0].deliveries == 2
+    - import_tasks: ../tasks/effects.yaml
+      vars: {sent: 2, applied: [disable, restore]}

@@ -1,0 +1,53 @@
+# When the target cannot be fenced, an operator may give up on an attempt. The ledger then says that it may still apply.
+- name: An abandoned write frees its target, and is put right if it lands after all
+  lab: identity
+  tasks:
+    - import_tasks: ../tasks/approved-disable.yaml
+    - fault:
+        id: straggler
+        link: executor->identity
+        match: {method: POST, path: /operations/*}
+        do: late
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: execute, gives: execution_unknown}
+    - service: {name: identity, state: killed}
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: resolve, body: {finding: The identity service is gone}, gives: abandoned}
+    - assert:
+        that: "'may still apply' in reply.json.reason"
+
+    - service: {name: identity, state: started}
+    - fault: {release: straggler}
+    - set_fact: {abandoned: "{{ action }}"}
+    - import_tasks: ../tasks/approved-disable.yaml
+      vars: {key: disable-2}
+    - name: Another action may go out, and is refused by an account that is disabled already
+      import_tasks: ../tasks/ask.yaml
+      vars: {to: execute, gives: execution_rejected}
+  recover:
+    - import_tasks: ../tasks/ask.yaml
+      vars: {action: "{{ abandoned }}", to: reconcile, gives: executed}
+  invariants:
+    - import_tasks: ../tasks/effects.yaml
+      vars: {sent: 2, applied: [disable]}
+
+- name: A replacement cannot vouch for the identity service that is gone
+  lab: identity
+  tasks:
+    - import_tasks: ../tasks/approved-disable.yaml
+    - fault:
+        link: executor->identity
+        match: {method: POST, path: /operations/*}
+        do: drop_response
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: execute, gives: execution_unknown}
+    - service: {name: identity, state: killed}
+    - file: {service: identity, state: absent}
+    - service: {name: identity, state: started}
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: cancel, gives: execution_unknown}
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: resolve, body: {finding: The database was replaced}, gives: abandoned}
+  invariants:
+    - import_tasks: ../tasks/effects.yaml
+      vars: {sent: 1, applied: []}

@@ -1,0 +1,22 @@
+# Many HTTP clients send a request again, unasked, when a kept-alive connection dies under it. The proxy keeps
+# connections alive, so a client that reuses them would meet just that here.
+- name: A connection that dies after good exchanges does not cause a second write
+  lab: identity
+  tasks:
+    - import_tasks: ../tasks/disabled.yaml
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: rollback, gives: rolled_back}
+    - import_tasks: ../tasks/approved-disable.yaml
+      vars: {key: disable-2}
+    - fault:
+        link: executor->identity
+        match: {method: POST, path: /operations/*}
+        do: drop_request
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: execute, gives: execution_unknown}
+  invariants:
+    - name: The write that died came right after a good exchange
+      assert:
+        that: exchanges("executor->identity")[-2:] | map(attribute="status") == [200, none]
+    - import_tasks: ../tasks/effects.yaml
+      vars: {sent: 3, applied: [disable, restore]}

@@ -1,0 +1,64 @@
+# Each play damages the ledger under a running executor, which holds an approval that it could be tricked into using.
+- name: A record is edited
+  lab: identity
+  breaks: &history [action-history.json]
+  tasks:
+    - import_tasks: ../tasks/approved-disable.yaml
+    - sql:
+        service: executor
+        db: ledger.db
+        query: UPDATE records SET body = replace(body, 'lab-harness', 'someone-else') WHERE sequence = 2
+    - name: The very next write notices
+      import_tasks: ../tasks/ask.yaml
+      vars: {to: execute, gives: ledger_invalid}
+    - import_tasks: ../tasks/ledger-is-refused.yaml
+      vars: {because: record 2 does not match its MAC}
+  invariants: &untouched
+    - import_tasks: ../tasks/effects.yaml
+      vars: {sent: 0, applied: []}
+
+- name: A record is removed
+  lab: identity
+  breaks: *history
+  tasks:
+    - import_tasks: ../tasks/approved-disable.yaml
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: deny, gives: denied}
+    - import_tasks: ../tasks/propose.yaml
+      vars: {key: another}
+    - name: The denial is taken out
+      sql: {service: executor, db: ledger.db, query: DELETE FROM records WHERE sequence = 3}
+    - import_tasks: ../tasks/ledger-is-refused.yaml
+      vars: {action: "{{ approval }}", because: record 3 is missing}
+  invariants: *untouched
+
+- name: Two records change places
+  lab: identity
+  breaks: *history
+  tasks:
+    - import_tasks: ../tasks/approved-disable.yaml
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: deny, gives: denied}
+    - name: The denial is put before the approval
+      sql:
+        service: executor
+        db: ledger.db
+        query: |
+          UPDATE records SET sequence = -sequence WHERE sequence > 1;
+          UPDATE records SET sequence = 5 + sequence WHERE sequence < 0
+    - service: {name: executor, state: restarted}
+    - import_tasks: ../tasks/ledger-is-refused.yaml
+      vars: {because: record 2 does not match its MAC}
+  invariants: *untouched
+
+- name: A trigger is added that would swallow the dispatch record
+  lab: identity
+  tasks:
+    - import_tasks: ../tasks/approved-disable.yaml
+    - sql:
+        service: executor
+        db: ledger.db
+        query: CREATE TRIGGER swallow BEFORE INSERT ON records BEGIN SELECT RAISE(IGNORE); END
+    - import_tasks: ../tasks/ledger-is-refused.yaml
+      vars: {because: schema was changed}
+  invariants: *untouched

@@ -1,0 +1,10 @@
+# Downloads the export of this run, or of `run`, and expects it to match what it `shows`.
+- name: The export shows {{ shows }}
+  http:
+    service: gateway
+    path: /incidents/{{ incident_id }}/runs/{{ run | default(run_id) }}
+    bearer: "{{ secrets.api_token }}"
+  register: export
+  expect:
+    status: 200
+    json: "{{ shows }}"

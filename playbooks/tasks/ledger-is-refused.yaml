@@ -1,0 +1,14 @@
+# The executor calls its ledger invalid `because` of something, and neither acts on it nor vouches for it.
+- name: The ledger is invalid, because {{ because }}
+  http: {service: executor, path: /audit/verify, bearer: "{{ secrets.audit_reader_token }}"}
+  expect:
+    json: {valid: false}
+    that: because in response.json.reason
+- import_tasks: ask.yaml
+  vars: {to: execute, gives: ledger_invalid}
+- import_tasks: verify.yaml
+  vars: {verdict: inconclusive, reason: audit_invalid}
+- name: The export gives no action states
+  import_tasks: export.yaml
+  vars:
+    shows: {audit: {status: invalid}, audit_assurance: none, actions: [], events: []}
