@@ -4,11 +4,14 @@
   breaks: &history [action-history.json]
   tasks:
     - import_tasks: ../tasks/approved-disable.yaml
-    - sql:
+      vars: {key: "disable-{{ item }}"}
+      loop: [1, 2]
+    - name: The earlier action gets another approver
+      sql:
         service: executor
         db: ledger.db
         query: UPDATE records SET body = replace(body, 'lab-harness', 'someone-else') WHERE sequence = 2
-    - name: The very next write notices
+    - name: The very next write notices, though it is for the later action
       import_tasks: ../tasks/ask.yaml
       vars: {to: execute, gives: ledger_invalid}
     - import_tasks: ../tasks/ledger-is-refused.yaml
