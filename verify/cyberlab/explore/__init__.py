@@ -1,0 +1,1 @@
+"""Schedules of faults, and the search through them."""

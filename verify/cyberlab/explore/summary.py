@@ -1,0 +1,93 @@
+"""What the exploration of one play came to. It grows with the play's exchanges, not with its schedules."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct, field
+
+from cyberlab.verdict import Verdict
+
+FORMAT_VERSION = 1
+PREFIX = "EXPLORE-"
+
+Ending = Literal["passed", "violated", "unreached", "inconclusive"]
+
+
+class Tally(Struct):
+    """Schedules. Each that was tried has one of four endings."""
+
+    planned: int = 0
+    tried: int = 0
+    passed: int = 0
+    violated: int = 0
+    unreached: int = 0
+    """One of its faults found no exchange to fire on."""
+    inconclusive: int = 0
+    """It could not be judged, or it broke an invariant once and not again."""
+
+    def count(self, ending: Ending) -> None:
+        self.tried += 1
+        setattr(self, ending, getattr(self, ending) + 1)
+
+
+def total(tallies: Iterable[Tally]) -> Tally:
+    columns = zip(*([getattr(each, name) for name in Tally.__struct_fields__] for each in tallies), strict=True)
+    return Tally(*map(sum, columns))
+
+
+class Cell(Struct):
+    """Every schedule that starts with one fault at one exchange."""
+
+    exchange: str
+    fault: str
+    tally: Tally = field(default_factory=Tally)
+    violations: list[str] = field(default_factory=list)
+    """The `file` of each violation that these schedules were reduced to."""
+
+
+class Violation(Struct):
+    schedule: list[str]
+    """Each fault, in words."""
+    broken: list[str]
+    """The invariants that did not hold."""
+    file: str
+    """The playbook that replays it. Like `bundle`, it is relative to the summary's folder."""
+    bundle: str
+
+
+class Doubt(Struct):
+    schedule: list[str]
+    ending: Ending
+    reason: str
+
+
+class Summary(Struct, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    name: str
+    """`EXPLORE-<uuid>`. It is stored beside the bundles, as `<name>.json`."""
+    lab: str
+    play: str
+    playbook: str
+    depth: int
+    space: str = ""
+    """A digest of the play and of what every shard has to try. Only summaries of one space merge."""
+    shards: list[int]
+    shard_count: int
+    started_at: datetime
+    seconds: float = 0.0
+    verdict: Verdict = Verdict.INCONCLUSIVE
+    reasons: list[str] = field(default_factory=list)
+    """What counts against the exploration, apart from its violations."""
+    covered: bool = False
+    """Whether every schedule of every shard was tried, reached and judged."""
+    tally: Tally = field(default_factory=Tally)
+    exchanges: list[str] = field(default_factory=list)
+    """The grid's rows, in the order in which the play makes them."""
+    faults: list[str] = field(default_factory=list)
+    """The grid's columns."""
+    cells: list[Cell] = field(default_factory=list)
+    """There is none where a fault cannot apply, or belongs to another shard."""
+    violations: list[Violation] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
+    """The first few schedules that were unreached or inconclusive."""
