@@ -8,10 +8,12 @@
 """
 
 import fcntl
+import math
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -91,7 +93,9 @@ class ChainedLog(Generic[Record]):
             anchored = self._key.unseal(anchor.read(self._anchor))
             with self._transaction("BEGIN") as db:
                 _check_schema(db)
-                position = chain.verify(self._key, db.execute(_ENTRIES, (-1,)), (anchored, self._position))
+                position = chain.verify(
+                    self._key, db.execute(_ENTRIES, (-math.inf,)), (anchored, self._position)
+                )
                 unfiled = db.execute(_ENTRIES, (self._catalog.length,))
                 while batch := list(islice(unfiled, _BATCH)):
                     self._file([self._decode(body) for _, _, body in batch])
@@ -148,7 +152,7 @@ class ChainedLog(Generic[Record]):
             sealed = chain.Anchor(chain.GENESIS, "")
         with self._guarded():
             reader = self._connect()
-            entries = reader.execute(_ENTRIES, (-1,))
+            entries = reader.execute(_ENTRIES, (-math.inf,))
 
         def stream() -> Iterator[bytes]:
             with closing(reader):
@@ -181,7 +185,9 @@ class ChainedLog(Generic[Record]):
     def _connect(self) -> sqlite3.Connection:
         if not self._database.exists():
             raise chain.Malformed(f"{self._database.name} is missing")
-        return sqlite3.connect(self._database, isolation_level=None, timeout=1)
+        db = sqlite3.connect(self._database, isolation_level=None, timeout=1)
+        db.text_factory = partial(str, errors="replace")  # a MAC that is not even text is damage like any other
+        return db
 
     def _reconnect(self) -> None:
         self._checked = None

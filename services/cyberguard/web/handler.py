@@ -39,6 +39,9 @@ class Handler(web.RequestHandler):
     def compute_etag(self) -> None:
         return None
 
+    def decode_argument(self, value: bytes, name: str | None = None) -> str:
+        return value.decode(errors="replace")
+
     def prepare(self) -> None:
         declared = self.request.headers.get("Content-Length", "")
         length = int(declared[:20]) if declared.isdecimal() else 0
@@ -49,6 +52,7 @@ class Handler(web.RequestHandler):
         except Refusal as refusal:
             self._refusal = refusal
             if length > MAX_DRAINED or "Expect" in self.request.headers:
+                self.set_header("Connection", "close")
                 self._refuse(refusal)
 
     def data_received(self, chunk: bytes) -> None:
@@ -74,6 +78,7 @@ class Handler(web.RequestHandler):
 
     def write_error(self, status_code: int, **kwargs: Any) -> None:
         status = HTTPStatus(status_code)
+        self.set_header("Connection", "close")  # Tornado does close it, if the body is still unread
         self.finish(msgspec.json.encode({"error": status.name.lower(), "reason": status.description}))
 
     def _match(self) -> Route:

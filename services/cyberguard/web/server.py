@@ -55,7 +55,10 @@ async def _serve(routes: Coroutine[Any, Any, Sequence[Route]], host: str, port: 
         idle_connection_timeout=_PATIENCE,
         body_timeout=_PATIENCE,
     )
-    server.listen(port, host)
+    try:
+        server.listen(port, host)
+    except OSError as error:
+        raise click.ClickException(f"cannot listen on {host}, port {port}: {error.strerror}") from None
     print(f"listening on http://{host}:{port}", flush=True)
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
