@@ -1,0 +1,164 @@
+import shutil
+import sqlite3
+from contextlib import closing
+
+import msgspec
+import pytest
+
+from cyberguard import chain
+from cyberguard.catalog import Filing, Subject
+from cyberguard.store import ChainedLog, FolderInUse, LogInvalid
+
+KEY = chain.Key("k" * 32)
+
+
+class Note(msgspec.Struct):
+    topic: str
+    text: str = ""
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def reopen(folder):
+    logs = []
+
+    def reopen(key=KEY):
+        while logs:
+            logs.pop().close()
+        filing = lambda note: Filing([note.topic], [Subject("topic", note.topic, note.text)])  # noqa: E731
+        logs.append(ChainedLog(folder, "notes", key, Note, filing))
+        return logs[0]
+
+    yield reopen
+    logs[0].close()
+
+
+@pytest.fixture
+def log(reopen):
+    log = reopen()
+    log.append(Note("a", "first"), Note("b", "second"))
+    log.append(Note("a", "third"))
+    return log
+
+
+def sql(folder, script):
+    with closing(sqlite3.connect(folder / "notes.db")) as db:
+        db.executescript(script)
+
+
+def test_records_are_found_again_after_a_restart(log, reopen):
+    position = log.current()
+
+    log = reopen()
+
+    assert log.current() == position
+    assert [(stored.sequence, stored.record.text) for stored in log.find("a")] == [(1, "first"), (3, "third")]
+    assert log.latest("a", before=3).sequence == 1
+    assert log.latest("nothing") is None
+
+
+def test_subjects_are_listed_by_first_appearance_and_latest_state(log):
+    assert [each.key for each in log.catalog.newest("topic")] == ["b", "a"]
+    assert [each.key for each in log.catalog.newest("topic", before=2)] == ["a"]
+    assert [each.key for each in log.catalog.newest("topic", state="third")] == ["a"]
+    assert log.catalog.newest("topic", state="first") == []
+    assert [each.key for each in log.catalog.since("topic", 1, 10)] == ["b"]
+
+
+DAMAGE = {
+    "edited": (
+        lambda f: sql(f, "UPDATE records SET body = '{}' WHERE sequence = 2"),
+        "record 2 does not match",
+    ),
+    "not text": (
+        lambda f: sql(f, "UPDATE records SET mac = x'ff' WHERE sequence = 2"),
+        "record 2 does not match",
+    ),
+    "removed": (lambda f: sql(f, "DELETE FROM records WHERE sequence = 2"), "record 2 is missing"),
+    "tail lost": (lambda f: sql(f, "DELETE FROM records WHERE sequence = 3"), "known to reach record 3"),
+    "forged tail": (lambda f: sql(f, "INSERT INTO records VALUES (4, 'm', '{}')"), "record 4 does not match"),
+    "record before the first": (lambda f: sql(f, "INSERT INTO records VALUES (-5, 'm', '{}')"), "record -5"),
+    "table dropped": (lambda f: sql(f, "DROP TABLE records"), "schema was changed"),
+    "later format": (lambda f: sql(f, "PRAGMA user_version = 2"), "format version 2"),
+    "database removed": (lambda f: [p.unlink() for p in f.glob("notes.db*")], "notes.db is missing"),
+    "anchor removed": (lambda f: (f / "notes.head").unlink(), "notes.head, which holds"),
+}
+
+
+@pytest.mark.parametrize("restart", [False, True], ids=["running", "restarted"])
+@pytest.mark.parametrize(("damage", "words"), DAMAGE.values(), ids=DAMAGE)
+def test_damage_refuses_reads_and_writes(log, reopen, folder, damage, words, restart):
+    damage(folder)
+    log = reopen() if restart else log
+
+    with pytest.raises(LogInvalid, match=words):
+        log.append(Note("a"))
+    with pytest.raises(LogInvalid, match=words):
+        log.find("a")
+
+
+def test_a_byte_edit_that_sqlite_cannot_see_is_caught_when_the_record_is_read(log, reopen, folder):
+    log = reopen()
+    with (folder / "notes.db").open("r+b") as file:
+        file.seek(file.read().index(b"third"))
+        file.write(b"THIRD")
+    log._connection.execute("PRAGMA shrink_memory")
+
+    with pytest.raises(LogInvalid, match="record 3"):
+        log.find("a")
+    with pytest.raises(LogInvalid, match="record 3"):
+        log.append(Note("b"))
+
+
+def test_another_key_opens_nothing(log, reopen):
+    with pytest.raises(LogInvalid, match="seal"):
+        reopen(chain.Key("another")).current()
+
+
+def test_a_mended_log_serves_again(log, folder):
+    sql(folder, "UPDATE records SET body = body || ' ' WHERE sequence = 1")
+    with pytest.raises(LogInvalid):
+        log.current()
+
+    sql(folder, "UPDATE records SET body = rtrim(body)")
+
+    assert log.append(Note("a"))[0].sequence == 4
+
+
+def test_a_commit_to_a_database_that_was_replaced_by_rename_does_not_vanish(log, reopen, folder):
+    log = reopen()
+    shutil.copy(folder / "notes.db", folder / "copy")
+    (folder / "copy").rename(folder / "notes.db")
+
+    log.append(Note("c"))
+
+    assert reopen().latest("c").sequence == 4
+
+
+def test_a_crash_between_commit_and_anchor_loses_nothing(log, reopen, folder):
+    earlier = (folder / "notes.head").read_bytes()
+    log.append(Note("c"))
+    (folder / "notes.head").write_bytes(earlier)
+
+    log = reopen()
+
+    assert log.latest("c").sequence == 4
+    assert chain.read_history(b"".join(log.history()).splitlines(True))[0].position == log.current()
+
+
+def test_a_history_is_one_moment_even_if_records_are_added_while_it_streams(log):
+    history, position = log.history(), log.current()
+    log.append(Note("later"))
+
+    anchor, entries = chain.read_history(b"".join(history).splitlines(True))
+
+    assert chain.verify(KEY, entries) == KEY.unseal(anchor) == position
+
+
+def test_one_owner_at_a_time(log, folder):
+    with pytest.raises(FolderInUse):
+        ChainedLog(folder, "notes", KEY, Note, lambda note: Filing())
