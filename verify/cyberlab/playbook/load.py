@@ -22,7 +22,7 @@ from cyberlab.playbook.template import Template
 
 TLS_NAMES = {"lab_ca", "tls_cert", "tls_key"}
 BUILT_IN = {"secrets", "services", "links", "exchanges", "lab_dir", "run_uuid", *TLS_NAMES}
-_LOCAL = {"response", "port", "ports", "data_dir", "link"}
+_LOCAL = {"response", "port", "ports", "data_dir", "link", "up_dir"}
 
 _GROUPS = ("block", "parallel", "import_tasks")
 _KEYWORDS = frozenset(Keywords.__struct_fields__)

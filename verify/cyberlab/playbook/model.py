@@ -89,6 +89,15 @@ class EvidenceEntry(Shape):
     """Whether a 404 is no trouble."""
 
 
+class Handout(Shape):
+    """What `cyberlab up` gives the person who holds the lab open."""
+
+    files: dict[Slug, Templated[str]] = field(default_factory=dict)
+    """Written to `up_dir` with mode 0600. This is the way to hand out a secret."""
+    message: Templated[str] | None = None
+    """Printed once the lab is up, with secrets masked."""
+
+
 class LabFile(Shape):
     services: dict[Slug, ServiceEntry]
     name: Slug | None = None
@@ -99,6 +108,7 @@ class LabFile(Shape):
     setup: Tasks = field(default_factory=Tasks)
     manifest: Variables = field(default_factory=dict)
     evidence: dict[Slug, EvidenceEntry] = field(default_factory=dict)
+    up: Handout = field(default_factory=Handout)
 
 
 class PlayEntry(Shape):
