@@ -1,0 +1,23 @@
+"""`cyberlab build`."""
+
+import click
+
+from cyberlab import bundled
+from cyberlab.images import base, builder, compose, engine, targets
+
+
+@click.command("build")
+@click.argument("target", type=click.Choice(list(targets.TAGS)), default="lab")
+@click.option("--pull", is_flag=True, help="Get the newest base image first, for Debian's latest fixes.")
+def main(target: str, pull: bool) -> None:
+    """Build a hardened image: `lab` (the default), or `cluster`, which adds Kubernetes and Prometheus.
+
+    Only what changed is rebuilt. `cyberlab run -c docker` does this by itself when it has to.
+    """
+    api = engine.connect()
+    with engine.attempt(f"build {target}"):
+        foundation = base.obtain(api, fresh=pull)
+        image = builder.build(api, targets.bundled_target(target), foundation.id)
+        if bundled.CHECKOUT:
+            compose.prepare(bundled.CHECKOUT, foundation, api.info()["Architecture"])
+    click.echo(f"{targets.TAGS[target]} is {image.id}, on {foundation.name}")

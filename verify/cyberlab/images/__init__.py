@@ -1,0 +1,1 @@
+"""Builds the hardened images, and finds them again by a fingerprint of what went into them."""

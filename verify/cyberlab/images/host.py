@@ -1,0 +1,64 @@
+"""What builds keep and run on this machine."""
+
+import fcntl
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from cyberlab.errors import CouldNotRun
+from cyberlab.images.progress import Say, step
+
+
+def cache() -> Path:
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "cyberguard-lab")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise CouldNotRun(
+            f"cannot make {folder}: {error.strerror}; set XDG_CACHE_HOME to another place"
+        ) from None
+    return folder
+
+
+@contextmanager
+def alone(name: str) -> Iterator[None]:
+    """Whoever else makes the same thing, in any process or thread, goes before or after."""
+    with (cache() / f".{name}.lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            with step(f"Waiting for another build of {name}"):
+                fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def cached(name: str, fill: Callable[[Path], None]) -> Path:
+    """A folder of the cache, which is there only once it is whole."""
+    folder = cache() / name
+    with alone(name):
+        if not folder.is_dir():
+            with tempfile.TemporaryDirectory(dir=cache(), prefix=".draft-") as scratch:
+                draft = Path(scratch, name)
+                draft.mkdir()
+                fill(draft)
+                draft.rename(folder)
+    return folder
+
+
+def succeeds(command: Sequence[str | Path], say: Say, product: IO[bytes] | None = None) -> bool:
+    """Its standard output goes to `product`, if one is given."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=product or pipe,
+        stderr=pipe if product else subprocess.STDOUT,
+        errors="replace",
+    ) as process:
+        for line in process.stderr or process.stdout or ():
+            say(line)
+    return process.returncode == 0
