@@ -23,7 +23,7 @@ def run_until_interrupted(work: Coroutine[Any, Any, object], pool: Pool) -> bool
             interrupted = True
             task.cancel()
 
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, interrupt)
         try:
             await task

@@ -180,7 +180,7 @@ class Remediation(RuleBasedStateMachine):
     @rule(random=st.randoms(use_true_random=True))
     def operate(self, random):
         """A few requests, mostly those that suit the action, so that runs get deep into the table."""
-        for _ in range(3):
+        for _ in range(8):
             pick = random.randrange(3)
             status = self._action(pick).status
             suited = {Status.APPROVED: ["execute"], Status.EXECUTED: ["rollback"]}.get(status, VERBS[2:])
@@ -224,7 +224,7 @@ class Remediation(RuleBasedStateMachine):
     def arrive_late(self, pick):
         self.late.pop(pick % len(self.late))()
 
-    @rule(seconds=st.sampled_from([1, 100, 400, 901]))
+    @rule(seconds=st.sampled_from([1, 100, 500]))
     def pass_time(self, seconds):
         self.wall += seconds
         self.steady += seconds
@@ -278,7 +278,7 @@ class Remediation(RuleBasedStateMachine):
 
 @pytest.mark.slow
 def test_no_interleaving_breaks_a_rule():
-    budget = settings(max_examples=120, stateful_step_count=30, suppress_health_check=list(HealthCheck))
+    budget = settings(max_examples=150, stateful_step_count=25, suppress_health_check=list(HealthCheck))
 
     run_state_machine_as_test(Remediation, settings=budget)
 
