@@ -27,7 +27,7 @@ PLAYBOOK = """
 
 
 def processes_under(folder):
-    """The fork server names the state folder in its arguments, and all the others have it in their environment."""
+    """The fork server has the state folder in its arguments, and the others in their environment."""
     found = []
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
@@ -46,7 +46,14 @@ def private(tmp_path):
 def start(project, private):
     def start(seconds):
         flag = project.folder / "flag"
-        arguments = ["run", project.write("play.yaml", PLAYBOOK), "-e", f"flag={flag}", "-e", f"seconds={seconds}"]
+        arguments = [
+            "run",
+            project.write("play.yaml", PLAYBOOK),
+            "-e",
+            f"flag={flag}",
+            "-e",
+            f"seconds={seconds}",
+        ]
         runner = project.start(*arguments, env={"TMPDIR": str(private)}, start_new_session=True)
         eventually(flag.exists, "the play to be under way")
         return runner

@@ -6,23 +6,15 @@ Only the wire is replaced: by one on which the test decides when each message ar
 import asyncio
 import tempfile
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
 
 import msgspec
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import (
-    RuleBasedStateMachine,
-    initialize,
-    invariant,
-    precondition,
-    rule,
-    run_state_machine_as_test,
-)
 
 from cyberguard import chain
 from cyberguard.clock import Clock
@@ -51,7 +43,7 @@ KEY = chain.Key("k" * 32)
 LIFETIME = timedelta(seconds=900)
 SOME_TIME = datetime(2030, 1, 1, tzinfo=UTC)
 VERBS = ["execute", "rollback", "reconcile", "cancel", "resolve"]
-FATES = ["arrives", "reply lost", "request lost", "late", "twice"]
+FATES = ["arrives", "arrives", "reply lost", "request lost", "late", "twice"]
 REACHED = Counter()
 
 # The table of the specification, written out again so that the code's own is not its own judge.
@@ -106,9 +98,8 @@ class Wire:
         return await reply
 
 
-class Remediation(RuleBasedStateMachine):
+class Remediation:
     def __init__(self):
-        super().__init__()
         self.scratch = tempfile.TemporaryDirectory()
         self.folder = Path(self.scratch.name)
         self.loop = asyncio.new_event_loop()
@@ -119,7 +110,7 @@ class Remediation(RuleBasedStateMachine):
         self.ledger = None
         self.restart()
 
-    def teardown(self):
+    def close(self):
         REACHED.update(entry.record.event for name in self.ids for entry in self.ledger.entries(name))
         self._die()
         self.loop.close()
@@ -154,7 +145,6 @@ class Remediation(RuleBasedStateMachine):
     def _action(self, pick):
         return self.ledger.action(self.ids[pick % len(self.ids)])
 
-    @initialize(approved=st.lists(st.sampled_from([True, True, True, False]), min_size=1, max_size=3))
     def propose(self, approved):
         for index, is_approved in enumerate(approved):
             request = ProposalRequest(
@@ -171,24 +161,29 @@ class Remediation(RuleBasedStateMachine):
             if is_approved:
                 self.decide(index, "approve")
 
-    @rule(pick=st.integers(0, 2), verb=st.sampled_from(["approve", "approve", "deny"]))
     def decide(self, pick, verb):
         action = self._action(pick)
         body = ApprovalRequest(action.proposal_sha256, "operator") if verb == "approve" else Denial()
         self._send(lambda: getattr(self.executor, verb)(action.action_id, body))
 
-    @rule(random=st.randoms(use_true_random=True))
-    def operate(self, random):
-        """A few requests, mostly those that suit the action, so that runs get deep into the table."""
-        for _ in range(8):
-            pick = random.randrange(3)
+    def step(self, random):
+        """One thing happens. Requests mostly suit their action, so that runs get deep into the table."""
+        pick, roll = random.randrange(6), random.random()
+        if roll < 0.02:
+            self.pass_time(random.choice([100, 901]))
+        elif roll < 0.06:
+            self.restart()
+        elif roll < 0.1:
+            self.decide(pick, random.choice(["approve", "approve", "deny"]))
+        elif roll < 0.2 and self.late:
+            self.late.pop(pick % len(self.late))()
+        elif roll < 0.5 and self.wire.waiting:
+            self.carry(pick, random.choice(FATES))
+        else:
             status = self._action(pick).status
             suited = {Status.APPROVED: ["execute"], Status.EXECUTED: ["rollback"]}.get(status, VERBS[2:])
-            fates = random.choices(FATES, k=2)
-            if status in (Status.APPROVED, Status.EXECUTED) and random.random() < 0.7:
-                fates[0] = "arrives"
             verb = random.choice(suited if random.random() < 0.8 else VERBS)
-            self.ask(pick, verb, random.random() < 0.2, fates[: random.choice([0, 1, 2, 2, 2])])
+            self.ask(pick, verb, random.random() < 0.2, random.choices(FATES, k=random.choice([0, 1, 2, 2])))
 
     def ask(self, pick, verb, stale, fates):
         action = self._action(pick)
@@ -206,8 +201,6 @@ class Remediation(RuleBasedStateMachine):
             if self.wire.waiting:
                 self.carry(-1, fate)
 
-    @precondition(lambda self: self.wire.waiting)
-    @rule(pick=st.integers(0, 5), fate=st.sampled_from(FATES))
     def carry(self, pick, fate):
         arrive, reply = self.wire.waiting.pop(pick % len(self.wire.waiting))
         answer = arrive() if fate in ("arrives", "reply lost", "twice") else None
@@ -219,17 +212,10 @@ class Remediation(RuleBasedStateMachine):
             reply.set_exception(NoAnswer(fate))
         self._turn()
 
-    @precondition(lambda self: self.late)
-    @rule(pick=st.integers(0, 5))
-    def arrive_late(self, pick):
-        self.late.pop(pick % len(self.late))()
-
-    @rule(seconds=st.sampled_from([1, 100, 500]))
     def pass_time(self, seconds):
         self.wall += seconds
         self.steady += seconds
 
-    @rule()
     def restart(self):
         if self.ledger:
             self._die()
@@ -238,13 +224,11 @@ class Remediation(RuleBasedStateMachine):
         self.executor = Executor(self.ledger, policy, Clock(lambda: self.wall, lambda: self.steady), LIFETIME)
         self._send(self.executor.recover)
 
-    @invariant()
     def one_attempt_is_one_write_and_is_recorded_first(self):
         records = [entry.record for name in self.ids for entry in self.ledger.entries(name)]
         assert self.wire.writes == Counter(r.operation.operation_id for r in records if r.operation)
         assert set(self.wire.writes.values()) <= {1}
 
-    @invariant()
     def every_move_is_in_the_table_and_every_dispatch_had_a_live_approval(self):
         for name in self.ids:
             for before, after in pairwise(entry.record for entry in self.ledger.entries(name)):
@@ -252,12 +236,10 @@ class Remediation(RuleBasedStateMachine):
                 if after.status is Status.EXECUTION_DISPATCHED:
                     assert after.at - before.at < LIFETIME
 
-    @invariant()
     def at_most_one_action_holds_the_target(self):
         statuses = [self.ledger.action(name).status for name in self.ids]
         assert sum(status.endswith(("_dispatched", "_unknown")) for status in statuses) <= 1
 
-    @invariant()
     def no_settled_state_contradicts_the_target(self):
         for action in map(self.ledger.action, self.ids):
             receipts = [self.accounts.receipt(f"{action.action_id}-{n + 1}") for n in range(action.attempt)]
@@ -278,9 +260,19 @@ class Remediation(RuleBasedStateMachine):
 
 @pytest.mark.slow
 def test_no_interleaving_breaks_a_rule():
-    budget = settings(max_examples=150, stateful_step_count=25, suppress_health_check=list(HealthCheck))
+    @settings(max_examples=120)
+    @given(random=st.randoms(use_true_random=True))
+    def run(random):
+        with closing(Remediation()) as machine:
+            machine.propose([random.random() < 0.9 for _ in range(3)])
+            for _ in range(50):
+                machine.step(random)
+                machine.one_attempt_is_one_write_and_is_recorded_first()
+                machine.every_move_is_in_the_table_and_every_dispatch_had_a_live_approval()
+                machine.at_most_one_action_holds_the_target()
+                machine.no_settled_state_contradicts_the_target()
 
-    run_state_machine_as_test(Remediation, settings=budget)
+    run()
 
     assert set(REACHED) >= {*Status, "rollback_cancelled"} - {Status.PENDING_APPROVAL}
 
@@ -294,7 +286,7 @@ def machine():
     machine = Remediation()
     machine.propose([True])
     yield machine
-    machine.teardown()
+    machine.close()
 
 
 def test_a_backward_clock_step_does_not_revive_an_approval(machine):

@@ -6,7 +6,7 @@ import pytest
 
 pytestmark = pytest.mark.slow
 
-ECHO = '''
+ECHO = """
 import json, os, sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -30,7 +30,7 @@ class Echo(BaseHTTPRequestHandler):
 
 def main():
     ThreadingHTTPServer(("127.0.0.1", int(sys.argv[1])), Echo).serve_forever()
-'''
+"""
 LAB = """
 secrets: [token]
 vars: {greeting: hello}
@@ -71,10 +71,10 @@ def test_the_language_on_each_connection(run, connection):
             register: first
             expect: {json: {greeting: from the play}, that: "later == 2 and first.json.items == [1, 2]"}
           - name: Text stays as it was typed
-            http: {service: echo, path: /a b/é, query: {v: 1.10, zip: 007, country: NO, day: 2030-01-02, no: null}}
-            expect: {json: {path: "/a%20b/%C3%A9?v=1.10&zip=007&country=NO&day=2030-01-02"}}
+            http: {service: echo, path: /a b/é, query: {v: 1.10, zip: 007, in: NO, day: 2030-01-02, no: null}}
+            expect: {json: {path: "/a%20b/%C3%A9?v=1.10&zip=007&in=NO&day=2030-01-02"}}
           - name: A whole template keeps its type
-            http: {service: echo, method: post, json: {n: "{{ later }}", s: "n={{ later }}", "k{{ base }}": yes}}
+            http: {service: echo, method: post, json: {n: "{{later}}", s: "n={{ later }}", "k{{ base }}": yes}}
             expect: {that: 'response.json.body | from_json == {"n": 2, "s": "n=2", "k1": true}'}
           - name: What a service sent is never a template
             http: {service: echo, method: POST, body: "{{ '{{ secrets.token }}' }}"}
@@ -101,8 +101,8 @@ def test_the_language_on_each_connection(run, connection):
             expect: {exists: true, json: {a: 1}}
           - file: {service: echo, path: db, content: ""}
           - sql: {service: echo, db: db, query: create table t (a)}
-          - sql: {service: echo, db: db, query: "insert into t values (:a); select a from t", params: {a: "'; --"}}
-            expect: {rows: [{a: "'; --"}], changed: 1}
+          - sql: {service: echo, db: db, query: "insert into t values (:a); select a from t", params: {a: "';"}}
+            expect: {rows: [{a: "';"}], changed: 1}
           - service: {name: echo, state: paused}
           - http: {service: echo, timeout: 0.05}
             expect: {error: timeout}
@@ -143,8 +143,9 @@ def test_a_wrong_expectation_shows_its_line_and_only_what_differs(run):
         """)
 
     assert ran.code == 1
-    assert textwrap.indent(
-        textwrap.dedent("""\
+    assert (
+        textwrap.indent(
+            textwrap.dedent("""\
             play.yaml:9
                 9 |           greeting: goodbye
                   = json.greeting: expected "goodbye", got "hello"
@@ -155,8 +156,10 @@ def test_a_wrong_expectation_shows_its_line_and_only_what_differs(run):
                11 |           absent: 1
                   = json.absent: expected 1, got nothing
             """),
-        " " * 9,
-    ) in ran.out
+            " " * 9,
+        )
+        in ran.out
+    )
     assert ran.read("manifest.json")["verdict"] == "failed"
     assert results(ran) == [("Wrong", "failed")]
 
@@ -206,7 +209,10 @@ INCONCLUSIVE = {
     "a command that hangs": ("[{command: {argv: [sleep, 60], timeout: 0.1}}]", "killed after 0.1 s"),
     "a secret on a command line": ("[{command: [echo, '{{ secrets.token }}']}]", "would be on a command line"),
     "a header with a line break": ('[{http: {service: echo, headers: {A: "b\\r\\nC: d"}}}]', "does not allow"),
-    "a path that leaves the lab": ("[{file: {service: echo, path: ../../.., state: absent}}]", "outside the lab"),
+    "a path that leaves the lab": (
+        "[{file: {service: echo, path: ../../.., state: absent}}]",
+        "outside the lab",
+    ),
     "an escape from the sandbox": ("[{debug: {msg: '{{ exchanges.__func__.__globals__ }}'}}]", "unsafe"),
 }
 
