@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from cyberguard.gateway import console
 from cyberguard.gateway.incidents import Incidents, PageQuery
 from cyberguard.gateway.tools import AnyTool
 from cyberguard.gateway.witness import Witness
@@ -33,4 +34,5 @@ def routes(token: str, tools: Sequence[AnyTool], incidents: Incidents, witness: 
         Route("GET", "/incidents/{incident_id}", lambda call: incidents.show(call.id("incident_id")), client),
         Route("GET", "/incidents/{incident_id}/runs/{run_id}", export, client),
         Route("GET", "/audit/witness", witnessed, client),
+        *console.routes(),
     ]

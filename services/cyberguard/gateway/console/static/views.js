@@ -1,0 +1,127 @@
+// The pages: a row of the list, a whole incident, and one of its runs.
+
+import { badge, code, disclosure, el, facts, label, moment, notice, panel, sentence, utc, words } from "./elements.js";
+import { link } from "./place.js";
+import { actionCard, evidenceCard } from "./records.js";
+import { timeline } from "./timeline.js";
+
+const STAGES = ["investigation", "approval", "remediation", "recovery_check", "completed"];
+
+export function row(incident) {
+  const { incident_id: id, title } = incident;
+  return el(
+    "li",
+    el(
+      "a.row",
+      { href: link(id), id: `row-${id}`, tabIndex: -1 },
+      el("b", title ?? id),
+      badge(incident.stage),
+      el("code.muted", title && id),
+      el("span.muted.small", moment(incident.updated_at, 5, 16)),
+    ),
+  );
+}
+
+const back = () => el("a.back", { href: "#" }, "← Incidents");
+
+export function message(title, ...text) {
+  return [back(), el("div.empty", el("h1", title), el("p.muted", text))];
+}
+
+export function incidentView(incident) {
+  return [
+    heading(incident, ""),
+    damage(incident),
+    panel("Workflow", workflow(incident)),
+    actions(incident),
+    panel("Timeline", timeline(incident)),
+  ];
+}
+
+export function runView(incident, exported) {
+  const run = exported.json;
+  return [
+    heading(incident, run.run_id),
+    damage(run),
+    actions(run),
+    panel("Evidence", run.evidence.length ? run.evidence.map(evidenceCard) : none(run.evidence_chain, "evidence")),
+    el("div.pair", panel("Mode", mode(run)), panel("Export", exportOf(exported))),
+  ];
+}
+
+function heading({ incident_id: id, title, runs }, chosen) {
+  const options = [...new Set(["", ...runs, chosen])].map((run) =>
+    el("option", { value: run, selected: run === chosen }, run || "Whole incident"),
+  );
+  const onchange = ({ target }) => location.assign(link(id, target.value));
+  return [
+    back(),
+    el(
+      "header.heading",
+      el("div", el("h1", title ?? id), title && el("code.muted", id)),
+      options.length > 1 && el("div.chooser", el("label", { htmlFor: "run" }, "Run"), el("select", { id: "run", onchange }, options)),
+    ),
+  ];
+}
+
+function damage({ audit, evidence_chain: evidence }) {
+  return [
+    audit.status !== "valid" &&
+      notice(audit.status, `The audit ledger is ${audit.status}`, `${sentence(audit.reason)}. No action's state is shown.`),
+    evidence.status !== "valid" &&
+      notice("invalid", "The gateway's evidence is damaged", `${sentence(evidence.reason)}. Nothing counts as verified.`),
+  ];
+}
+
+function none(source, what) {
+  return el("p.muted", source.status === "valid" ? `No ${what} so far.` : `Unknown: the records are ${source.status}.`);
+}
+
+function actions(dossier) {
+  return panel("Actions", dossier.actions.length ? dossier.actions.map(actionCard) : none(dossier.audit, "action"));
+}
+
+/** A stage off the usual path, such as `blocked`, marks no step. */
+function workflow({ stage, stage_reason: reason }) {
+  const reached = STAGES.indexOf(stage);
+  const steps = STAGES.map((name, index) =>
+    el(index <= reached ? "li.reached" : "li", { ariaCurrent: index === reached ? "step" : null }, el("span", label(name))),
+  );
+  return [
+    reached >= 0 && el(stage === "completed" ? "ol.steps.good" : "ol.steps.busy", steps),
+    (reached < 0 || reason) && el("p.stage", badge(stage), " ", reason && label(reason)),
+  ];
+}
+
+function mode(run) {
+  const executions = new Set(run.actions.map((action) => action.proposal.binding.execution));
+  const { length, validated_at: validated } = run.audit;
+  return facts([
+    ["Execution", [...executions].map(label).join(", ")],
+    ["Model", run.model_modes.length > 0 && [run.model_modes.join(", "), el("span.muted", ` (${words(run.model_mode_source)})`)]],
+    ["Audit", label(run.audit_assurance)],
+    ["Ledger", validated && [`${length.toLocaleString("en")} records, valid at `, utc(validated)]],
+    ["Agent task", label(run.agentteams_task)],
+    ["Skill binding", label(run.worker_skill_binding)],
+  ]);
+}
+
+function exportOf({ bytes, text, json, intact }) {
+  const download = () => {
+    const href = URL.createObjectURL(new Blob([bytes], { type: "application/json" }));
+    el("a", { href, download: `${json.incident_id}-${json.run_id}.json` }).click();
+    URL.revokeObjectURL(href);
+  };
+  const check = new Map([
+    [true, badge("valid", "Matches the bytes")],
+    [false, badge("invalid", "Does not match the bytes")],
+    [null, badge("pending", "Not checked by this browser")],
+  ]);
+  const preview = () => el("textarea", { id: "bytes", ariaLabel: "The export", readOnly: true, rows: 14, value: text });
+  return [
+    facts([["SHA-256", code(json.export_sha256)], ["Digest", check.get(intact)]]),
+    el("p", el("button.primary", { id: "download", onclick: download }, "Download"),
+      el("span.muted.small", ` ${bytes.byteLength.toLocaleString("en")} bytes of JSON`)),
+    disclosure("preview", "Preview", preview),
+  ];
+}
