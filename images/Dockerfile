@@ -32,14 +32,14 @@ ENV PATH=/opt/venv/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/
 CMD ["cyberlab", "--help"]
 
 FROM lab-runtime AS lab
-COPY services /opt/cyberguard/services
-COPY verify /opt/cyberguard/verify
-COPY playbooks /opt/cyberguard/playbooks
+COPY . /opt/cyberguard
 ARG CYBERGUARD_SOURCE_COMMIT=
 RUN set -eu; \
-    printf '%s\n' "$CYBERGUARD_SOURCE_COMMIT" >/opt/cyberguard/SOURCE_COMMIT; \
-    python -m compileall -q --invalidation-mode unchecked-hash /opt/cyberguard/services /opt/cyberguard/verify; \
-    chmod -R a+rX,go-w /opt/cyberguard
+    cd /opt/cyberguard; \
+    rm -rf images .cyberlab.Dockerfile; \
+    printf '%s\n' "$CYBERGUARD_SOURCE_COMMIT" >SOURCE_COMMIT; \
+    python -m compileall -q --invalidation-mode unchecked-hash services verify; \
+    chmod -R a+rX,go-w .
 USER 10001:10001
 
 FROM lab-runtime AS cluster-runtime
