@@ -39,8 +39,8 @@ class Client:
         self._switchboard = switchboard
         self._faulted: set[asyncio.Task[Answer]] = set()
 
-    async def send(self, call: Http, service: Service) -> HttpResult:
-        passage, armed = self._switchboard.admit(CLIENT, service.name, compose(call, service))
+    async def send(self, call: Http, service: Service, *, polling: bool = False) -> HttpResult:
+        passage, armed = self._switchboard.admit(CLIENT, service.name, compose(call, service), polling=polling)
         try:
             async with asyncio.timeout(call.timeout):
                 if armed is None:

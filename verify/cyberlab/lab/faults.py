@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote
 
@@ -11,7 +12,7 @@ from msgspec import UNSET
 
 from cyberlab.errors import CouldNotRun
 from cyberlab.lab import wire
-from cyberlab.lab.messages import CLIENT, Fault, FaultKind, Match
+from cyberlab.lab.messages import CLIENT, Fault, FaultKind, Match, Traffic
 from cyberlab.lab.passage import Passage
 from cyberlab.matching import matches, path_matches
 
@@ -26,8 +27,11 @@ class Armed:
     fault: Fault
     earlier: Sequence[Passage]
     """The latest answered exchanges on its link, oldest first."""
+    scheduled: bool = False
     seen: int = 0
     fired: int = 0
+    awaited: int = 0
+    """How many requests have matched its `before`."""
     has_fired: asyncio.Event = field(default_factory=asyncio.Event)
     released: asyncio.Event = field(default_factory=asyncio.Event)
     late: list[Passage] = field(default_factory=list)
@@ -37,12 +41,30 @@ class Armed:
         if (
             self.released.is_set()
             or self.fired == self.fault.times
-            or not fits(self.fault.match, passage.request)
+            or not self._counts(self.fault.link, self.fault.match, passage)
         ):
             return False
         self.seen += 1
         can_act = self.fault.do != "replay_response" or _to_replay(passage, self) is not None
         return self.seen >= self.fault.nth and can_act
+
+    def is_due(self, passage: Passage) -> bool:
+        """Count the request if it matches `before`, and say whether what is late must now overtake it."""
+        before = self.fault.before
+        if not (before and self._counts(before.link, before.match, passage)):
+            return False
+        self.awaited += 1
+        return self.awaited == before.nth and bool(self.late)
+
+    def _counts(self, link: str, match: Match, passage: Passage) -> bool:
+        exchange = passage.exchange
+        return (
+            exchange.link == link and (exchange.counts or not self.scheduled) and fits(match, passage.request)
+        )
+
+
+def is_among(kinds: Sequence[Traffic], passage: Passage) -> bool:
+    return any(fnmatchcase(passage.exchange.link, kind.link) and fits(kind, passage.request) for kind in kinds)
 
 
 def fits(match: Match, request: wire.Message) -> bool:
@@ -135,8 +157,8 @@ _REPLY = ("status", "headers", "json", "body")
 KINDS: Mapping[FaultKind, Kind] = {
     "drop_request": Kind(drop_request),
     "drop_response": Kind(drop_response),
-    "late": Kind(late),
-    "duplicate": Kind(duplicate, ("copy", "reply")),
+    "late": Kind(late, ("before",)),
+    "duplicate": Kind(duplicate, ("copy", "reply", "before")),
     "respond": Kind(respond, _REPLY),
     "respond_after": Kind(respond_after, _REPLY),
     "replay_response": Kind(replay_response, ("of",)),
@@ -160,6 +182,8 @@ def objection(do: FaultKind, given: Mapping[str, object]) -> str | None:
         return "give `json` or `body`, not both"
     if given.get("copy") == "late" and given.get("reply") == "second":
         return "the caller cannot get the reply to a copy that comes late"
+    if do == "duplicate" and "before" in given and given.get("copy") != "late":
+        return "`before` goes with `copy: late`"
     if do.startswith("kill_caller") and str(given.get("link")).startswith(f"{CLIENT}->"):
         return "the caller on this link is the playbook, which cannot be killed"
     return None

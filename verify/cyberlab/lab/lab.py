@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,8 @@ from cyberlab.lab.switchboard import Switchboard
 
 if TYPE_CHECKING:
     from cyberlab.lab.authority import Authority
+
+_GLANCE = 0.005
 
 
 class Lab:
@@ -60,6 +63,8 @@ class Lab:
         match call:
             case m.Http():
                 return await self._client.send(call, self._service(call.service))
+            case m.Poll():
+                return await self._client.send(call.request, self._service(call.request.service), polling=True)
             case m.OpenLinks():
                 return {link: await self._open_link(*link.split("->")) for link in call.links}
             case m.Launch():
@@ -79,6 +84,12 @@ class Lab:
                 await self._switchboard.wait(call.wait, call.timeout)
             case m.Release():
                 await self._switchboard.release(call.release)
+            case m.Follow():
+                self._switchboard.follow(call)
+            case m.ReleaseLate():
+                return await self._switchboard.release_late()
+            case m.Rest():
+                return await self._rest(call)
             case m.Heal():
                 return await self._switchboard.heal()
             case m.Collect():
@@ -91,6 +102,7 @@ class Lab:
         for service in self._services.values():
             service.abandon()
         self._client.close()
+        self._switchboard.close()
         try:
             await self._forks.kill_all()
         finally:
@@ -121,6 +133,21 @@ class Lab:
             for task in starts.values():
                 task.cancel()
             await asyncio.gather(*starts.values(), return_exceptions=True)
+
+    async def _rest(self, call: m.Rest) -> bool:
+        """A fault may kill a service again as it starts, or as it takes up its work."""
+        activity, deadline = self._switchboard.activity, time.monotonic() + call.timeout
+        activity.watch(call.ignore)
+        while True:
+            if call.revive and (dead := [service for service in self._services.values() if service.is_dead]):
+                await asyncio.gather(*(service.start() for service in dead))
+                activity.stir()
+            is_whole = not (call.revive and any(service.is_dead for service in self._services.values()))
+            if is_whole and (call.quiet is None or activity.is_quiet_for(call.quiet)):
+                return True
+            if time.monotonic() > deadline:
+                return False
+            await asyncio.sleep(_GLANCE)
 
     async def _command(self, call: m.Command) -> dict[str, Any]:
         folder = self._service(call.service).data_dir if call.service else self._scratch

@@ -106,6 +106,12 @@ class Http(Call):
     timeout: Seconds = 30
 
 
+class Poll(Call):
+    """A request that is repeated for as long as it takes, so that no schedule can count on it."""
+
+    request: Http
+
+
 class Control(Call):
     name: str
     state: Literal["started", "stopped", "killed", "paused", "restarted"] | None = None
@@ -164,6 +170,18 @@ class Match(Shape, omit_defaults=True):
     json: Any = UNSET
 
 
+class Traffic(Match, omit_defaults=True):
+    link: str = "*"
+
+
+class Moment(Shape, omit_defaults=True):
+    """The arrival of one request."""
+
+    link: str
+    match: Match = field(default_factory=Match)
+    nth: Positive = 1
+
+
 class Fault(Call, omit_defaults=True):
     link: str
     do: FaultKind
@@ -171,6 +189,10 @@ class Fault(Call, omit_defaults=True):
     match: Match = field(default_factory=Match)
     nth: Positive = 1
     times: Positive | Literal["always"] = 1
+    optional: bool = False
+    """Whether the play can pass although it never fires."""
+    # late, duplicate
+    before: Moment | UnsetType = UNSET
     # respond, respond_after
     status: Annotated[int, Meta(ge=200, le=599)] | UnsetType = UNSET
     headers: dict[str, str] | UnsetType = UNSET
@@ -194,12 +216,34 @@ class Release(Call):
     release: str
 
 
+class Follow(Call):
+    """Arm a schedule. From now on exchanges count for it, except polls and those to `ignore`."""
+
+    faults: list[Fault]
+    ignore: list[Traffic]
+
+
+class ReleaseLate(Call):
+    """Deliver the schedule's late requests, and say whether there were any. Its other faults stay armed."""
+
+
+class Rest(Call):
+    """Wait until nothing has happened for `quiet` seconds, and say whether that came about in time."""
+
+    revive: bool
+    """Whether to start again the services that were killed or that crashed."""
+    quiet: float | None
+    timeout: float
+    ignore: list[Traffic]
+
+
 class Heal(Call):
     """Disarm every fault, and let go of whatever is held or late."""
 
 
 class Healed(Shape):
-    never_fired: list[str]
+    never_fired: dict[str, str]
+    """What each was to do, by its ID."""
     released_late: int
 
 
@@ -210,6 +254,7 @@ AnyCall = (
     | Collect
     | Close
     | Http
+    | Poll
     | Control
     | Sql
     | File
@@ -217,6 +262,9 @@ AnyCall = (
     | Fault
     | Wait
     | Release
+    | Follow
+    | ReleaseLate
+    | Rest
     | Heal
 )
 
@@ -248,6 +296,8 @@ class Exchange(Shape, tag="exchange"):
     method: str
     target: str
     request: HttpMessage
+    counts: bool = False
+    """Whether a schedule can name it."""
     fault: FaultKind | None = None
     deliveries: int = 0
     reply: HttpMessage | None = None
@@ -263,6 +313,7 @@ class FaultEvent(Shape, tag="fault"):
     link: str
     state: Literal["armed", "fired", "released"]
     exchange: int | None = None
+    """The one on which it fired, or before which it was released."""
 
 
 ServiceState = Literal["started", "stopped", "killed", "paused", "resumed", "exited", "disk_full", "disk_free"]

@@ -26,6 +26,8 @@ class Passage:
         self.caller = caller
         self.callee = callee
         self.reply: wire.Message | None = None
+        self.overtaken_by: list[asyncio.Task[None]] = []
+        """The deliveries of late requests that go first."""
         self.error = "connection closed"
         """Why the caller gets no reply, if it gets none."""
         self._journal = journal

@@ -46,6 +46,8 @@ class Service:
         self.data_dir = data_dir
         self.log = Output(MAX_LOG)
         self.has_started = False
+        self.is_dead = False
+        """It was killed or it crashed, and has not been started since."""
         self._scratch = scratch
         self._forks = forks
         self._journal = journal
@@ -90,6 +92,7 @@ class Service:
             argv = [*(program.command or [self.name]), *program.args]
             process = await self._forks.spawn(argv, self._env(), self.data_dir, self.log, python=program.python)
             self._process, self._exit_code, self._paused, self.has_started = process, None, False, True
+            self.is_dead = False
             process.ended.add_done_callback(lambda _: self._ended(process, "exited"))
             self._note("started")
             await self._await_ready(process)
@@ -186,6 +189,7 @@ class Service:
             self.abandon()
             if how == "exited" and not process.ended.cancelled():
                 self._exit_code = process.ended.result()
+            self.is_dead = how == "killed" or (how == "exited" and self._exit_code != 0)
             self._note(how)
 
     def _note(self, state: ServiceState) -> None:

@@ -2,33 +2,42 @@
 
 import asyncio
 from collections import defaultdict, deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import count
 from typing import Literal
 
 from cyberlab.errors import CouldNotRun, suggestion
 from cyberlab.lab import faults, wire
+from cyberlab.lab.activity import Activity
 from cyberlab.lab.endpoint import Line
 from cyberlab.lab.faults import KINDS, Answer, Armed
 from cyberlab.lab.journal import Journal
-from cyberlab.lab.messages import MAX_TRACED_BODY, Exchange, Fault, FaultEvent, Healed
+from cyberlab.lab.messages import MAX_TRACED_BODY, Exchange, Fault, FaultEvent, Follow, Healed, Traffic
 from cyberlab.lab.passage import Passage
 from cyberlab.lab.service import Service
 
 _REPLAYABLE = 64
 _LATE_PATIENCE = 30
+# A callee that serves one request at a time cannot take a late one while it waits for the overtaken one.
+_OVERTAKING_PATIENCE = 2
 
 
 class Switchboard:
     def __init__(self, services: Mapping[str, Service], journal: Journal) -> None:
         self._services = services
         self._journal = journal
+        self.activity = Activity()
         self._numbers = count(1)
+        self._ignored: Sequence[Traffic] | None = None
+        """What does not count for the schedule, while one is followed."""
+        self._releases: set[asyncio.Task[None]] = set()
         self._armed: dict[str, Armed] = {}
         self._answered: dict[str, deque[Passage]] = defaultdict(lambda: deque(maxlen=_REPLAYABLE))
 
-    def admit(self, caller: str, callee: str, request: wire.Message) -> tuple[Passage, Armed | None]:
+    def admit(
+        self, caller: str, callee: str, request: wire.Message, *, polling: bool = False
+    ) -> tuple[Passage, Armed | None]:
         """Record a request, and find the fault that fires on it: of those that can, the first armed."""
         link, now = f"{caller}->{callee}", self._journal.now()
         traced = request.record(MAX_TRACED_BODY)
@@ -36,8 +45,12 @@ class Switchboard:
         passage = Passage(
             exchange, request, self._services.get(caller), self._services[callee], self._journal, self._remember
         )
+        exchange.counts = not (polling or self._ignored is None or faults.is_among(self._ignored, passage))
         self._journal.note(exchange)
-        ready = [armed for armed in self._armed.values() if armed.fault.link == link and armed.sees(passage)]
+        passage.overtaken_by = [
+            self._release(a, exchange.number) for a in self._armed.values() if a.is_due(passage)
+        ]
+        ready = [armed for armed in self._armed.values() if armed.sees(passage)]
         if not ready:
             return passage, None
         ready[0].fired += 1
@@ -47,21 +60,18 @@ class Switchboard:
 
     async def carry(self, passage: Passage, armed: Armed | None, caller: Line | None = None) -> Answer:
         """See a request through. The answer is returned, and sent to `caller` if there is one."""
-        if armed is None:
-            answer = await passage.deliver(caller)
-        else:
-            kind = KINDS[armed.fault.do]
-            is_last = armed.fault.times in (armed.fired, "always")
-            if is_last and kind.holds:
-                armed.has_fired.set()
-            answer = await kind.act(passage, armed)
-            if is_last:
-                armed.has_fired.set()
-            if caller and answer:
-                caller.writer.write(answer.raw)
+        with self.activity.of(passage):
+            if passage.overtaken_by:
+                await asyncio.wait(passage.overtaken_by, timeout=_OVERTAKING_PATIENCE)
+            answer = await (self._act(passage, armed, caller) if armed else passage.deliver(caller))
         if passage.exchange.ended is None:
             passage.end(answer)
         return answer
+
+    def follow(self, schedule: Follow) -> None:
+        self._ignored = schedule.ignore
+        for fault in schedule.faults:
+            self._armed[self.arm(fault)].scheduled = True
 
     def arm(self, fault: Fault) -> str:
         faults.check(fault)
@@ -86,10 +96,20 @@ class Switchboard:
             raise CouldNotRun(f"the fault `{name}` has not fired, so it holds nothing; `wait` for it first")
         await self._release(armed)
 
+    async def release_late(self) -> bool:
+        await asyncio.gather(*self._releases)
+        waiting = [armed for armed in self._armed.values() if armed.scheduled and armed.late]
+        for armed in waiting:
+            await self._release(armed)
+        return bool(waiting)
+
     async def heal(self) -> Healed:
+        self._ignored = None
         everything = list(self._armed.values())
         healed = Healed(
-            never_fired=[f"{a.id} ({a.fault.do} on {a.fault.link})" for a in everything if not a.fired],
+            never_fired={
+                a.id: f"{a.fault.do} on {a.fault.link}" for a in everything if not (a.fired or a.fault.optional)
+            },
             released_late=sum(len(armed.late) for armed in everything),
         )
         for armed in everything:
@@ -101,13 +121,35 @@ class Switchboard:
                 await self._release(armed)
         return healed
 
-    async def _release(self, armed: Armed) -> None:
-        """The fault fires no more. It returns once the callee has answered each late request."""
+    def close(self) -> None:
+        for release in self._releases:
+            release.cancel()
+
+    async def _act(self, passage: Passage, armed: Armed, caller: Line | None) -> Answer:
+        kind = KINDS[armed.fault.do]
+        is_last = armed.fault.times in (armed.fired, "always")
+        if is_last and kind.holds:
+            armed.has_fired.set()
+        answer = await kind.act(passage, armed)
+        if is_last:
+            armed.has_fired.set()
+        if caller and answer:
+            caller.writer.write(answer.raw)
+        return answer
+
+    def _release(self, armed: Armed, before: int | None = None) -> asyncio.Task[None]:
+        """The fault fires no more. The task ends once the callee has answered each late request."""
         armed.released.set()
-        self._note(armed, "released")
+        self._note(armed, "released", before)
+        release = asyncio.create_task(self._deliver_late(armed))
+        self._releases.add(release)
+        release.add_done_callback(self._releases.discard)
+        return release
+
+    async def _deliver_late(self, armed: Armed) -> None:
         while armed.late:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(armed.late.pop(0).deliver(), _LATE_PATIENCE)
+            with suppress(TimeoutError), self.activity.of(passage := armed.late.pop(0)):
+                await asyncio.wait_for(passage.deliver(), _LATE_PATIENCE)
 
     def _remember(self, passage: Passage) -> None:
         if passage.reply and max(passage.reply.size, passage.request.size) <= MAX_TRACED_BODY:

@@ -1,20 +1,24 @@
 """Reads a playbook into plays, with every import and lab file, and finds what can be found before running."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from cyberlab.errors import BadUsage, suggestion
+from cyberlab.lab import faults
 from cyberlab.lab.connections.base import Needs
+from cyberlab.lab.messages import Fault
 from cyberlab.modules import MODULES
-from cyberlab.playbook import document, labfile, shapes
+from cyberlab.playbook import document, labfile, replay, shapes
 from cyberlab.playbook.document import MAX_DEPTH, MAX_NODES, Node
 from cyberlab.playbook.expect import Expectation
 from cyberlab.playbook.labfile import Lab
-from cyberlab.playbook.model import Keywords, Launcher, PlayEntry, ServiceEntry, Wiring
+from cyberlab.playbook.model import Keywords, Launcher, PlayEntry, ReplayEntry, Schedule, ServiceEntry, Wiring
 from cyberlab.playbook.shapes import Templated
 from cyberlab.playbook.source import PlaybookError, Source, Where
 from cyberlab.playbook.task import Group, Step, Task
@@ -39,20 +43,38 @@ class Play:
     needs: Needs
     needs_authority: bool
     sources: list[Source]
+    origin: Source
+    """The playbook in which its tasks are written, which is another if it is a replay."""
+    number: int = 1
+    """Its place in that playbook."""
+    overlay: Path | None = None
+    extra_vars: Mapping[str, Any] = field(default_factory=dict)
+    tags: Collection[str] | None = None
+    """With `extra_vars`, what a replay carries. The command line outranks both."""
+
+    def under(self, schedule: Sequence[Fault]) -> "Play":
+        return replace(self, entry=msgspec.structs.replace(self.entry, faults=Schedule(schedule)))
 
 
 def load(path: Path, extra_vars: Collection[str] = (), overlay: Path | None = None) -> list[Play]:
     documents: dict[Path, Node] = {}
     root = documents[path.resolve()] = document.read(path.resolve())
+    entries, budget = _plays_in(root), [MAX_NODES - root.size]
+    layer = document.read(overlay.resolve()) if overlay else None
+    return [
+        Loader(root.source, documents, budget).play(node, extra_vars, layer, number)
+        for number, node in enumerate(entries, 1)
+    ]
+
+
+def _plays_in(root: Node) -> list[Node]:
     if not isinstance(root.value, list) or not root.value:
         is_lab = isinstance(root.value, dict) and "services" in root.value
         hint = (
             "This looks like a lab file; name it in a play's `lab`." if is_lab else "Start with `- name: ...`."
         )
         raise root.error(f"a playbook is a list of plays, and this is {shapes.describe(root)}", hint)
-    layer = document.read(overlay.resolve()) if overlay else None
-    budget = [MAX_NODES - root.size]
-    return [Loader(root.source, documents, budget).play(node, extra_vars, layer) for node in root.value]
+    return root.value
 
 
 class Loader:
@@ -68,11 +90,13 @@ class Loader:
         self._following = [source.path]
         self._depth = 0
 
-    def play(self, node: Node, extra_vars: Collection[str], overlay: Node | None) -> Play:
+    def play(self, node: Node, extra_vars: Collection[str], overlay: Node | None, number: int = 1) -> Play:
         if shapes.mapping(node, "a play").keys() & MODULES.keys():
             raise node.error(
                 "this is a task, and a playbook is a list of plays", "Put it under a play's `tasks`."
             )
+        if "replay" in node.value:
+            return self._replay(node, extra_vars, overlay)
         entry: PlayEntry = shapes.read(PlayEntry, node, self)
         lab = labfile.load(entry.lab, overlay, self)
         self._define(entry.vars)
@@ -92,7 +116,18 @@ class Loader:
             needs=lab.needs({t.where.source for t in self.templates if "lab_dir" in t.names}),
             needs_authority=uses_tls or any(TLS_NAMES & template.names for template in self.templates),
             sources=list(dict.fromkeys([*self._sources.values(), *lab.layers])),
+            origin=node.source,
+            number=number,
+            overlay=overlay.source.path if overlay else None,
         )
+
+    def schedule(self, node: Node) -> list[Fault]:
+        schedule: list[Fault] = shapes.read(list[Fault], node, self)
+        for position, (fault, written) in enumerate(zip(schedule, node.value, strict=True), 1):
+            if problem := faults.objection(fault.do, msgspec.to_builtins(fault)):
+                raise written.error(problem)
+            fault.id = fault.id or f"scheduled-{position}"
+        return schedule
 
     @contextmanager
     def following(self, reference: Node, path: Path) -> Iterator[Node]:
@@ -143,6 +178,25 @@ class Loader:
         wiring = node.with_value({k: v for k, v in entries.items() if k in Wiring.__struct_fields__})
         launcher = node.with_value({k: v for k, v in entries.items() if k not in wiring.value})
         return ServiceEntry(shapes.read(Wiring, wiring, self), Templated(Launcher, launcher, self))
+
+    def _replay(self, node: Node, extra_vars: Collection[str], overlay: Node | None) -> Play:
+        entry: ReplayEntry = shapes.read(ReplayEntry, node, self)
+        original, written = entry.replay, node.value["replay"]
+        if original.overlay and not overlay:
+            reference = written.value["overlay"]
+            with self.following(reference, replay.locate(reference, original)) as overlay:
+                pass
+        reference = written.value["playbook"]
+        with self.following(reference, replay.locate(reference, original)) as root:
+            number = replay.number_of(original, written, _plays_in(root))
+            play = self.play(root.value[number - 1], [*extra_vars, *original.extra_vars], overlay, number)
+        return replace(
+            play.under(entry.faults),
+            name=entry.name or play.name,
+            where=node.where,
+            extra_vars={**play.extra_vars, **original.extra_vars},
+            tags=original.tags or play.tags,
+        )
 
     def _task(self, node: Node) -> Task:
         entries = shapes.mapping(node, "a task")

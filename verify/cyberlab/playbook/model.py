@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from msgspec import Meta, field
 
-from cyberlab.lab.messages import Http, Seconds, Shape
+from cyberlab.lab.messages import Fault, FaultKind, Http, Positive, Seconds, Shape, Traffic
 from cyberlab.playbook.document import Node
 from cyberlab.playbook.shapes import Conditions, Templated
 
@@ -111,6 +111,43 @@ class LabFile(Shape):
     up: Handout = field(default_factory=Handout)
 
 
+class Schedule(list[Fault]):
+    """Faults that are armed as `tasks` begins. They hold no templates, so they mean the same in every run."""
+
+    @classmethod
+    def from_node(cls, node: Node, context: "Loader") -> "Schedule":
+        return cls(context.schedule(node))
+
+
+class Exploration(Shape):
+    """Narrows what `cyberlab explore` tries."""
+
+    links: list[str] | None = None
+    faults: list[FaultKind] | None = None
+    ignore: list[Traffic] = field(default_factory=list)
+    """Exchanges that come at times of their own, such as polls. They meet no fault and disturb no `quiet`."""
+
+
+class Goal(Tasks):
+    """Tasks that must all pass in one go; or conditions, which stand for one `assert`."""
+
+    @classmethod
+    def from_node(cls, node: Node, context: "Loader") -> "Goal":
+        if not (isinstance(node.value, list) and any(isinstance(item.value, dict) for item in node.value)):
+            for key in ("that", "assert"):
+                node = Node({key: node}, "", node.source, node.line, height=node.height + 1)
+            node = node.with_value([node])
+        return cls(context.tasks(node))
+
+
+class Settle(Shape):
+    """When services that work in the background are done. It is awaited after each phase."""
+
+    quiet: Annotated[float, Meta(ge=0, le=3600)] = 0
+    until: Goal = field(default_factory=Goal)
+    timeout: Seconds = 10
+
+
 class PlayEntry(Shape):
     lab: Node
     name: str | None = None
@@ -122,3 +159,28 @@ class PlayEntry(Shape):
     invariants: Tasks = field(default_factory=Tasks)
     breaks: list[str] = field(default_factory=list)
     """The evidence files that the play damages on purpose."""
+    faults: Schedule = field(default_factory=Schedule)
+    explore: Exploration = field(default_factory=Exploration)
+    settle: Settle | None = None
+
+
+class Original(Shape, omit_defaults=True):
+    """A play of another playbook, and the options with which it ran."""
+
+    playbook: str
+    """A bundled name, or a path. Like `overlay`, it is relative to this file, or failing that to `written_in`."""
+    play: str | None = None
+    number: Positive = 1
+    """Its place in the playbook, which decides unless exactly one play is named `play`."""
+    overlay: str | None = None
+    extra_vars: dict[str, Any] = field(default_factory=dict)
+    tags: list[str] = field(default_factory=list)
+    written_in: str | None = None
+
+
+class ReplayEntry(Shape):
+    """A play that runs another under a schedule of its own. Violations are written so."""
+
+    replay: Original
+    name: str | None = None
+    faults: Schedule = field(default_factory=Schedule)

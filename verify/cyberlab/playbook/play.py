@@ -8,12 +8,17 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from cyberlab.errors import Stop
-from cyberlab.lab.messages import Close, Heal, Healed
+from cyberlab.errors import CouldNotRun, Stop
+from cyberlab.lab.messages import Close, Fault, FaultEvent, Follow, Heal, Healed, ReleaseLate
 from cyberlab.playbook.session import Session
+from cyberlab.playbook.settling import settle
+from cyberlab.playbook.source import PlaybookError
 from cyberlab.playbook.tasks import Halt, Observer, TaskRunner, selects
+from cyberlab.playbook.values import Invalid
 from cyberlab.trace import TaskEvent
 from cyberlab.verdict import Verdict, worst
+
+_LATE_SECONDS = 60
 
 
 @dataclass
@@ -27,6 +32,10 @@ class Outcome:
     @property
     def checks(self) -> list[TaskEvent]:
         return [task for task in self.tasks if task.check and task.result != "skipped"]
+
+    def checks_in(self, *phases: str) -> list[TaskEvent]:
+        events = (event for phase, event in self.session.trace.entries if phase in phases)
+        return [e for e in events if isinstance(e, TaskEvent) and e.check and e.result != "skipped"]
 
     @property
     def verdict(self) -> Verdict:
@@ -47,11 +56,11 @@ async def perform(
 
     A cancellation ends the play as inconclusive, and is not passed on.
     """
-    runner = TaskRunner(session, observer)
-    outcome = Outcome(session, runner.ended)
+    phases = _Phases(session, observer, tags)
+    outcome = phases.outcome
     try:
         await session.open()
-        await _phases(session, runner, outcome, tags)
+        await phases.run()
     except Halt:
         pass
     except Stop as error:
@@ -77,29 +86,103 @@ async def perform(
     return outcome
 
 
-async def _phases(session: Session, runner: TaskRunner, outcome: Outcome, tags: Collection[str] | None) -> None:
-    entry = session.play.entry
-    if tags is not None and selects(tags, entry.tags):
-        tags = None
-    session.trace.phase = "setup"
-    await runner.run(session.play.lab.file.setup)
-    for phase in ("pre_tasks", "tasks", "recover"):
-        session.trace.phase = phase
-        await runner.run(getattr(entry, phase), tags)
+class _Phases:
+    """It stands between the tasks and their observer, to excuse what a schedule's faults made fail."""
 
-    for fault in msgspec.convert(await session.call(Heal()), Healed).never_fired:
-        outcome.doubt(f"the fault {fault} never fired, so the play did not test what it says")
+    def __init__(self, session: Session, observer: Observer, tags: Collection[str] | None) -> None:
+        self._session = session
+        self._entry = session.play.entry
+        self._observer = observer
+        tags = tags or session.play.tags
+        self._tags = None if tags is None or selects(tags, self._entry.tags) else tags
+        self._runner = TaskRunner(session, self)
+        self._unsettled: str | None = None
+        self.outcome = Outcome(session, self._runner.ended)
 
-    session.trace.phase = "invariants"
-    for invariant in entry.invariants:
-        with suppress(Halt):  # each stands alone, so all are tried
-            await runner.run([invariant], tags)
-    if not any(event.check and event.result != "skipped" for event in _own_tasks(session)):
-        outcome.doubt("the play made no check")
+    def task_started(self, event: TaskEvent) -> None:
+        self._observer.task_started(event)
 
+    def task_ended(self, event: TaskEvent) -> None:
+        is_acting = self._session.trace.phase in ("tasks", "recover")
+        if event.result in ("failed", "inconclusive") and is_acting and self._progress():
+            event.result, event.detail = "skipped", f"after a fault, this only ends the phase\n{event.detail}"
+        self._observer.task_ended(event)
 
-def _own_tasks(session: Session) -> list[TaskEvent]:
-    """The lab's setup checks that the lab came up, which says nothing for the play."""
-    return [
-        event for phase, event in session.trace.entries if isinstance(event, TaskEvent) and phase != "setup"
-    ]
+    async def run(self) -> None:
+        session, entry = self._session, self._entry
+        session.trace.phase = "setup"
+        await self._runner.run(session.play.lab.file.setup)
+        if entry.pre_tasks:
+            await self._act("pre_tasks")
+        await session.call(Follow(self._schedule(), entry.explore.ignore))
+        await self._act("tasks")
+        await self._recover()
+        await self._heal()
+        if self._unsettled:
+            self.outcome.doubt(self._unsettled)
+
+        session.trace.phase = "invariants"
+        for invariant in entry.invariants:
+            with suppress(Halt):  # each stands alone, so all are tried
+                await self._runner.run([invariant], self._tags)
+        if self._progress() and not self.outcome.checks_in("invariants"):
+            self.outcome.doubt("under a schedule invariants alone decide, and the play checked none")
+        elif not self.outcome.checks_in("pre_tasks", "tasks", "recover", "invariants"):
+            self.outcome.doubt("the play made no check")
+
+    def _schedule(self) -> list[Fault]:
+        try:
+            for fault in self._entry.faults:
+                for place in (fault, fault.before or fault):
+                    place.link = self._session.link_named(place.link)
+        except Invalid as error:
+            raise PlaybookError(self._session.play.where, f"in `faults`: {error}", error.hint) from None
+        return self._entry.faults
+
+    async def _act(self, phase: str) -> None:
+        self._session.trace.phase = phase
+        try:
+            await self._runner.run(getattr(self._entry, phase), self._tags)
+        except Halt:
+            if not self._progress():
+                raise
+        await self._settle()
+
+    async def _recover(self) -> None:
+        """Until a round has met no new trouble. A fault that fires without end gets two rounds."""
+        for _ in range(2 * len(self._entry.faults) + 1):
+            before = self._progress()
+            if self._entry.recover:
+                await self._act("recover")
+            if self._progress() == before:
+                if not (before and await self._session.call(ReleaseLate(), _LATE_SECONDS)):
+                    return
+                await self._settle()
+
+    async def _heal(self) -> None:
+        healed = msgspec.convert(await self._session.call(Heal()), Healed)
+        if healed.released_late:
+            await self._settle()
+        scheduled = {fault.id for fault in self._entry.faults}
+        for name, what in healed.never_fired.items():
+            if name in scheduled or not self._progress():
+                self.outcome.doubt(
+                    f"the fault {name} ({what}) never fired, so the play did not test what it says"
+                )
+
+    async def _settle(self) -> None:
+        """After a fault, a lab that does not come to rest still gets its `recover`, and its invariants."""
+        revive = bool(self._entry.faults) and self._session.trace.phase != "pre_tasks"
+        try:
+            self._unsettled = await settle(self._session, revive=revive)
+        except CouldNotRun as error:
+            self._unsettled = str(error)
+        if self._unsettled and not self._progress():
+            raise CouldNotRun(self._unsettled)
+
+    def _progress(self) -> int:
+        """How many times the schedule's faults have fired or been released."""
+        if not (scheduled := {fault.id for fault in self._entry.faults}):
+            return 0
+        events = (event for _, event in self._session.trace.entries if isinstance(event, FaultEvent))
+        return sum(event.id in scheduled and event.state != "armed" for event in events)

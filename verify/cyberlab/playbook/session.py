@@ -1,5 +1,6 @@
 """One play's lab as the runner sees it: its secrets, addresses, variables and trace."""
 
+import copy
 import secrets
 import uuid
 from collections import ChainMap
@@ -44,10 +45,19 @@ class Session:
         self.launched = False
         self.patience = 0.0
         """How long it may take to start every service."""
-        self._extra_vars = extra_vars
+        self._extra_vars = {**play.extra_vars, **extra_vars}
+        self._polling = False
 
     async def call(self, call: m.Call, timeout: float = 0) -> Any:
+        if self._polling and isinstance(call, m.Http):
+            call = m.Poll(call)
         return await self.connection.channel.call(call, timeout)
+
+    def polling(self) -> "Session":
+        """A view for what is repeated as long as it takes: its tasks leave no trace, and no schedule counts it."""
+        view = copy.copy(self)
+        view.trace, view._polling = Trace(), True
+        return view
 
     async def open(self) -> None:
         """Reserve the lab's addresses, work out the variables, and start the services."""

@@ -1,0 +1,36 @@
+"""Finds what a replay refers to, also after its file or the project has moved."""
+
+from pathlib import Path
+
+from cyberlab import bundled
+from cyberlab.errors import suggestion
+from cyberlab.playbook.document import Node
+from cyberlab.playbook.model import Original
+
+
+def locate(reference: Node, original: Original) -> Path:
+    here = reference.source.path.parent / reference.text
+    places = [here, bundled.PLAYBOOKS / f"{reference.text}.yaml"]
+    if original.written_in:
+        places.append(Path(original.written_in, reference.text))
+    return next((path.resolve() for path in places if path.resolve().is_file()), here)
+
+
+def number_of(original: Original, written: Node, plays: list[Node]) -> int:
+    """Which of a playbook's plays is meant, counting from 1."""
+    names = [_name_of(play) for play in plays]
+    fitting = [number for number, name in enumerate(names, 1) if original.play in (None, name)]
+    if not fitting:
+        raise written.value["play"].error(
+            f"{original.playbook} has no play `{original.play}`", suggestion(str(original.play), names)
+        )
+    if original.number in fitting:
+        return original.number
+    if fitting[1:] or original.play is None:
+        raise written.error(f"`number` must be one of {', '.join(map(str, fitting))}")
+    return fitting[0]
+
+
+def _name_of(play: Node) -> str:
+    name = play.value.get("name") if isinstance(play.value, dict) else None
+    return name.text if name and name.text else play.source.path.stem
