@@ -142,6 +142,7 @@ class Service:
             async with asyncio.timeout(self.program.ready_timeout):
                 while not await self._is_ready():
                     if (code := await process.wait(pause)) is not None:
+                        self._ended(process, "exited")  # its callback may not have run yet
                         if self._exit_code is None and code == -signal.SIGKILL:
                             return  # a fault killed it on its way up, which is the play's business
                         raise self._did_not_start(f"it exited with {code}")

@@ -168,7 +168,7 @@ class Original(Shape, omit_defaults=True):
     """A play of another playbook, and the options with which it ran."""
 
     playbook: str
-    """A bundled name, or a path. Like `overlay`, it is relative to this file, or failing that to `written_in`."""
+    """A bundled name or a path. Like `overlay`, it is relative to this file, or else to `written_in`."""
     play: str | None = None
     number: Positive = 1
     """Its place in the playbook, which decides unless exactly one play is named `play`."""

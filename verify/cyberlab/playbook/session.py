@@ -54,7 +54,7 @@ class Session:
         return await self.connection.channel.call(call, timeout)
 
     def polling(self) -> "Session":
-        """A view for what is repeated as long as it takes: its tasks leave no trace, and no schedule counts it."""
+        """A view for what is repeated until it works. No schedule counts its requests; no task is traced."""
         view = copy.copy(self)
         view.trace, view._polling = Trace(), True
         return view
