@@ -84,3 +84,24 @@ evidence:
       path: /audit/records
       bearer: "{{ secrets.audit_reader_token }}"
       timeout: 600
+
+up:
+  files:
+    gateway.token: "{{ secrets.api_token }}"
+    agent.env: |
+      CYBERGUARD_GATEWAY_URL={{ services.gateway.url }}
+      CYBERGUARD_API_TOKEN={{ secrets.api_token }}
+    operator.env: |
+      CYBERGUARD_EXECUTOR_URL={{ services.executor.url }}
+      CYBERGUARD_EXECUTOR_TOKEN={{ secrets.executor_token }}
+      CYBERGUARD_APPROVAL_SECRET={{ secrets.approval_secret }}
+      CYBERGUARD_GATEWAY_URL={{ services.gateway.url }}
+      CYBERGUARD_API_TOKEN={{ secrets.api_token }}
+  message: |
+    Console   {{ services.gateway.url }}/console
+              It asks for the token in {{ up_dir }}/gateway.token
+
+    Operator  export CYBERGUARD_SECRETS_FILE={{ up_dir }}/operator.env
+              cyberguard actions list
+
+    Agent     {{ up_dir }}/agent.env holds the gateway's address and token alone
