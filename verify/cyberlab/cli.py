@@ -10,9 +10,13 @@ COMMANDS = {
     "run": "Run playbooks, each play on a fresh lab, and leave evidence.",
     "explore": "Try every fault at every exchange of a play.",
     "verify": "Check evidence offline.",
+    "check": "Validate playbooks without running them.",
+    "list": "List the bundled playbooks.",
+    "schema": "Print a JSON Schema for your editor.",
     "init": "Start a project of your own.",
     "up": "Hold a lab open, to try it by hand.",
     "build": "Build the hardened images.",
+    "doctor": "Say what this machine lacks, and how to mend it.",
     "keygen": "Make a signing key and its public half.",
 }
 

@@ -23,10 +23,20 @@ _WORDS = {
     for word in words.split()
     for spelling in (word, word.title(), word.upper())
 } | {"": None}
-_NUMBER = re.compile(r"[-+]?(?:0|[1-9](?:_?[0-9]){0,99}|(?=\.[0-9]))(\.[0-9]*)?([eE][-+]?[0-9]{1,2})?")
+_TOO_DEEP = f"this nests deeper than the limit of {MAX_DEPTH}"
+_MERGE = object()
+_NUMBER = re.compile(
+    r"[-+]?(?:0|[1-9](?:_?[0-9]){0,99}|(?=\.[0-9]))(\.[0-9]*)?([eE](?:\+?[0-9]{1,2}|-[0-9]{1,3}))?"
+)
 _QUOTE_HINT = (
     'A value that starts with `{{` needs quotes: "{{ name }}". So does any `{{` inside {...} or [...].'
 )
+_SYNTAX_HINTS = {
+    r"\{\{": _QUOTE_HINT,
+    r"\| *\t": "YAML is indented with spaces, not tabs.",
+    r"""[:-] +(['"]).*\1 *\w""": "A value that starts with a quote must be quoted as a whole.",
+    r": [^{\['\"]*: ": "A value with `: ` in it needs quotes.",
+}
 
 
 class Node:
@@ -72,10 +82,10 @@ def parse(source: Source) -> Node:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         where = Where(source, min(mark.line + 1 if mark else 1, len(source.data.splitlines())))
+        if "nesting" in str(error.problem):  # the scanner looks ahead, and may meet its own limit first
+            raise PlaybookError(where, _TOO_DEEP) from None
         text = where.excerpt()
-        hint = (
-            _QUOTE_HINT if "{{" in text else "YAML is indented with spaces, not tabs." if "\t" in text else ""
-        )
+        hint = next((hint for pattern, hint in _SYNTAX_HINTS.items() if re.search(pattern, text)), "")
         if error.context_mark and error.context_mark.line + 1 != where.line:
             hint = hint or f"This is {error.context} that starts on line {error.context_mark.line + 1}."
         raise PlaybookError(where, f"not valid YAML: {error.problem}", hint) from None
@@ -126,6 +136,8 @@ class _Builder:
         if event.implicit[0]:
             if text in _WORDS:
                 value = _WORDS[text]
+            elif text == "<<" and type(self._stack[-1].node.value) is dict and not self._stack[-1].key:
+                value = _MERGE
             elif number := _NUMBER.fullmatch(text):
                 value = float(text) if number.lastindex else int(text)
         node = Node(value, text, self._source, event.start_mark.line + 1)
@@ -138,7 +150,7 @@ class _Builder:
         if event.tag:
             raise node.error(f"the YAML tag {event.tag} is not supported")
         if len(self._stack) > MAX_DEPTH:
-            raise node.error(f"this nests deeper than the limit of {MAX_DEPTH}")
+            raise node.error(_TOO_DEEP)
         self._stack.append(_Open(node, event.anchor))
 
     def _close(self) -> None:
@@ -155,7 +167,7 @@ class _Builder:
         if not (target := self._anchors.get(event.anchor)):
             raise PlaybookError(here, f"no complete `&{event.anchor}` comes before this alias")
         if len(self._stack) - 1 + target.height > MAX_DEPTH:
-            raise PlaybookError(here, f"this nests deeper than the limit of {MAX_DEPTH}")
+            raise PlaybookError(here, _TOO_DEEP)
         self._add(
             Node(target.value, target.text, self._source, here.line, target.size, target.height),
             None,
@@ -185,7 +197,7 @@ class _Builder:
             into.key = node
         else:
             into.key, node.line = None, key.line
-            if key.text == "<<":
+            if key.value is _MERGE:
                 into.merges.append(node)
             else:
                 parent.value[key.text] = node

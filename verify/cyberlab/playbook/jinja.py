@@ -177,7 +177,8 @@ def compile_text(text: str, *, bare: bool) -> Code:
             parser = Parser(ENVIRONMENT, text, state="variable")
             expression = parser.parse_expression()
             if not parser.stream.eos:
-                raise Invalid(f"not a valid expression: unexpected `{parser.stream.current.value}`")
+                stray = parser.stream.current.value
+                raise Invalid(f"not a valid expression: unexpected `{stray}`", "Write `==`." * (stray == "="))
             return Code(expression)
         tree = ENVIRONMENT.parse(text)
         match tree.body:

@@ -14,11 +14,16 @@ import msgspec
 
 from cyberlab.errors import suggestion
 from cyberlab.playbook.document import Node
-from cyberlab.playbook.habits import HABITS
+from cyberlab.playbook.habits import instead_of
 from cyberlab.playbook.template import Condition, EvaluationError, Scope, Template, is_template, render
 from cyberlab.playbook.values import Invalid, as_text
 
 T = TypeVar("T")
+
+_HOW_TO_WRITE: dict[type, str] = {
+    dict: "A mapping is written as indented `key: value` lines, or as {key: value, ...}.",
+    list: "A list is written as `- item` lines, or as [a, b].",
+}
 
 
 class Context(Protocol):
@@ -92,15 +97,15 @@ def describe(node: Node) -> str:
 
 def mapping(node: Node, what: str = "a mapping") -> dict[str, Node]:
     if not isinstance(node.value, dict):
-        raise node.error(f"expected {what}, found {describe(node)}")
+        raise node.error(f"expected {what}, found {describe(node)}", _HOW_TO_WRITE[dict])
     return node.value
 
 
 def check_key(key: str, node: Node, valid: Collection[str]) -> None:
     if key not in valid:
-        raise node.error(
-            f"unknown key `{key}`", HABITS.get(key.removeprefix("ansible.builtin.")) or suggestion(key, valid)
-        )
+        short = key.removeprefix("ansible.builtin.")
+        hint = f"Write just `{short}`." if short in valid else instead_of(key) or suggestion(key, valid)
+        raise node.error(f"unknown key `{key}`", hint)
 
 
 @cache
@@ -110,14 +115,14 @@ def _reader(kind: Any, templated: bool) -> Reader:
         return _any if templated else _untouched
     if kind is Node:
         return lambda node, _: node
-    options = _alternatives(kind)
-    bare = _bare(options[0])
+    options = alternatives(kind)
+    bare = unannotated(options[0])
     if get_origin(bare) is Templated:
         return lambda node, context: Templated(get_args(bare)[0], node, context)
     if hasattr(bare, "from_node"):
         from_node: Reader = bare.from_node
         return from_node
-    by_shape = {_shape_of(option): option for option in options}
+    by_shape = {shape_of(option): option for option in options}
     readers = {
         shape: _CONTAINERS[shape](by_shape[shape], templated) for shape in (dict, list) if shape in by_shape
     }
@@ -131,19 +136,21 @@ def _reader(kind: Any, templated: bool) -> Reader:
             if not node.height:
                 return scalar(node, context)
         except msgspec.ValidationError as error:
-            if detail := re.search(r" ([<>]=? .*|matching regex .*)", str(error)):
-                raise node.error(f"expected {expected} {detail[1]}, found {describe(node)}") from None
+            if limit := re.search(r" [<>]=? .*", str(error)):
+                raise node.error(f"expected {expected}{limit[0]}, found {describe(node)}") from None
+            if "matching regex" in str(error):
+                raise node.error(f"expected {_spelling(options)}, found {describe(node)}") from None
         words = [str(word) for option in options if get_origin(option) is Literal for word in get_args(option)]
-        hint = (HABITS.get(node.text) or suggestion(node.text, words)) if words and not node.height else ""
-        raise node.error(f"expected {expected}, found {describe(node)}", hint)
+        hint = suggestion(node.text, words) if words else "".join(_HOW_TO_WRITE[shape] for shape in readers)
+        raise node.error(f"expected {expected}, found {describe(node)}", "" if node.height else hint)
 
     return choose
 
 
 def _scalar_reader(kind: Any, options: list[Any], templated: bool) -> Reader:
     """Where text is wanted, `1.10` and `no` are the text that was typed, and so is a template's number."""
-    wants_text = str in map(_bare, options)
-    only_text = wants_text and not any(map(_shape_of, options))
+    wants_text = str in map(unannotated, options)
+    only_text = wants_text and not any(map(shape_of, options))
     nullable = NoneType in options
 
     def to_text(value: Any) -> Any:
@@ -163,7 +170,7 @@ def _scalar_reader(kind: Any, options: list[Any], templated: bool) -> Reader:
 
 
 def _list_reader(kind: Any, templated: bool) -> Reader:
-    item_kind = get_args(_bare(kind))[0]
+    item_kind = get_args(unannotated(kind))[0]
     needs_one = any(getattr(meta, "min_length", 0) for meta in get_args(kind)[1:])
 
     def read_list(node: Node, context: Context) -> list[Any]:
@@ -176,9 +183,9 @@ def _list_reader(kind: Any, templated: bool) -> Reader:
 
 
 def _mapping_reader(kind: Any, templated: bool) -> Reader:
-    if get_origin(_bare(kind)) is not dict:
+    if get_origin(unannotated(kind)) is not dict:
         return _struct_reader(kind, templated)
-    key_kind, value_kind = get_args(_bare(kind))
+    key_kind, value_kind = get_args(unannotated(kind))
 
     def read_dict(node: Node, context: Context) -> dict[Any, Any]:
         key, value = _reader(key_kind, templated), _reader(value_kind, templated)
@@ -236,20 +243,26 @@ def _untouched(node: Node, context: Context) -> Any:
     return [_untouched(child, context) for child in node.value] if type(node.value) is list else node.value
 
 
-def _alternatives(kind: Any) -> list[Any]:
+def alternatives(kind: Any) -> list[Any]:
     options = get_args(kind) if get_origin(kind) in (Union, UnionType) else [kind]
     return [option for option in options if option is not msgspec.UnsetType]
 
 
-def _bare(kind: Any) -> Any:
+def unannotated(kind: Any) -> Any:
     return get_args(kind)[0] if get_origin(kind) is Annotated else kind
 
 
-def _shape_of(kind: Any) -> type | None:
-    kind = get_origin(_bare(kind)) or _bare(kind)
+def shape_of(kind: Any) -> type | None:
+    kind = get_origin(unannotated(kind)) or unannotated(kind)
     if kind is dict or (isinstance(kind, type) and issubclass(kind, msgspec.Struct)):
         return dict
     return list if kind is list else None
+
+
+def _spelling(options: list[Any]) -> str:
+    """A pattern's `description` says it in words."""
+    meta = next(meta for option in options for meta in get_args(option) if getattr(meta, "pattern", None))
+    return meta.description or f"text that matches {meta.pattern}"
 
 
 def _wording(kind: Any) -> str:
@@ -258,4 +271,4 @@ def _wording(kind: Any) -> str:
             f"one of {', '.join(map(str, get_args(kind)))}" if get_args(kind)[1:] else f"`{get_args(kind)[0]}`"
         )
     words = {dict: "a mapping", list: "a list", str: "text", int: "a whole number", float: "a number"}
-    return words.get(_shape_of(kind) or _bare(kind), "true or false")
+    return words.get(shape_of(kind) or unannotated(kind), "true or false")

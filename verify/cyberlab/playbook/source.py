@@ -1,6 +1,8 @@
 """Places in a playbook's files, and the error that points at one."""
 
+import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,8 +22,17 @@ class Source:
         """The shortest way to say which file this is."""
         for root in (Path.cwd(), bundled.ROOT):
             if self.path.is_relative_to(root):
-                return str(self.path.relative_to(root))
-        return str(self.path)
+                return _text(self.path.relative_to(root))
+        return _text(self.path)
+
+    @cached_property
+    def file_name(self) -> str:
+        return _text(self.path.name)
+
+
+def _text(path: Path | str) -> str:
+    """The same in any locale."""
+    return os.fsencode(path).decode(errors="replace")
 
 
 class Where(NamedTuple):

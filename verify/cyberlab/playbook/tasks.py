@@ -170,7 +170,7 @@ class TaskRunner:
             else ("block", False)
         )
         name = self._session.masker.text(_name(task, scope, count))
-        event = TaskEvent(trace.now(), name, module, f"{task.where.source.path.name}:{task.where.line}", check)
+        event = TaskEvent(trace.now(), name, module, f"{task.where.source.file_name}:{task.where.line}", check)
         trace.add(event)
         self._observer.task_started(event)
         return event
