@@ -5,8 +5,9 @@ name: cyberguard-lab
 
 services:
   lab:
-    extends: {file: images/compose.hardened.yaml, service: hardened}
+    extends: {file: images/compose.hardened.yaml, service: built}
     network_mode: none
+    working_dir: /opt/cyberguard
     command: [cyberlab, run, "${PLAYBOOK:-identity/lifecycle}", --artifacts, /artifacts, --keys, /keys]
     volumes:
       - lab-artifacts:/artifacts

@@ -26,7 +26,7 @@ RUN set -eu; \
     rm -rf /var/lib/apt/lists/* /tmp/wheels; \
     useradd --uid 10001 --user-group --home-dir /tmp --no-create-home --shell /usr/sbin/nologin lab; \
     install -d -o lab -g lab /artifacts; \
-    install -d -o lab -g lab -m 700 /keys; \
+    install -d -o lab -g lab -m 700 /data /keys; \
     python3 /usr/local/lib/seal.py
 ENV PATH=/opt/venv/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin LANG=C.UTF-8
 CMD ["cyberlab", "--help"]

@@ -2,14 +2,7 @@
 services:
   hardened:
     image: cyberguard/lab:local
-    build:
-      context: ..
-      dockerfile: images/Dockerfile
-      target: lab
-      network: ${CYBERGUARD_BUILD_NETWORK:-default}
-      args:
-        BASE: ${CYBERGUARD_BASE_IMAGE:-debian:trixie-slim}
-        CYBERGUARD_SOURCE_COMMIT: ${CYBERGUARD_SOURCE_COMMIT:-}
+    pull_policy: never
     user: "10001:10001"
     read_only: true
     cap_drop: [ALL]
@@ -19,3 +12,15 @@ services:
     memswap_limit: 1024m
     tmpfs: ["/tmp:rw,noexec,nosuid,nodev,mode=1777,size=128m"]
     init: false
+
+  # One service of a project builds the image.
+  built:
+    extends: hardened
+    build:
+      context: ..
+      dockerfile: images/Dockerfile
+      target: lab
+      network: ${CYBERGUARD_BUILD_NETWORK:-default}
+      args:
+        BASE: ${CYBERGUARD_BASE_IMAGE:-debian:trixie-slim}
+        CYBERGUARD_SOURCE_COMMIT: ${CYBERGUARD_SOURCE_COMMIT:-}

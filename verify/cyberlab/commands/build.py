@@ -17,7 +17,7 @@ def main(target: str, pull: bool) -> None:
     api = engine.connect()
     with engine.attempt(f"build {target}"):
         foundation = base.obtain(api, fresh=pull)
-        image = builder.build(api, targets.bundled_target(target), foundation.id)
+        image = builder.ensure(api, targets.bundled_target(target), foundation.id, again=True)
         if bundled.CHECKOUT:
-            compose.prepare(bundled.CHECKOUT, foundation, api.info()["Architecture"])
+            compose.prepare(bundled.CHECKOUT, foundation, engine.machine(api))
     click.echo(f"{targets.TAGS[target]} is {image.id}, on {foundation.name}")

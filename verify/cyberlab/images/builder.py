@@ -21,43 +21,38 @@ class Image(NamedTuple):
     base_id: str
 
 
-def find(api: APIClient, recipe: Recipe) -> Image | None:
-    """What others build on an image inherits its labels, so the oldest one on the newest base is ours."""
-    found = api.images(filters={"label": f"{FINGERPRINT}={recipe.fingerprint}"}, all=True)
+def find(api: APIClient, recipe: Recipe, base_id: str | None = None) -> Image | None:
+    """On that base, or else on the latest. What others build on it has its labels too, but is younger."""
+    labels = [f"{FINGERPRINT}={recipe.fingerprint}", f"{BASE_ID}={base_id}" if base_id else BASE_ID]
+    found = api.images(filters={"label": labels}, all=True)
     ids = {each["Id"] for each in found}
-    own = [each for each in found if each.get("ParentId") not in ids]
-    newest = max(own, key=lambda each: each["Created"], default=None)
-    return Image(newest["Id"], newest["Labels"][BASE_ID]) if newest else None
+    first_on_each_base: dict[str, str] = {}
+    for each in sorted(found, key=lambda each: (each["Created"], each["Size"])):
+        if each.get("ParentId") not in ids:
+            first_on_each_base.setdefault(each["Labels"][BASE_ID], each["Id"])
+    return next((Image(image, on) for on, image in reversed(first_on_each_base.items())), None)
 
 
-def ensure(api: APIClient, recipe: Recipe, base_id: str | None = None) -> Image:
-    """With `base_id`, an image that stands on another base will not do."""
-
-    def usable() -> Image | None:
-        image = find(api, recipe)
-        return image if image and base_id in (None, image.base_id) else None
-
+def ensure(api: APIClient, recipe: Recipe, base_id: str | None = None, *, again: bool = False) -> Image:
+    """`again` builds the last stage in any case, which brings its extras and its tag up to date."""
     with engine.attempt(f"build {recipe.name}"):
-        if image := usable():
+        if not again and (image := find(api, recipe, base_id)):
             return image
-        with host.alone(f"image-{recipe.fingerprint[:12]}"):
-            return usable() or build(api, recipe, base_id)
+        parents = {word: ensure(api, parent, base_id) for word, parent in recipe.parents.items()}
+        if not parents:
+            base_id = base_id or base.obtain(api).id
+            parents = {BASE: Image(base_id, base_id)}
+        with host.alone(recipe.name):
+            return (None if again else find(api, recipe, base_id)) or _build(api, recipe, parents)
 
 
-def build(api: APIClient, recipe: Recipe, base_id: str | None = None) -> Image:
-    parents = {word: ensure(api, parent, base_id) for word, parent in recipe.parents.items()}
-    if not parents:
-        base_id = base_id or base.obtain(api).id
-        parents = {BASE: Image(base_id, base_id)}
+def _build(api: APIClient, recipe: Recipe, parents: Mapping[str, Image]) -> Image:
     base_id = next(iter(parents.values())).base_id
-    text = (
-        _pinned(recipe.dockerfile, parents)
-        + f"\nLABEL {FINGERPRINT}={recipe.fingerprint} {BASE_ID}={base_id}\n"
-    )
-    files = {**recipe.files, **recipe.extras(api.info()["Architecture"])}
+    label = f"\nLABEL {FINGERPRINT}={recipe.fingerprint} {BASE_ID}={base_id}\n"
+    dockerfile = (_pinned(recipe.dockerfile, parents) + label).encode(errors="surrogateescape")
+    context: archive.Files = {**recipe.files, **recipe.extras(engine.machine(api)), _DOCKERFILE: dockerfile}
     with step(f"Building {recipe.name}") as say:
-        built = _run(api, recipe, {**files, _DOCKERFILE: text.encode(errors="surrogateescape")}, say)
-    return Image(built, base_id)
+        return Image(_run(api, recipe, context, say), base_id)
 
 
 def _pinned(dockerfile: str, parents: Mapping[str, Image]) -> str:

@@ -17,7 +17,8 @@ def prepare(checkout: Path, foundation: base.Base, machine: str) -> None:
             for wheel in wheels:
                 shutil.copyfile(wheel, folder / wheel.name)
         if foundation.name == base.HOMEMADE:
-            _add_settings(checkout / ".env")
+            for project in (checkout, checkout / "images"):  # Compose reads the one beside its file
+                _add_settings(project / ".env")
 
 
 def _add_settings(path: Path) -> None:

@@ -30,7 +30,7 @@ class Package(NamedTuple):
 
 
 def wheels(machine: str) -> list[Path]:
-    """None without a pip, in which case the image's build downloads them itself."""
+    """There are none without a pip, in which case the image's build downloads them itself."""
     pip = [sys.executable, "-m", "pip"] if find_spec("pip") else ["pip3"] if shutil.which("pip3") else None
     if pip is None:
         return []

@@ -28,6 +28,11 @@ def connect() -> docker.APIClient:
         raise _explain(error) from None
 
 
+def machine(api: docker.APIClient) -> str:
+    """The engine's, such as `x86_64`, which need not be this computer's."""
+    return str(api.info()["Architecture"])
+
+
 @contextmanager
 def attempt(to: str) -> Iterator[None]:
     try:

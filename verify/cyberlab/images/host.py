@@ -2,8 +2,8 @@
 
 import fcntl
 import os
+import shutil
 import subprocess
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -41,11 +41,11 @@ def cached(name: str, fill: Callable[[Path], None]) -> Path:
     folder = cache() / name
     with alone(name):
         if not folder.is_dir():
-            with tempfile.TemporaryDirectory(dir=cache(), prefix=".draft-") as scratch:
-                draft = Path(scratch, name)
-                draft.mkdir()
-                fill(draft)
-                draft.rename(folder)
+            draft = cache() / f".{name}"
+            shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir()
+            fill(draft)
+            draft.rename(folder)
     return folder
 
 

@@ -1,5 +1,6 @@
 """What a build shows: a line for each step, and on a terminal the step's latest output."""
 
+import atexit
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -33,7 +34,9 @@ def step(title: str) -> Iterator[Say]:
                 Text.assemble(title, (f"  {tail[-1]}"[: max(console.width - len(title) - 3, 0)], "dim"))
             )
 
-    if not status:
+    if status:
+        atexit.register(console.show_cursor)  # an interrupted run abandons its build
+    else:
         console.print(f"{title} ...", soft_wrap=True)
     try:
         with status or nullcontext():

@@ -5,13 +5,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from docker import APIClient
-from docker.types import Healthcheck, LogConfig
+from docker.types import Healthcheck, LogConfig, Mount
 
+from cyberlab.errors import CouldNotRun
 from cyberlab.images import archive, engine, targets
 from cyberlab.lab.connections.docker_watchdog import Watchdog, remove
 
 ARTIFACTS = "/artifacts"
 FOLDERS = "/lab"
+LABEL = "cyberguard-lab.container"
 
 
 class Limits(NamedTuple):
@@ -33,8 +35,10 @@ class Container:
     def start(self, image: str, command: list[str], files: archive.Files) -> Any:
         """Returns the socket that is attached to its standard streams."""
         with engine.attempt("start the lab's container"):
-            self._create(image, command)
+            warnings = self._create(image, command)
             self._watchdog.created()
+            if discarded := [warning for warning in warnings if "discarded" in warning]:
+                raise CouldNotRun(f"this engine cannot harden the container: {' '.join(discarded)}")
             if files:
                 with archive.packed(files) as packed:
                     self._api.put_archive(self.name, FOLDERS, packed)
@@ -53,9 +57,9 @@ class Container:
             remove(self._api, self.name)
         self._watchdog.dismiss()
 
-    def _create(self, image: str, command: list[str]) -> None:
+    def _create(self, image: str, command: list[str]) -> list[str]:
         """The supervisor is process 1. Docker's own init would hold the stream open to every service."""
-        limits = self._limits
+        limits, labels = self._limits, {LABEL: self.name}
         hardening = self._api.create_host_config(
             read_only=True,
             network_mode="none",
@@ -65,11 +69,12 @@ class Container:
             mem_limit=f"{limits.memory_mb}m",
             memswap_limit=f"{limits.memory_mb}m",
             tmpfs={"/tmp": f"rw,noexec,nosuid,nodev,mode=1777,size={limits.tmp_mb}m"},
+            mounts=[Mount(path, None, labels=labels) for path in (ARTIFACTS, FOLDERS)],
             init=False,
             log_config=LogConfig(type=LogConfig.types.NONE),  # the stream carries secrets
             auto_remove=True,
         )
-        self._api.create_container(
+        created = self._api.create_container(
             image,
             name=self.name,
             use_config_proxy=False,
@@ -77,8 +82,8 @@ class Container:
             user=targets.USER,
             working_dir="/",
             stdin_open=True,  # without `detach`, the input closes when its one client goes
-            volumes=[ARTIFACTS, FOLDERS],
             healthcheck=Healthcheck(test=["NONE"]),
-            labels={"cyberguard-lab.container": self.name},
+            labels=labels,
             host_config=hardening,
         )
+        return created["Warnings"] or []
