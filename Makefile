@@ -27,7 +27,8 @@ lint: $(TOOLS)
 check: lint  ## The quick tests
 	$(BIN)/pytest -q -n auto -m "not (slow or docker or browser or soak)"
 
-test: lint  ## Every test but the soak
+test: lint  ## Every test but the soak; images are built first, if an engine answers
+	-$(BIN)/cyberlab build lab && $(BIN)/cyberlab build cluster
 	$(BIN)/pytest -q -n auto --dist worksteal -m "not soak"
 
 soak: $(TOOLS)  ## Repeated runs on busy cores, deep explorations and fuzzing

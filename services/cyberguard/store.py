@@ -30,6 +30,11 @@ _TABLE = "CREATE TABLE records (sequence INTEGER PRIMARY KEY, mac TEXT NOT NULL,
 _ENTRIES = """
     SELECT sequence, CAST(mac AS TEXT), CAST(body AS BLOB) FROM records WHERE sequence > ? ORDER BY sequence
 """
+_WITH_PREVIOUS = """
+    SELECT CAST(mac AS TEXT), CAST(body AS BLOB),
+        coalesce((SELECT CAST(mac AS TEXT) FROM records WHERE sequence = ?1 - 1), ?2)
+    FROM records WHERE sequence = ?1
+"""
 _BATCH = 5000
 
 Record = TypeVar("Record")
@@ -132,15 +137,12 @@ class ChainedLog(Generic[Record]):
     def read(self, sequence: int) -> Stored[Record]:
         """One record that the catalog or `current` has just vouched for."""
         with self._guarded():
-            row = self._connection.execute(
-                "SELECT CAST(mac AS TEXT), CAST(body AS BLOB),"
-                " coalesce((SELECT CAST(mac AS TEXT) FROM records WHERE sequence = :n - 1), :genesis)"
-                " FROM records WHERE sequence = :n",
-                {"n": sequence, "genesis": chain.GENESIS.head},
-            ).fetchone()
-            if row is None or not chain.same(self._key.link(sequence, row[2], row[1]), row[0]):
-                raise chain.RecordAltered(sequence)
-            return Stored(sequence, row[0], self._decode(row[1]))
+            return self._read(self._connection, sequence)
+
+    def read_back(self, sequence: int) -> Stored[Record]:
+        """The same on a connection of its own, which sees only what the next process would."""
+        with self._guarded(), closing(self._connect()) as db:
+            return self._read(db, sequence)
 
     def history(self) -> Iterator[bytes]:
         """Every record as it is stored, valid or not, for a reader who will check them with the key."""
@@ -165,6 +167,12 @@ class ChainedLog(Generic[Record]):
             self._db.close()
         self._catalog.close()
         os.close(self._folder)
+
+    def _read(self, db: sqlite3.Connection, sequence: int) -> Stored[Record]:
+        row = db.execute(_WITH_PREVIOUS, (sequence, chain.GENESIS.head)).fetchone()
+        if row is None or not chain.same(self._key.link(sequence, row[2], row[1]), row[0]):
+            raise chain.RecordAltered(sequence)
+        return Stored(sequence, row[0], self._decode(row[1]))
 
     def _create_if_new(self) -> None:
         """The anchor comes first, so a crash during creation leaves a log that is still known to be empty."""

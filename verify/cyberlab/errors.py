@@ -22,7 +22,7 @@ def suggestion(name: str, valid: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     valid = sorted(valid)
-    if close := get_close_matches(name, valid, n=1):
+    if close := get_close_matches(name.lower(), valid, n=1):
         return f"Did you mean `{close[0]}`?"
     if not valid:
         return "There are none."

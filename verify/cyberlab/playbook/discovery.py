@@ -50,4 +50,6 @@ def _is_playbook(path: Path) -> bool:
     """Lab files and task lists may lie beside playbooks. A file with any sign of a play counts as one."""
     root = document.read(path)
     entries = root.value if isinstance(root.value, list) else [root]
-    return any(isinstance(e.value, dict) and e.value.keys() & {"lab", "hosts", "tasks"} for e in entries)
+    return any(
+        isinstance(e.value, dict) and e.value.keys() & {"lab", "hosts", "tasks", "replay"} for e in entries
+    )

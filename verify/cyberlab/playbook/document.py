@@ -86,6 +86,9 @@ def parse(source: Source) -> Node:
             raise PlaybookError(where, _TOO_DEEP) from None
         text = where.excerpt()
         hint = next((hint for pattern, hint in _SYNTAX_HINTS.items() if re.search(pattern, text)), "")
+        if (pasted := source.data.find(":\xa0".encode())) >= 0:
+            line = source.data.count(b"\n", 0, pasted) + 1
+            hint = f"Line {line} has a no-break space after its colon, as pasted text may; type a plain one."
         if error.context_mark and error.context_mark.line + 1 != where.line:
             hint = hint or f"This is {error.context} that starts on line {error.context_mark.line + 1}."
         raise PlaybookError(where, f"not valid YAML: {error.problem}", hint) from None

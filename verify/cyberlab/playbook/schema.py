@@ -9,9 +9,10 @@ from typing import Any, Literal, get_args, get_origin
 
 import msgspec
 
+from cyberlab.lab.messages import Fault
 from cyberlab.modules import MODULES
+from cyberlab.playbook import model
 from cyberlab.playbook.document import Node
-from cyberlab.playbook.model import Keywords, LabFile, Launcher, PlayEntry, ServiceEntry, Tasks, Wiring
 from cyberlab.playbook.shapes import Conditions, Templated, alternatives, unannotated
 
 Schema = dict[str, Any]
@@ -21,6 +22,13 @@ _TASKS = {"$ref": "#/definitions/tasks"}
 _LAB = {"$ref": "#/definitions/lab"}
 _LAB_REFERENCE = {"anyOf": [{"type": "string"}, _LAB]}
 _CONDITION = {"type": ["string", "boolean"]}
+_CONDITIONS = {"anyOf": [_CONDITION, {"type": "array", "minItems": 1, "items": _CONDITION}]}
+_SELF_READING: dict[Any, Schema] = {
+    Node: {},
+    Conditions: _CONDITIONS,
+    model.Tasks: _TASKS,
+    model.Goal: {"anyOf": [_TASKS, _CONDITIONS]},
+}
 _SCALARS: dict[Any, Schema] = {
     str: {"type": ["string", "number", "boolean"]},  # where text is wanted, a number is the text that was typed
     int: {"type": "integer"},
@@ -32,11 +40,16 @@ _CONSTRAINTS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "min
 
 
 def of(kind: str) -> Schema:
-    play = _struct(PlayEntry, False)
+    play = _struct(model.PlayEntry, False)
     play["properties"]["lab"] |= _LAB_REFERENCE
-    lab = _struct(LabFile, False, required=False)  # a layer may leave anything to the lab that it extends
+    replay = _struct(model.ReplayEntry, False)
+    lab = _struct(model.LabFile, False, required=False)  # a layer may leave anything to the lab that it extends
     lab["properties"]["extends"] = {"anyOf": [_LAB_REFERENCE, {"type": "array", "items": _LAB_REFERENCE}]}
-    roots = {"playbook": {"type": "array", "minItems": 1, "items": play}, "lab": _LAB, "tasks": _TASKS}
+    roots = {
+        "playbook": {"type": "array", "minItems": 1, "items": {"anyOf": [play, replay]}},
+        "lab": _LAB,
+        "tasks": _TASKS,
+    }
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": f"cyberlab {kind}",
@@ -59,18 +72,18 @@ def field_docs(kind: type) -> dict[str, str]:
 
 
 def _task() -> Schema:
-    task = _struct(Keywords, False)
+    task = _struct(model.Keywords, False)
     verbs = {name: _schema(module.arguments, False) for name, module in MODULES.items()}
     verbs["command"] = {"anyOf": [verbs["command"], _schema(list[str], True)]}
     verbs |= {"block": _TASKS, "parallel": _TASKS, "import_tasks": {"type": "string"}}
     results: Schema = {name: {} for module in MODULES.values() for name in module.result}
-    expect = {"type": "object", "properties": results | {"that": _schema(Conditions, False)}}
+    expect = {"type": "object", "properties": results | {"that": _CONDITIONS}}
     task["properties"] |= verbs | {"always": _TASKS, "expect": expect | {"additionalProperties": False}}
     return task | {"oneOf": [{"required": [verb]} for verb in verbs]}
 
 
 def _schema(kind: Any, templated: bool) -> Schema:
-    if kind in (Any, Node):
+    if kind is Any:
         return {}
     options = [_option(option, templated) for option in alternatives(kind)] + [_TEMPLATE] * templated
     return options[0] if len(options) == 1 else {"anyOf": options}
@@ -89,15 +102,13 @@ def _option(annotated: Any, templated: bool) -> Schema:
         return {"type": "array", "items": _schema(arguments[0], templated)} | _constraints(annotated)
     if kind in _SCALARS:
         return _SCALARS[kind] | _constraints(annotated)
-    if kind is ServiceEntry:
-        entry = _struct(Wiring, False) | {"type": ["object", "null"]}
-        entry["properties"] |= _struct(Launcher, True)["properties"]
+    if kind is model.ServiceEntry:
+        entry = _struct(model.Wiring, False) | {"type": ["object", "null"]}
+        entry["properties"] |= _struct(model.Launcher, True)["properties"]
         return entry
-    if kind is Conditions:
-        return {"anyOf": [_CONDITION, {"type": "array", "minItems": 1, "items": _CONDITION}]}
-    if kind is Node:
-        return {}
-    return _TASKS if kind is Tasks else _struct(kind, templated)
+    if kind is model.Schedule:
+        return _schema(list[Fault], False)
+    return _SELF_READING[kind] if kind in _SELF_READING else _struct(kind, templated)
 
 
 def _struct(kind: Any, templated: bool, *, required: bool = True) -> Schema:

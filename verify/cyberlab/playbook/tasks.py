@@ -153,6 +153,7 @@ class TaskRunner:
             if not retries or not (waiting if keywords.until else mismatches):
                 return result, mismatches
             retries -= 1
+            invocation.session = self._session.polling()
             await asyncio.sleep(keywords.delay.render(scope) if keywords.delay else DEFAULT_DELAY)
 
     def _hide(self, step: Step, result: dict[str, Any]) -> None:
