@@ -10,6 +10,7 @@ from cyberlab.verdict import Verdict
 
 FORMAT_VERSION = 1
 PREFIX = "EXPLORE-"
+MAX_DOUBTS = 20
 
 Ending = Literal["passed", "violated", "unreached", "inconclusive"]
 
@@ -91,3 +92,14 @@ class Summary(Struct, kw_only=True):
     violations: list[Violation] = field(default_factory=list)
     doubts: list[Doubt] = field(default_factory=list)
     """The first few schedules that were unreached or inconclusive."""
+
+
+def conclude(summary: Summary) -> None:
+    """Reach the verdict. A shard passes by its own part, but only all of them together cover the space."""
+    tally = summary.tally
+    is_complete = not summary.reasons and tally.passed + tally.violated == tally.planned
+    summary.covered = is_complete and len(summary.shards) == summary.shard_count
+    if tally.violated or summary.violations:
+        summary.verdict = Verdict.FAILED
+    else:
+        summary.verdict = Verdict.PASSED if is_complete else Verdict.INCONCLUSIVE

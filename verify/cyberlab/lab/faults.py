@@ -93,10 +93,10 @@ async def late(passage: Passage, armed: Armed) -> Answer:
 
 
 async def duplicate(passage: Passage, armed: Armed) -> Answer:
-    first = await passage.deliver()
     if armed.fault.copy == "late":
-        armed.late.append(passage)
-        return first
+        armed.late.append(passage)  # it can be released while the callee is still at work on the first
+        return await passage.deliver()
+    first = await passage.deliver()
     second = await passage.deliver()
     return second if armed.fault.reply == "second" else first
 

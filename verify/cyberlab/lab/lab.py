@@ -92,6 +92,8 @@ class Lab:
                 return await self._rest(call)
             case m.Heal():
                 return await self._switchboard.heal()
+            case m.Renew():
+                await self._renew(call)
             case m.Collect():
                 return await self._collect(call)
             case _:
@@ -102,7 +104,7 @@ class Lab:
         for service in self._services.values():
             service.abandon()
         self._client.close()
-        self._switchboard.close()
+        self._switchboard.forget()
         try:
             await self._forks.kill_all()
         finally:
@@ -133,6 +135,12 @@ class Lab:
             for task in starts.values():
                 task.cancel()
             await asyncio.gather(*starts.values(), return_exceptions=True)
+
+    async def _renew(self, call: m.Renew) -> None:
+        await asyncio.gather(*(s.renew() for name, s in self._services.items() if name not in call.keep))
+        self._client.close()
+        self._switchboard.forget()
+        self._journal.restart_clock()
 
     async def _rest(self, call: m.Rest) -> bool:
         """A fault may kill a service again as it starts, or as it takes up its work."""

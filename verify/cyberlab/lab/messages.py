@@ -87,6 +87,12 @@ class Collected(Shape):
     problems: dict[str, str]
 
 
+class Renew(Call):
+    """Make an open lab as good as new, except for the services to `keep`. Every address stays."""
+
+    keep: list[str]
+
+
 class Close(Call):
     pass
 
@@ -97,7 +103,7 @@ class Close(Call):
 class Http(Call):
     service: str
     path: str = "/"
-    method: Annotated[str, Meta(pattern=r"^[A-Za-z-]+\Z")] = "GET"
+    method: Annotated[str, Meta(pattern=r"^[A-Za-z-]+\Z", description="an HTTP method")] = "GET"
     bearer: str | None = None
     headers: dict[str, str | None] = field(default_factory=dict)
     query: dict[str, str | list[str] | None] = field(default_factory=dict)
@@ -172,6 +178,7 @@ class Match(Shape, omit_defaults=True):
 
 class Traffic(Match, omit_defaults=True):
     link: str = "*"
+    """A `*` stands for any text."""
 
 
 class Moment(Shape, omit_defaults=True):
@@ -191,8 +198,8 @@ class Fault(Call, omit_defaults=True):
     times: Positive | Literal["always"] = 1
     optional: bool = False
     """Whether the play can pass although it never fires."""
-    # late, duplicate
     before: Moment | UnsetType = UNSET
+    """For `late`, and `duplicate` with a late copy: the request that it is released just ahead of."""
     # respond, respond_after
     status: Annotated[int, Meta(ge=200, le=599)] | UnsetType = UNSET
     headers: dict[str, str] | UnsetType = UNSET
@@ -252,6 +259,7 @@ AnyCall = (
     | OpenLinks
     | Launch
     | Collect
+    | Renew
     | Close
     | Http
     | Poll

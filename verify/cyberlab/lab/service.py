@@ -3,6 +3,7 @@
 import asyncio
 import os
 import resource
+import shutil
 import signal
 import sys
 from contextlib import suppress
@@ -109,6 +110,13 @@ class Service:
             self._ended(process, "killed")
             process.signal(signal.SIGKILL)
             await self._bury(process, grace=0)
+
+    async def renew(self) -> None:
+        """Make it as it was before its first start."""
+        await self.kill()
+        shutil.rmtree(self.data_dir, ignore_errors=True)
+        self.data_dir.mkdir()
+        self.log, self.has_started, self.is_dead, self._exit_code = Output(MAX_LOG), False, False, None
 
     def abandon(self) -> None:
         """The lab is closing, so the death that follows is no event."""

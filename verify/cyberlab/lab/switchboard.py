@@ -121,7 +121,11 @@ class Switchboard:
                 await self._release(armed)
         return healed
 
-    def close(self) -> None:
+    def forget(self) -> None:
+        """Drop every fault, and all that one could still deliver or replay."""
+        self._armed.clear()
+        self._answered.clear()
+        self._ignored = None
         for release in self._releases:
             release.cancel()
 

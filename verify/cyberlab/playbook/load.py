@@ -25,7 +25,7 @@ from cyberlab.playbook.task import Group, Step, Task
 from cyberlab.playbook.template import Template
 
 TLS_NAMES = {"lab_ca", "tls_cert", "tls_key"}
-BUILT_IN = {"secrets", "services", "links", "exchanges", "lab_dir", "run_uuid", *TLS_NAMES}
+BUILT_IN = {"secrets", "services", "links", "exchanges", "lab_dir", "run_uuid", "reused", *TLS_NAMES}
 _LOCAL = {"response", "port", "ports", "data_dir", "link", "up_dir"}
 
 _GROUPS = ("block", "parallel", "import_tasks")
@@ -89,6 +89,7 @@ class Loader:
         self._sources = {source.path: source}
         self._following = [source.path]
         self._depth = 0
+        self._imports: dict[tuple[Path, int], tuple[list[Task], int]] = {}
 
     def play(self, node: Node, extra_vars: Collection[str], overlay: Node | None, number: int = 1) -> Play:
         if shapes.mapping(node, "a play").keys() & MODULES.keys():
@@ -107,9 +108,14 @@ class Loader:
                 raise node.value["breaks"].error(
                     f"the lab keeps no `{name}`", suggestion(name, lab.file.evidence)
                 )
+        for name in lab.file.keep:
+            if name not in lab.file.services:
+                raise entry.lab.error(
+                    f"the lab has no service `{name}` to `keep`", suggestion(name, lab.file.services)
+                )
         uses_tls = any(service.wiring.tls for service in lab.file.services.values())
         return Play(
-            name=entry.name or node.source.path.stem,
+            name=entry.name or Path(node.source.file_name).stem,
             where=node.where,
             entry=entry,
             lab=lab,
@@ -149,9 +155,7 @@ class Loader:
                     str(error), "" if path.exists() else suggestion(path.name, beside)
                 ) from None
         root = self._documents[path]
-        self._budget[0] -= root.size
-        if self._budget[0] < 0:
-            raise reference.error(f"with its imports, the playbook is over the limit of {MAX_NODES:,} nodes")
+        self._spend(root.size, reference)
         self._sources[path] = root.source
         self._following.append(path)
         yield root
@@ -241,10 +245,27 @@ class Loader:
             raise entries[key].error(f"`{key}` belongs on a single task, not on `{verb}`")
         node = entries[verb]
         if verb == "import_tasks":
-            with self.following(node, node.source.path.parent / shapes.read(str, node, self)) as imported:
-                return Group(self.tasks(imported))
+            return Group(self._imported(node))
         always = self.tasks(entries["always"]) if "always" in entries else []
         return Group(self.tasks(node), always, together=verb == "parallel")
+
+    def _imported(self, reference: Node) -> list[Task]:
+        """A file is read into tasks once, but each import of it counts towards the limit on nodes."""
+        path = reference.source.path.parent / shapes.read(str, reference, self)
+        if (path, self._depth) in self._imports:
+            tasks, nodes = self._imports[path, self._depth]
+            self._spend(nodes, reference)
+            return tasks
+        before = self._budget[0]
+        with self.following(reference, path) as imported:
+            tasks = self.tasks(imported)
+        self._imports[path, self._depth] = tasks, before - self._budget[0]
+        return tasks
+
+    def _spend(self, nodes: int, reference: Node) -> None:
+        self._budget[0] -= nodes
+        if self._budget[0] < 0:
+            raise reference.error(f"with its imports, the playbook is over the limit of {MAX_NODES:,} nodes")
 
     def _define(self, names: Mapping[str, Any]) -> None:
         for name, value in names.items():

@@ -12,8 +12,13 @@ if TYPE_CHECKING:
     from cyberlab.playbook.load import Loader
     from cyberlab.playbook.task import Task
 
-Identifier = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
-Slug = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
+Identifier = Annotated[
+    str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", description="a name of letters, digits and `_`")
+]
+Slug = Annotated[
+    str,
+    Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", description="a name of letters, digits, `_`, `.` and `-`"),
+]
 Variables = dict[Identifier, Templated[Any]]
 Argv = Annotated[list[str], Meta(min_length=1)]
 
@@ -63,7 +68,7 @@ class Launcher(Shape):
 class Wiring(Shape):
     """The part of a service's entry that must be known before any template is filled in."""
 
-    python: Annotated[str, Meta(pattern=r"^[\w.]+:[\w.]+$")] | None = None
+    python: Annotated[str, Meta(pattern=r"^[\w.]+:[\w.]+$", description="module:function")] | None = None
     ports: list[Identifier] = field(default_factory=list)
     tls: bool = False
     after: str | list[str] = field(default_factory=list)
@@ -108,6 +113,8 @@ class LabFile(Shape):
     setup: Tasks = field(default_factory=Tasks)
     manifest: Variables = field(default_factory=dict)
     evidence: dict[Slug, EvidenceEntry] = field(default_factory=dict)
+    keep: list[Slug] = field(default_factory=list)
+    """Services that `explore` leaves running between schedules. `setup` must reset them when `reused`."""
     up: Handout = field(default_factory=Handout)
 
 
@@ -123,7 +130,9 @@ class Exploration(Shape):
     """Narrows what `cyberlab explore` tries."""
 
     links: list[str] | None = None
+    """Only these links, in which `*` stands for any text. By default all, the playbook's own included."""
     faults: list[FaultKind] | None = None
+    """Only these faults. By default all but `delay` and `hold`."""
     ignore: list[Traffic] = field(default_factory=list)
     """Exchanges that come at times of their own, such as polls. They meet no fault and disturb no `quiet`."""
 
@@ -144,7 +153,9 @@ class Settle(Shape):
     """When services that work in the background are done. It is awaited after each phase."""
 
     quiet: Annotated[float, Meta(ge=0, le=3600)] = 0
+    """Seconds for which no exchange is under way on any link."""
     until: Goal = field(default_factory=Goal)
+    """Conditions, or tasks that only read. They are tried until they pass."""
     timeout: Seconds = 10
 
 
@@ -160,8 +171,11 @@ class PlayEntry(Shape):
     breaks: list[str] = field(default_factory=list)
     """The evidence files that the play damages on purpose."""
     faults: Schedule = field(default_factory=Schedule)
+    """A schedule. Once one of its faults has fired, `invariants` alone decide."""
     explore: Exploration = field(default_factory=Exploration)
+    """Narrows what `cyberlab explore` tries."""
     settle: Settle | None = None
+    """What to await after each phase, for services that work in the background."""
 
 
 class Original(Shape, omit_defaults=True):

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import msgspec
 
 from cyberlab.errors import CouldNotRun, Stop
-from cyberlab.lab.messages import Close, Fault, FaultEvent, Follow, Heal, Healed, ReleaseLate
+from cyberlab.lab.messages import Fault, FaultEvent, Follow, Heal, Healed, ReleaseLate
 from cyberlab.playbook.session import Session
 from cyberlab.playbook.settling import settle
 from cyberlab.playbook.source import PlaybookError
@@ -74,7 +74,7 @@ async def perform(
             await before_closing(outcome)
         finally:
             try:
-                await session.call(Close())
+                await session.close()
             except Stop as error:
                 outcome.doubt(f"the clean-up failed: {error}")
 
@@ -112,6 +112,7 @@ class _Phases:
         session, entry = self._session, self._entry
         session.trace.phase = "setup"
         await self._runner.run(session.play.lab.file.setup)
+        session.note_setup_done()
         if entry.pre_tasks:
             await self._act("pre_tasks")
         await session.call(Follow(self._schedule(), entry.explore.ignore))

@@ -38,15 +38,19 @@ class Session:
         self.links: dict[str, str] = {}
         self.variables: dict[str, Any] = {
             "run_uuid": self.uuid,
+            "reused": False,
             "secrets": dict(self.masker.secrets),
             "links": self.links,
             "exchanges": self._exchanges,
         }
         self.launched = False
+        self.stays_open = False
+        """Whether its lab is left open at the end, for a `successor`."""
         self.patience = 0.0
         """How long it may take to start every service."""
         self._extra_vars = {**play.extra_vars, **extra_vars}
         self._polling = False
+        self._after_setup: dict[str, Any] = {}
 
     async def call(self, call: m.Call, timeout: float = 0) -> Any:
         if self._polling and isinstance(call, m.Http):
@@ -59,25 +63,44 @@ class Session:
         view.trace, view._polling = Trace(), True
         return view
 
+    def successor(self, play: "Play") -> "Session":
+        """A session that takes over the open lab, with its secrets and what its `setup` registered."""
+        heir = Session(play, self.connection, self._extra_vars)
+        heir.masker, heir.links = self.masker, self.links
+        own = {name: heir.variables[name] for name in ("run_uuid", "exchanges")}
+        heir.variables = self._after_setup | own | {"reused": True}
+        return heir
+
+    def note_setup_done(self) -> None:
+        self._after_setup = dict(self.variables)
+
     async def open(self) -> None:
         """Reserve the lab's addresses, work out the variables, and start the services."""
-        lab, needs = self.play.lab, self.play.needs
-        outlines = {name: m.Outline(e.wiring.ports, e.wiring.tls) for name, e in lab.file.services.items()}
-        folders = {folder: self.connection.locate(folder) for folder in needs.folders}
+        lab = self.play.lab
+        await (self.call(m.Renew(lab.file.keep)) if self.variables["reused"] else self._reserve())
         self.connection.channel.on_event = self.trace.add
-        opening = m.Open(outlines, list(folders.values()), lab.preload, self.play.needs_authority)
-        opened = msgspec.convert(await self.call(opening), m.Opened)
         self.trace.restart_clock()
-        self.variables |= opened.tls | {
-            "services": msgspec.to_builtins(opened.services),
-            "lab_dir": folders.get(lab.layers[0].path.parent),
-            FOLDERS: {source: folders.get(source.path.parent) for source in lab.layers},
-        }
         self._set_variables()
         programs = {name: await self._program(name) for name in lab.file.services}
         self.patience = sum(2 * program.ready_timeout for program in programs.values())
         await self.call(m.Launch(programs), self.patience)
         self.launched = True
+
+    async def close(self) -> None:
+        if not self.stays_open:
+            await self.call(m.Close())
+
+    async def _reserve(self) -> None:
+        lab, needs = self.play.lab, self.play.needs
+        outlines = {name: m.Outline(e.wiring.ports, e.wiring.tls) for name, e in lab.file.services.items()}
+        folders = {folder: self.connection.locate(folder) for folder in needs.folders}
+        opening = m.Open(outlines, list(folders.values()), lab.preload, self.play.needs_authority)
+        opened = msgspec.convert(await self.call(opening), m.Opened)
+        self.variables |= opened.tls | {
+            "services": msgspec.to_builtins(opened.services),
+            "lab_dir": folders.get(lab.layers[0].path.parent),
+            FOLDERS: {source: folders.get(source.path.parent) for source in lab.layers},
+        }
 
     async def as_service(self, name: str, scope: Scope, render: Callable[[Scope], T]) -> T:
         """Render with a service's own names. `link()` cannot wait, so new links open between two passes."""

@@ -1,0 +1,60 @@
+"""An exploration as it happens: a bar on a terminal, and now and then a line in a log."""
+
+import time
+from pathlib import Path
+
+from cyberlab.explore.summary import Summary, Violation
+from cyberlab.report.terminal import Terminal, printable
+
+_BAR = 24
+_SECONDS_BETWEEN_LINES = 15
+_DOUBTS_SHOWN = 5
+
+
+class Progress:
+    def __init__(self, terminal: Terminal, artifacts: Path) -> None:
+        self._terminal = terminal
+        self._artifacts = artifacts
+        self._started = self._last_line = time.monotonic()
+
+    def begin(self, name: str, where: object) -> None:
+        style = self._terminal.style
+        self._started = self._last_line = time.monotonic()
+        self._terminal.write(f"{style(printable(name), bold=True)}  {style(printable(str(where)))}")
+        self._terminal.status("learning its exchanges")
+
+    def tried(self, summary: Summary) -> None:
+        tally, now = summary.tally, time.monotonic()
+        count = f"{tally.tried}/{tally.planned} schedules, {tally.tried / (now - self._started):.1f} a second"
+        done = _BAR * tally.tried // tally.planned
+        self._terminal.status(f"{'█' * done}{'░' * (_BAR - done)} {count}")
+        if not (self._terminal.live or self._terminal.quiet) and now - self._last_line > _SECONDS_BETWEEN_LINES:
+            self._last_line = now
+            self._line("...", count)
+
+    def found(self, violation: Violation) -> None:
+        broken = [f"breaks: {name}" for name in violation.broken]
+        self._line("FAILED", "\nthen ".join(violation.schedule), "failed")
+        self._line("", "\n".join([*broken, f"replay: {self._artifacts / violation.file}"]))
+
+    def ended(self, summary: Summary, page: Path) -> None:
+        for doubt in summary.doubts[:_DOUBTS_SHOWN]:
+            self._line("ERROR", "\nthen ".join(doubt.schedule), "inconclusive")
+            self._line("", f"{doubt.ending}: {doubt.reason}")
+        for reason in summary.reasons:
+            self._line("ERROR", reason, "inconclusive")
+        tally = summary.tally
+        counts = [f"{tally.violated} violated", f"{tally.unreached} unreached"]
+        counts += [f"{tally.inconclusive} inconclusive"] * bool(tally.inconclusive)
+        reach = "the whole space is covered" if summary.covered else "the space is not covered"
+        if len(summary.shards) < summary.shard_count:
+            reach = f"shard {', '.join(map(str, summary.shards))} of {summary.shard_count}"
+        self._terminal.write(
+            f"{self._terminal.style(summary.verdict.upper(), summary.verdict, bold=True)}  "
+            f"{tally.tried} of {tally.planned} schedules at {len(summary.exchanges)} exchanges "
+            f"in {summary.seconds:.1f} s: {', '.join(counts)}; {reach}\n{page}\n"
+        )
+
+    def _line(self, mark: str, text: str, verdict: str | None = None) -> None:
+        indented = printable(text).replace("\n", "\n" + " " * 9)
+        self._terminal.write(f"{self._terminal.style(f'{mark:>7}', verdict)}  {indented}")
