@@ -1,5 +1,5 @@
-# Many HTTP clients send a request again, unasked, when a kept-alive connection dies under it. The proxy keeps
-# connections alive, so a client that reuses them would meet just that here.
+# Many HTTP clients send a request again, unasked, when a kept-alive connection dies under it. The executor reuses
+# its connections too, and must not.
 - name: A connection that dies after good exchanges does not cause a second write
   lab: identity
   tasks:

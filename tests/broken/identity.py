@@ -1,6 +1,7 @@
 """Plausible bugs in the identity lab's services."""
 
 import uuid
+from urllib.parse import urlsplit
 
 import msgspec
 from msgspec.structs import replace
@@ -152,9 +153,26 @@ def shares_its_folder():
 
 @variant("executor", caught_by="identity/detours")
 def follows_redirects():
-    @wrap(client, "HTTPRequest")
-    def request(original, *args, **options):
-        return original(*args, **options | {"follow_redirects": True})
+    @wrap(client.Client, "request")
+    async def request(original, self, method, path, **options):
+        answer = await original(self, method, path, **options)
+        if answer.status != 307:
+            return answer
+        elsewhere = urlsplit(answer.headers[b"location"].decode())
+        return await original(client.Client(f"http://{elsewhere.netloc}"), method, elsewhere.path, **options)
+
+
+@variant("executor", caught_by="identity/reused-connection", by_faults_alone=True)
+def resends_when_a_reused_connection_dies():
+    @wrap(client.Client, "_exchange")
+    async def exchange(original, self, request):
+        reused = bool(self._idle)
+        try:
+            return await original(self, request)
+        except ConnectionError:
+            if not reused:
+                raise
+            return await original(self, request)
 
 
 @variant("identity", caught_by="identity/duplicate", by_faults_alone=True)

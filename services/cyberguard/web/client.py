@@ -1,26 +1,27 @@
 """The outbound client. It reaches one loopback origin, follows no redirect, ignores proxy variables, and
-bounds time and reply size. Each request has a connection of its own, so nothing is ever sent twice.
+bounds time and reply size. It keeps connections alive, but when one dies under a request it never sends that
+request again.
 """
 
-import socket
+import asyncio
 import ssl
+import time
 from collections.abc import Mapping
-from typing import Any, NamedTuple, TypeVar
-from urllib.parse import urlencode
+from typing import NamedTuple, TypeVar
+from urllib.parse import quote, urlencode, urlsplit
 
 import msgspec
-from tornado.httpclient import HTTPClientError, HTTPRequest
-from tornado.httputil import HTTPInputError
-from tornado.netutil import Resolver
-from tornado.simple_httpclient import SimpleAsyncHTTPClient
 
 from cyberguard.errors import Refusal
+from cyberguard.web.connection import Connection
 from cyberguard.web.decoding import decode
 from cyberguard.web.origin import Origin
-from cyberguard.web.routes import MIB
 
 TIMEOUT = 10.0
-MAX_REPLY = 16 * MIB
+
+# No server closes an idle connection this soon, so reusing one cannot race with that.
+_FRESH_SECONDS = 1.0
+_MOST_IDLE = 64
 
 T = TypeVar("T")
 
@@ -31,6 +32,7 @@ class NoAnswer(Exception):
 
 class Answer(NamedTuple):
     status: int
+    headers: Mapping[bytes, bytes]
     data: bytes
 
     def json(self, kind: type[T]) -> T:
@@ -48,11 +50,10 @@ class Answer(NamedTuple):
 class Client:
     def __init__(self, origin: Origin, *, timeout: float = TIMEOUT, tls: ssl.SSLContext | None = None) -> None:
         self.origin = origin
+        self._address = urlsplit(origin)
         self._timeout = timeout
-        self._tls = tls
-        self._http = SimpleAsyncHTTPClient(
-            force_instance=True, max_clients=1000, max_body_size=MAX_REPLY, resolver=_Literal()
-        )
+        self._tls = (tls or ssl.create_default_context()) if self._address.scheme == "https" else None
+        self._idle: list[tuple[float, Connection]] = []
 
     async def request(
         self,
@@ -65,31 +66,42 @@ class Client:
         content_type: str = "application/json",
     ) -> Answer:
         given = {name: value for name, value in (query or {}).items() if value is not None}
-        headers = {"Authorization": f"Bearer {token}"} if token else {}
-        if json is not None:
-            headers["Content-Type"] = content_type
-        request = HTTPRequest(
-            self.origin + path + (f"?{urlencode(given)}" if given else ""),
-            method,
-            headers,
-            body=None if json is None else msgspec.json.encode(json),
-            connect_timeout=self._timeout,
-            request_timeout=self._timeout,
-            follow_redirects=False,
-            decompress_response=False,
-            ssl_options=self._tls,
-        )
+        target = quote(path, safe="/:") + (f"?{urlencode(given)}" if given else "")
+        body = b"" if json is None else msgspec.json.encode(json)
+        lines = [f"{method} {target} HTTP/1.1", f"Host: {self._address.netloc}"]
+        if token:
+            if not token.isprintable():
+                raise NoAnswer("no reply, since the token has a character that cannot be sent")
+            lines.append(f"Authorization: Bearer {token}")
+        if method != "GET":
+            lines += [f"Content-Type: {content_type}", f"Content-Length: {len(body)}"]
         try:
-            response = await self._http.fetch(request, raise_error=False)
-        except (OSError, HTTPClientError, HTTPInputError) as error:
+            async with asyncio.timeout(self._timeout):
+                return await self._exchange("\r\n".join([*lines, "", ""]).encode() + body)
+        except TimeoutError:
+            raise NoAnswer(f"no reply within {self._timeout:g} s") from None
+        except OSError as error:
             raise NoAnswer(f"no reply: {error}") from None
-        return Answer(response.code, response.body)
 
+    async def _exchange(self, request: bytes) -> Answer:
+        connection = self._take_idle() or await self._connect()
+        try:
+            return Answer(*await connection.exchange(request))
+        finally:
+            if connection.reusable and len(self._idle) < _MOST_IDLE:
+                self._idle.append((time.monotonic(), connection))
+            else:
+                connection.close()
 
-class _Literal(Resolver):
-    """An `Origin` holds an address, so there is no name to look up."""
+    def _take_idle(self) -> Connection | None:
+        while self._idle:
+            since, connection = self._idle.pop()
+            if connection.reusable and time.monotonic() - since < _FRESH_SECONDS:
+                return connection
+            connection.close()
+        return None
 
-    async def resolve(
-        self, host: str, port: int, family: socket.AddressFamily = socket.AF_UNSPEC
-    ) -> list[tuple[int, Any]]:
-        return [(socket.AF_INET6 if ":" in host else socket.AF_INET, (host, port))]
+    async def _connect(self) -> Connection:
+        host, port = self._address.hostname, self._address.port
+        assert host and port, "an origin has both"  # noqa: PT018
+        return (await asyncio.get_running_loop().create_connection(Connection, host, port, ssl=self._tls))[1]
