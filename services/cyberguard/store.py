@@ -1,6 +1,6 @@
 """A chained log in SQLite: the executor's ledger and the gateway's evidence.
 
-1. An append is on disk, records first and then the anchor, before it returns.
+1. An append or commit is on disk, records first and then the anchor, before it returns.
 2. No record is returned without a check of its MAC.
 3. The whole chain is checked at start, on request, and whenever another process has touched its files.
    While it is invalid, nothing is read from it or added to it.
@@ -70,6 +70,7 @@ class ChainedLog(Generic[Record]):
         self._folder = _own(folder)
         self._catalog = Catalog()
         self._position = chain.GENESIS
+        self._staged: chain.Position | None = None
         self._db: sqlite3.Connection | None = None
         self._checked: object = None
         self._violation: str | None = None
@@ -83,7 +84,7 @@ class ChainedLog(Generic[Record]):
             return self.validate()
         if self._violation:
             raise LogInvalid(self._name, self._violation)
-        return self._position
+        return self._staged or self._position
 
     @property
     def catalog(self) -> Catalog:
@@ -92,11 +93,15 @@ class ChainedLog(Generic[Record]):
 
     def validate(self) -> chain.Position:
         """Check the whole chain on a fresh connection, which cannot be answered from a cache."""
+        if self._staged and self._checked == self._fingerprint():
+            self.commit()
+        self._drop_staged()
         with self._guarded():
             self._reconnect()
             self._checked = self._fingerprint()
             anchored = self._key.unseal(anchor.read(self._anchor))
-            with self._transaction("BEGIN") as db:
+            with self._connection as db:
+                db.execute("BEGIN")
                 _check_schema(db)
                 position = chain.verify(
                     self._key, db.execute(_ENTRIES, (-math.inf,)), (anchored, self._position)
@@ -111,6 +116,12 @@ class ChainedLog(Generic[Record]):
 
     def append(self, *records: Record) -> list[Stored[Record]]:
         """Add the records, all or none."""
+        stored = self.stage(*records)
+        self.commit()
+        return stored
+
+    def stage(self, *records: Record) -> list[Stored[Record]]:
+        """Add records that this process can read at once, but that nobody may rely on before `commit`."""
         length, head = self.current()
         rows = []
         for length, record in enumerate(records, start=length + 1):  # noqa: B020
@@ -118,14 +129,29 @@ class ChainedLog(Generic[Record]):
             head = self._key.link(length, head, body)
             rows.append((length, head, body))
         with self._guarded():
-            with self._transaction("BEGIN IMMEDIATE") as db:
+            if not self._connection.in_transaction:
+                self._connection.execute("BEGIN IMMEDIATE")
                 if self._checked != self._fingerprint():
                     raise sqlite3.OperationalError("another process is changing it")
-                db.executemany("INSERT INTO records VALUES (?, ?, CAST(? AS TEXT))", rows)
-            self._position = chain.Position(length, head)
-            anchor.write(self._anchor, self._key.anchor(self._position))
+            self._connection.executemany("INSERT INTO records VALUES (?, ?, CAST(? AS TEXT))", rows)
+            self._staged = chain.Position(length, head)
             self._file(list(records))
         return [Stored(row[0], row[1], record) for row, record in zip(rows, records, strict=True)]
+
+    def commit(self) -> None:
+        """Put what is staged on disk, with one sync for all of it. If this raises, it may all be gone."""
+        if staged := self._staged:
+            with self._guarded():
+                self._connection.commit()
+                self._position, self._staged = staged, None
+                anchor.write(self._anchor, self._key.anchor(staged))
+            self.current()  # a file that was replaced just now would have taken the commit with it
+
+    def holds(self, position: chain.Position) -> bool:
+        """Whether the chain on disk passes through this position."""
+        if position.length >= self._position.length:
+            return position == self._position
+        return position.length == 0 or self.read(position.length).mac == position.head
 
     def find(self, tag: str) -> list[Stored[Record]]:
         return [self.read(sequence) for sequence in self.catalog.tagged(tag)]
@@ -148,6 +174,7 @@ class ChainedLog(Generic[Record]):
         """Every record as it is stored, valid or not, for a reader who will check them with the key."""
         with suppress(LogInvalid):
             self.current()
+            self.commit()
         try:
             sealed = anchor.read(self._anchor)
         except chain.ChainViolation:
@@ -225,11 +252,12 @@ class ChainedLog(Generic[Record]):
             self._catalog = Catalog()  # it has no journal, so a failed write leaves it unusable
             raise
 
-    @contextmanager
-    def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
-        with self._connection as db:
-            db.execute(begin)
-            yield db
+    def _drop_staged(self) -> None:
+        if self._db:
+            with suppress(sqlite3.Error):
+                self._db.rollback()
+        if self._staged:
+            self._staged, self._checked, self._catalog = None, None, Catalog()
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -237,9 +265,11 @@ class ChainedLog(Generic[Record]):
         try:
             yield
         except (OSError, sqlite3.OperationalError) as error:
+            self._drop_staged()
             self._checked = None
             raise Unavailable("storage_failed", f"the {self._name} cannot be used: {error}") from error
         except (chain.ChainViolation, sqlite3.DatabaseError, msgspec.DecodeError) as violation:
+            self._drop_staged()
             self._violation = str(violation)
             raise LogInvalid(self._name, self._violation) from violation
 

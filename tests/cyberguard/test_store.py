@@ -162,3 +162,27 @@ def test_a_history_is_one_moment_even_if_records_are_added_while_it_streams(log)
 def test_one_owner_at_a_time(log, folder):
     with pytest.raises(FolderInUse):
         ChainedLog(folder, "notes", KEY, Note, lambda note: Filing())
+
+
+def test_staged_records_can_be_read_at_once_and_are_kept_only_by_a_commit(log, reopen):
+    log.stage(Note("lost"))
+    assert log.latest("lost").sequence == 4
+    assert not log.holds(log.current())
+
+    log = reopen()
+    log.stage(Note("kept"))
+    log.commit()
+
+    assert log.holds(log.current())
+    assert (reopen().latest("lost"), reopen().latest("kept").sequence) == (None, 4)
+
+
+def test_a_commit_fails_if_the_database_was_replaced_under_what_is_staged(log, reopen, folder):
+    log = reopen()
+    shutil.copytree(folder, folder.with_name("copy"))
+    log.stage(Note("c"))
+    for path in folder.with_name("copy").iterdir():
+        path.rename(folder / path.name)
+
+    with pytest.raises(LogInvalid):
+        log.commit()

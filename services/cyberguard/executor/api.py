@@ -1,6 +1,8 @@
 """The executor's routes."""
 
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
 from cyberguard.executor.audit import Audit
 from cyberguard.executor.ledger import Ledger
@@ -38,7 +40,7 @@ class Api:
         client = [bearer({"client": token})]
         operator = [*client, approver(approval_secret)]
         reader = [bearer({"reader": reader_token})]
-        return [
+        routes = [
             Route("GET", "/health", alive, ()),
             Route("POST", "/actions/propose", self.propose, client),
             Route("GET", "/actions", self.actions, client),
@@ -56,6 +58,13 @@ class Api:
             Route("GET", "/audit/incidents/{incident_id}/events", self.snapshot, reader),
             Route("POST", "/audit/witness/reset", self.reset_witness, operator),
         ]
+        return [replace(route, handler=partial(self._once_synced, route.handler)) for route in routes]
+
+    async def _once_synced(self, handler: Callable[[Call], Awaitable[object]], call: Call) -> object:
+        try:
+            return await handler(call)
+        finally:
+            await self.ledger.synced()
 
     async def propose(self, call: Call) -> object:
         return await self.executor.propose(call.body(ProposalRequest))

@@ -1,17 +1,21 @@
 """Actions, as folded from the records of the chained log."""
 
+import asyncio
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
 
 from cyberguard import chain
 from cyberguard.catalog import Filing, Subject
-from cyberguard.errors import Conflict, NotFound
+from cyberguard.errors import Conflict, NotFound, Unavailable
 from cyberguard.executor import lifecycle
 from cyberguard.protocol import Action, Event, LedgerEntry, Status, WitnessReset
 from cyberguard.store import ChainedLog, Stored
 
 Record = Event | WitnessReset
+
+# About as many turns of the event loop as take a request from its socket to its handler.
+_TURNS_TO_GATHER = 6
 
 
 def _filing(record: Record) -> Filing:
@@ -34,6 +38,8 @@ def _filing(record: Record) -> Filing:
 class Ledger:
     def __init__(self, folder: Path, key: chain.Key) -> None:
         self.log: ChainedLog[Record] = ChainedLog(folder, "ledger", key, Record, _filing)
+        self._batch: asyncio.Task[Unavailable | None] | None = None
+        self._staged = chain.GENESIS
 
     def entries(self, action_id: str) -> list[LedgerEntry]:
         return [LedgerEntry(*stored) for stored in self._events(self.log.find(f"action {action_id}"))]
@@ -44,12 +50,26 @@ class Ledger:
         raise NotFound("unknown_action", f"there is no action {action_id}")
 
     def record(self, seen: Action | None, event: Event) -> Action:
-        """Compare and set: append the event only if its action is still exactly as it was seen."""
+        """Compare and set: add the event only if its action is still exactly as it was seen.
+
+        The events of requests that arrive together go to disk together. See `synced`.
+        """
         newest = self.log.latest(f"action {event.action_id}")
         if (newest and newest.mac) != (seen and seen.head):
             raise Conflict("action_changed", "the action changed while this request was decided")
-        (stored,) = self.log.append(event)
+        (stored,) = self.log.stage(event)
+        self._staged = chain.Position(stored.sequence, stored.mac)
+        self._batch = self._batch or asyncio.create_task(self._commit())
         return lifecycle.advance(seen, event, stored.mac)
+
+    async def synced(self) -> None:
+        """Wait until all that was just read or recorded is on disk. No reply or write may leave before."""
+        if self._batch:
+            relied_on = self._staged
+            if failure := await asyncio.shield(self._batch):
+                raise failure
+            if not self.log.holds(relied_on):
+                raise Unavailable("storage_failed", "the ledger could not keep this request's record")
 
     def by_key(self, idempotency_key: str) -> Action | None:
         return next(self._actions(f"key {idempotency_key}"), None)
@@ -72,6 +92,16 @@ class Ledger:
     def last_written(self) -> datetime | None:
         length = self.log.current().length
         return self.log.read(length).record.at if length else None
+
+    async def _commit(self) -> Unavailable | None:
+        for _ in range(_TURNS_TO_GATHER):
+            await asyncio.sleep(0)
+        self._batch = None
+        try:
+            self.log.commit()
+        except Unavailable as failure:
+            return failure
+        return None
 
     def _actions(self, tag: str) -> Iterator[Action]:
         before = None

@@ -114,7 +114,7 @@ class Executor:
             raise Unavailable("backend_unavailable", f"nothing was done; {backend.name} gave {error}") from None
 
     async def _write(self, action: Action) -> Action:
-        """Send the one write of an attempt whose dispatch is on disk."""
+        """Send an attempt's one write, once its dispatch is on disk."""
         self._sending.add(action.action_id)
         try:
             outcome = await self._ask("apply", action)
@@ -124,6 +124,7 @@ class Executor:
 
     async def _ask(self, question: str, action: Action) -> Outcome:
         assert action.operation, "only a dispatched action has an outcome"
+        await self._ledger.synced()
         backend = self._policy.backend_of(action.proposal)
         if backend is None:
             return Unknown(f"the {action.proposal.binding.backend} backend is no longer configured")

@@ -117,8 +117,11 @@ class Remediation:
         self.scratch.cleanup()
 
     def _turn(self):
-        for _ in range(3):
-            self.loop.run_until_complete(asyncio.sleep(0))
+        async def until_all_wait_on_the_wire():
+            for _ in range(16):
+                await asyncio.sleep(0)
+
+        self.loop.run_until_complete(until_all_wait_on_the_wire())
         for request in [request for request in self.requests if request.done()]:
             self.requests.remove(request)
             with suppress(Conflict, Unavailable):
@@ -134,6 +137,7 @@ class Remediation:
         return task
 
     def _die(self):
+        self._turn()
         for pending in (*self.requests, *self.executor._expiries.values()):
             pending.cancel()
         self.requests.clear()
@@ -322,3 +326,18 @@ def test_an_append_is_a_compare_and_set(machine):
 
     with pytest.raises(Conflict, match="changed"):
         machine.ledger.record(seen, lifecycle.expire(seen, SOME_TIME + LIFETIME))
+
+
+def test_no_write_leaves_when_its_dispatch_was_lost_before_the_sync(machine):
+    machine.ask(0, "execute", 0, [])
+    arrive, reply = machine.wire.waiting.pop()
+    reply.set_result(arrive())
+    machine.loop.run_until_complete(asyncio.sleep(0))
+    assert machine._action(0).status is Status.EXECUTION_DISPATCHED
+    (request,) = machine.requests
+
+    machine.ledger.log._drop_staged()  # as when another request's record does not fit on the disk
+    machine._turn()
+
+    assert request.exception().code == "storage_failed"
+    assert (machine._action(0).status, machine.wire.writes) == (Status.APPROVED, {})
