@@ -5,7 +5,7 @@ BIN := .venv/bin
 RUNTIME := .venv/.runtime
 TOOLS := .venv/.tools
 
-.PHONY: lab docker-lab image check lint test soak
+.PHONY: lab docker-lab image check lint test soak bench
 
 lab: $(RUNTIME)  ## Run PLAYBOOK on this machine, and verify its evidence
 	$(BIN)/cyberlab run "$(PLAYBOOK)" --artifacts artifacts/lab
@@ -33,6 +33,9 @@ test: lint  ## Every test but the soak; images are built first, if an engine ans
 
 soak: $(TOOLS)  ## Repeated runs on busy cores, deep explorations and fuzzing
 	$(BIN)/pytest -v -m soak
+
+bench: $(TOOLS)  ## Measure against the peers; BENCH="checks workflow" picks some
+	$(BIN)/python -m tests.bench $(BENCH)
 
 $(RUNTIME): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -50,7 +50,7 @@ class Services(ExitStack):
         port = ["--port", str(self.port[name])]
         return [BIN / "cyberguard", name, *port, "--secrets", self.secrets_file, *database, *options]
 
-    def start(self, *names, options=(), under=(), **settings):
+    def start(self, *names, options=(), under=(), patience=30, **settings):
         for name in names:
             with (self.folder / f"{name}.log").open("ab") as log:
                 env = {"PATH": os.environ["PATH"]} | self.settings(name)
@@ -60,7 +60,7 @@ class Services(ExitStack):
             self.processes[name] = process
             self.callback(self.stop, name)
         for name in names:
-            eventually(lambda name=name: self._listens(name), f"{name} to listen")
+            eventually(lambda name=name: self._listens(name), f"{name} to listen", patience)
         return self
 
     def stop(self, name):
