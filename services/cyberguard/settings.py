@@ -21,6 +21,9 @@ SECRETS = (
     "AUDIT_READER_TOKEN",
     "API_TOKEN",
     "EVIDENCE_HMAC_KEY",
+    "ALERT_TOKEN",
+    "ALERT_HMAC_KEY",
+    "BRIDGE_TOKEN",
 )
 
 _YEAR = 365 * 24 * 3600
@@ -88,7 +91,9 @@ class Settings:
 def read_secrets_file(path: Path) -> dict[str, str]:
     """Read `CYBERGUARD_NAME=value` lines, as `init-secrets` writes them."""
     pairs = (line.partition("=") for line in path.read_text("utf-8-sig", "replace").splitlines())
-    return _unprefixed({name.strip(): value.strip() for name, _, value in pairs})
+    return _unprefixed(
+        {name.strip().removeprefix("export ").strip(): value.strip().strip("'\"") for name, _, value in pairs}
+    )
 
 
 def _unprefixed(variables: Mapping[str, str]) -> dict[str, str]:

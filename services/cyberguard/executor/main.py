@@ -1,5 +1,6 @@
 """`cyberguard executor`."""
 
+from collections.abc import Callable
 from datetime import timedelta
 from enum import StrEnum
 from pathlib import Path
@@ -13,6 +14,7 @@ from cyberguard.executor.audit import Audit
 from cyberguard.executor.backends import simulation
 from cyberguard.executor.backends.base import Backend
 from cyberguard.executor.backends.identity import IdentityBackend
+from cyberguard.executor.backends.kubernetes import KubernetesBackend
 from cyberguard.executor.ledger import Ledger
 from cyberguard.executor.policy import Allowed, Policy, parse_allowlist
 from cyberguard.executor.service import Executor
@@ -24,7 +26,10 @@ from cyberguard.web.server import service
 
 SECRETS = ("EXECUTOR_TOKEN", "APPROVAL_SECRET", "AUDIT_HMAC_KEY", "AUDIT_READER_TOKEN", "LAB_ADMIN_TOKEN")
 
-BACKENDS = {"disable_account": IdentityBackend}
+BACKENDS: dict[str, Callable[[Settings], Backend]] = {
+    "disable_account": IdentityBackend,
+    "rollback_deployment": KubernetesBackend,
+}
 """The real backends, by action. One is set up, from the settings, if the allowlist names its action."""
 
 
@@ -62,5 +67,5 @@ def _policy(settings: Settings) -> Policy:
     actions = {allowed.action for allowed in allowlist}
     if unknown := actions - BACKENDS.keys():
         raise BadSetting("ALLOWLIST", f"names {min(unknown)}, but lab mode knows only {', '.join(BACKENDS)}")
-    backends: dict[str, Backend] = {action: BACKENDS[action](settings) for action in actions}
+    backends = {action: BACKENDS[action](settings) for action in actions}
     return Policy(backends, allowlist, needs_run=True)

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from cyberguard.gateway import evidence
 from cyberguard.gateway.evidence import Standing
-from cyberguard.gateway.records import Evidence, Log
+from cyberguard.gateway.records import Alert, Evidence, Log, alert_of
 from cyberguard.gateway.witness import AuditTrouble, Witness
 from cyberguard.protocol import Action, LedgerEntry, Message
 from cyberguard.store import LogInvalid, Stored
@@ -33,13 +33,19 @@ class JudgedAction(Action, kw_only=True):
     verification_status: str  # type: ignore[assignment]
     verification: Standing
 
+    @property
+    def judged_at(self) -> datetime:
+        return self.verification.observed_at or self.updated_at
 
-class Dossier(Message):
+
+class Dossier(Message, omit_defaults=True):
     audit: AuditState
     evidence_chain: EvidenceState
     evidence: list[Evidence]
     events: list[LedgerEntry]
     actions: list[JudgedAction]
+    alert: Alert | None = None
+    """It belongs to the whole incident, so a run has none."""
 
     @property
     def known_empty(self) -> bool:
@@ -60,8 +66,9 @@ async def gather(witness: Witness, log: Log, incident_id: str, run_id: str | Non
 
     try:
         collected, state = evidence.collected(log, incident_id, run_id), EvidenceState("valid")
+        alert = None if run_id else alert_of(log, incident_id)
     except LogInvalid as invalid:
-        collected, state = [], EvidenceState("invalid", invalid.reason)
+        collected, state, alert = [], EvidenceState("invalid", invalid.reason), None
     by_action: dict[str | None, list[Stored[Evidence]]] = defaultdict(list)
     for stored in collected:
         by_action[stored.record.action_id].append(stored)
@@ -72,4 +79,6 @@ async def gather(witness: Witness, log: Log, incident_id: str, run_id: str | Non
         fields.update(verification_status=standing.status, verification=standing)
         return JudgedAction(**fields)
 
-    return Dossier(audit, state, [stored.record for stored in collected], events, list(map(judged, actions)))
+    return Dossier(
+        audit, state, [stored.record for stored in collected], events, list(map(judged, actions)), alert
+    )

@@ -61,6 +61,7 @@ def standing(action: Action, observations: Sequence[Stored[Evidence]] | None) ->
 def _applies(evidence: Evidence, action: Action) -> bool:
     return (
         evidence.verdict is not None
+        and evidence.reason != "other_backend"
         and evidence.action_id == action.action_id
         and evidence.run_id == action.proposal.run_id
         and evidence.execution == action.proposal.binding.execution

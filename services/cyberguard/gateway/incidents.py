@@ -70,10 +70,20 @@ class Incidents:
 def _summary(incident_id: str, dossier: Dossier) -> Json:
     marks = [(item.collected_at, item.run_id) for item in dossier.evidence]
     marks += [(entry.record.at, entry.record.run_id) for entry in dossier.events]
+    if dossier.alert:
+        marks.append((dossier.alert.received_at, None))
     marks.sort(key=lambda mark: mark[0])
     return {
         "incident_id": incident_id,
         **stage_of(dossier)._asdict(),
+        "title": _title(dossier),
+        "alert": dossier.alert,
         "runs": list(dict.fromkeys(run_id for _, run_id in marks if run_id)),
         "updated_at": marks[-1][0] if marks else None,
     }
+
+
+def _title(dossier: Dossier) -> str | None:
+    if dossier.alert:
+        return f"{dossier.alert.labels.get('alertname')} on {dossier.alert.target}"
+    return next((f"{each.proposal.action} on {each.proposal.target}" for each in dossier.actions), None)

@@ -5,16 +5,25 @@ from typing import Any
 
 from cyberguard import chain
 from cyberguard.clock import Clock
-from cyberguard.gateway import api
+from cyberguard.gateway import api, policy
+from cyberguard.gateway.guardian.cases import Cases
+from cyberguard.gateway.guardian.investigation import Investigation
+from cyberguard.gateway.guardian.recovery import RecoveryCheck
+from cyberguard.gateway.guardian.remediation import Remediation
 from cyberguard.gateway.incidents import Incidents
+from cyberguard.gateway.intake import Intake
+from cyberguard.gateway.prometheus import Prometheus
 from cyberguard.gateway.records import open_log
+from cyberguard.gateway.tools import AnyTool
 from cyberguard.gateway.verification import Verification
 from cyberguard.gateway.verifiers import simulation
 from cyberguard.gateway.verifiers.base import Verifier
 from cyberguard.gateway.verifiers.identity import IdentityVerifier
 from cyberguard.gateway.witness import Witness
-from cyberguard.settings import Settings
-from cyberguard.web.client import Client
+from cyberguard.kube import Cluster
+from cyberguard.settings import BadSetting, Settings
+from cyberguard.web.client import TIMEOUT, Client
+from cyberguard.web.origin import Origin
 from cyberguard.web.routes import Route
 from cyberguard.web.server import service
 
@@ -25,6 +34,7 @@ SECRETS = (
     "LAB_TARGET_TOKEN",
     "LAB_CONTROL_TOKEN",
     "EXECUTOR_TOKEN",
+    "BRIDGE_TOKEN",
 )
 
 
@@ -33,13 +43,38 @@ async def main(settings: Settings) -> list[Route]:
     """Serve the tools that verify actions, and the incidents and evidence that result."""
     token, reader_token = settings.secret("API_TOKEN"), settings.secret("AUDIT_READER_TOKEN")
     key = chain.Key(settings.secret("EVIDENCE_HMAC_KEY"))
-    executor = Client(settings.origin("AUDIT_VERIFY_URL", may_end_in="/audit/verify"))
+    executor = settings.origin("AUDIT_VERIFY_URL", may_end_in="/audit/verify")
     clock = Clock()
     verifiers: dict[str, Verifier[Any]] = dict(simulation.FIXTURES)
     if "LAB_URL" in settings:
         verifiers["lab_identity"] = IdentityVerifier(settings, clock)
 
     log = open_log(Path(settings.get("DATA_DIR", str)), key)
-    witness = Witness(executor, reader_token, log, clock)
+    witness = Witness(Client(executor), reader_token, log, clock)
     tools = [Verification(verifiers, witness, log, clock).tool()]
-    return api.routes(token, tools, Incidents(witness, log), witness)
+    intake = []
+    if "POLICY" in settings or "PROMETHEUS_URL" in settings:
+        cases = Cases(_policy(settings), log, witness, clock)
+        intake = [Intake(cases.policy, log, clock).route(settings.secret("BRIDGE_TOKEN"))]
+        if "PROMETHEUS_URL" in settings:
+            tools += _guardian(settings, cases, executor)
+    return [*api.routes(token, tools, Incidents(witness, log), witness), *intake]
+
+
+def _policy(settings: Settings) -> policy.Policy:
+    path = Path(settings.get("POLICY", str))
+    try:
+        return policy.read(path)
+    except (OSError, ValueError) as error:
+        raise BadSetting("POLICY", f"names {path}, which cannot be used: {error}") from None
+
+
+def _guardian(settings: Settings, cases: Cases, executor: Origin) -> list[AnyTool]:
+    timeout = settings.seconds("BACKEND_TIMEOUT_SECONDS", TIMEOUT)
+    prometheus = Prometheus(Client(settings.origin("PROMETHEUS_URL"), timeout=timeout))
+    patient = Client(executor, timeout=5 * timeout)  # one execution is up to four calls to the API server
+    return [
+        *Investigation(cases, prometheus).tools(),
+        *Remediation(cases, patient, settings.secret("EXECUTOR_TOKEN")).tools(),
+        *RecoveryCheck(cases, Cluster(settings), prometheus).tools(),
+    ]

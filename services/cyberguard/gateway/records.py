@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from cyberguard import chain
+from cyberguard.alerts import Occurrence
 from cyberguard.catalog import Filing, Subject
 from cyberguard.protocol import Json, Message, WitnessReset
 from cyberguard.store import ChainedLog
@@ -15,6 +16,32 @@ class Verdict(StrEnum):
     VERIFIED = "verified"
     FAILED = "failed"
     INCONCLUSIVE = "inconclusive"
+
+
+class Finding(StrEnum):
+    """The `reason` of a query or an inspection that had usable data."""
+
+    COLLECTED = "collected"
+    BREACH = "breach"
+    NO_BREACH = "no_breach"
+
+
+class Step(StrEnum):
+    """The tools that lead from an alert to a verified rollback."""
+
+    QUERY = "guardian/query_prometheus"
+    INSPECT = "guardian/inspect_metric_snapshot"
+    PROPOSE = "guardian/propose_remediation"
+    ROLL_BACK = "guardian/rollback_deployment"
+    VERIFY = "guardian/verify_deployment_recovery"
+
+    @property
+    def call(self) -> str:
+        """As a reply's `next` advises it."""
+        return f"call {self.replace('/', '_')}"
+
+
+LOOKS = (Step.QUERY, Step.INSPECT)
 
 
 class Evidence(Message, kw_only=True, tag="evidence"):
@@ -44,7 +71,32 @@ class Evidence(Message, kw_only=True, tag="evidence"):
 
     def filing(self) -> Filing:
         tags = [f"incident {self.incident_id}", f"run {self.incident_id} {self.run_id or ''}"]
+        if self.tool in LOOKS:
+            tags.append(f"look {self.incident_id}")
         return Filing(tags, [Subject("incident", self.incident_id)])
+
+
+class Alert(Occurrence, kw_only=True, tag="alert"):
+    """The occurrence that an incident is about, as last heard."""
+
+    target: str
+    opened_at: datetime
+    """When the incident was opened, or last reopened. What was seen before then no longer counts."""
+
+    def filing(self) -> Filing:
+        return Filing([f"alert {self.incident_id}"], [Subject("incident", self.incident_id)])
+
+
+class Claim(Message, tag="claim"):
+    """An incident is about to propose a rollback. It is stored first, so that no crash can hide a proposal."""
+
+    target: str
+    incident_id: str
+    last_settled_at: datetime | None
+    """When the target's previous rollback ended."""
+
+    def filing(self) -> Filing:
+        return Filing([f"claim {self.target}"])
 
 
 class Witnessed(Message, tag="witnessed"):
@@ -69,9 +121,22 @@ class Noted(Message, tag="noted"):
         return Filing(["noted"], [Subject("incident", self.incident_id)])
 
 
-Record = Evidence | Witnessed | Noted
+Record = Evidence | Alert | Claim | Witnessed | Noted
 Log = ChainedLog[Record]
 
 
 def open_log(folder: Path, key: chain.Key) -> Log:
     return ChainedLog(folder, "evidence", key, Record, lambda record: record.filing())
+
+
+def alert_of(log: Log, incident_id: str) -> Alert | None:
+    stored = log.latest(f"alert {incident_id}")
+    return stored.record if stored and isinstance(stored.record, Alert) else None
+
+
+def last_look(log: Log, alert: Alert) -> Evidence | None:
+    """The newest query or inspection since the incident was opened."""
+    stored = log.latest(f"look {alert.incident_id}")
+    if stored and isinstance(stored.record, Evidence) and stored.record.collected_at >= alert.opened_at:
+        return stored.record
+    return None

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from cyberguard.gateway.dossier import Dossier
-from cyberguard.gateway.records import Verdict
+from cyberguard.gateway.dossier import Dossier, JudgedAction
+from cyberguard.gateway.records import LOOKS, Alert, Evidence, Finding, Verdict
 from cyberguard.protocol import Status
 
 
@@ -20,6 +20,12 @@ _BY_STATUS = {
     Status.ROLLBACK_DISPATCHED: "remediation",
     Status.ROLLED_BACK: "rolled_back",
 }
+_BY_FINDING: dict[str | None, Stage] = {
+    Finding.COLLECTED: Stage("investigation"),
+    Finding.BREACH: Stage("proposal"),
+    Finding.NO_BREACH: Stage("cleared"),
+}
+_NEVER_APPLIED = (Status.DENIED, Status.EXPIRED, Status.EXECUTION_REJECTED, Status.CANCELLED)
 
 
 def stage_of(dossier: Dossier) -> Stage:
@@ -27,9 +33,26 @@ def stage_of(dossier: Dossier) -> Stage:
         return Stage("blocked", f"audit_{dossier.audit.status}")
     if dossier.evidence_chain.status != "valid":
         return Stage("blocked", "evidence_invalid")
-    if not dossier.actions:
-        return Stage("investigation")
-    action = dossier.actions[-1]
+    alert, action = dossier.alert, dossier.actions[-1] if dossier.actions else None
+    if action and not (alert and _ended_before(action, alert)):
+        return _of_action(action)
+    return _of_alert(alert, dossier.evidence) if alert else Stage("investigation")
+
+
+def _of_alert(alert: Alert, evidence: list[Evidence]) -> Stage:
+    looks = [each for each in evidence if each.tool in LOOKS and each.collected_at >= alert.opened_at]
+    if not looks:
+        return Stage("alert_received")
+    return _BY_FINDING.get(looks[-1].reason) or Stage("investigation", looks[-1].reason)
+
+
+def _ended_before(action: JudgedAction, alert: Alert) -> bool:
+    """Reopening an incident sets aside a rollback that is over, but never one that still needs someone."""
+    is_over = action.status in _NEVER_APPLIED or action.verification.status is Verdict.VERIFIED
+    return is_over and action.judged_at < alert.opened_at
+
+
+def _of_action(action: JudgedAction) -> Stage:
     if action.verification.status is Verdict.VERIFIED:
         return Stage("completed")
     if action.status not in _BY_STATUS:

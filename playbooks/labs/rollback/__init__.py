@@ -1,0 +1,1 @@
+"""The rollback lab's node, and the workload that its Pods run."""

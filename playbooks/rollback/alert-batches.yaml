@@ -1,0 +1,50 @@
+# One webhook holds many alerts, and each is dealt with by itself.
+- name: A mixed batch has one bad alert, and one that no rule covers
+  lab: alerts
+  tasks:
+    - import_tasks: ../tasks/rollback/alert.yaml
+      vars:
+        alerts:
+          - "{{ firing }}"
+          - "{{ firing | combine({'fingerprint': 'b1', 'startsAt': 'yesterday'}) }}"
+          - "{{ firing | combine({'fingerprint': 'c2', 'labels': {'alertname': 'DiskFull'}}) }}"
+          - "{{ resolved | combine({'fingerprint': 'd3'}) }}"
+          - "{{ firing | combine({'fingerprint': 'e4', 'labels': firing.labels | combine({'target': 'bank/vault'})}) }}"
+    - name: Each gets its own disposition
+      assert:
+        that:
+          - intake.json.alerts | map(attribute="disposition") == ["created", "rejected", "created", "remembered", "created"]
+          - "'startsAt' in intake.json.alerts[1].reason"
+    - name: The good ones are through, with the target that the policy gives
+      assert:
+        that:
+          - incidents | map(attribute="alert.fingerprint") == ["e4", firing.fingerprint]
+          - incidents | map(attribute="alert.target") | unique == ["shop/payments"]
+    - name: What the gateway declined is set aside, for anyone to see
+      http: {service: bridge, path: /set-aside, bearer: "{{ secrets.alert_token }}"}
+      expect:
+        json: {set_aside: [{error: no_rule, occurrence: {fingerprint: c2}}]}
+
+- name: Grafana cannot reach its data source
+  lab: alerts
+  tasks:
+    - name: Its no-data alerts are ignored, and a real one is taken
+      http:
+        service: bridge
+        method: POST
+        path: /alerts
+        bearer: "{{ secrets.alert_token }}"
+        json:
+          version: "1"
+          orgId: 1
+          state: alerting
+          alerts:
+            - "{{ firing | combine({'fingerprint': 'a1', 'labels': firing.labels | combine({'alertname': 'DatasourceNoData'})}) }}"
+            - "{{ firing | combine({'fingerprint': 'b2', 'annotations': {'grafana_state_reason': 'NoData'}}) }}"
+            - "{{ firing | combine({'fingerprint': 'c3', 'values': {'B': 0.2}, 'panelURL': ''}) }}"
+      expect:
+        status: 200
+        json: {alerts: [{disposition: ignored}, {disposition: ignored}, {disposition: created}]}
+    - import_tasks: ../tasks/rollback/forwarded.yaml
+    - name: A monitoring outage opens no incident
+      assert: {that: 'incidents | map(attribute="alert.fingerprint") == ["c3"]'}

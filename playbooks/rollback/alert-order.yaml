@@ -1,0 +1,54 @@
+# Alerts come twice, out of order, and with one time spelled several ways.
+- name: Two copies of an alert at once open one incident
+  lab: alerts
+  tasks:
+    - parallel:
+        - name: A replica sends it, with the start time {{ item }}
+          loop: ["2026-03-01T09:00:00.5Z", "2026-03-01T09:00:00.500000000Z", "2026-03-01T10:00:00.500+01:00"]
+          http:
+            service: bridge
+            method: POST
+            path: /alerts
+            bearer: "{{ secrets.alert_token }}"
+            json: {alerts: ["{{ firing | combine({'startsAt': item}) }}"]}
+          register: copies
+    - import_tasks: ../tasks/rollback/forwarded.yaml
+    - name: One is created, and the others are duplicates
+      assert:
+        that:
+          - copies.results | map(attribute="json.alerts.0.disposition") | sort == ["created", "duplicate", "duplicate"]
+          - incidents | length == 1
+
+- name: A resolution overtakes its alert
+  lab: alerts
+  tasks:
+    - import_tasks: ../tasks/rollback/alert.yaml
+      vars: {alerts: ["{{ resolved }}"]}
+    - name: It is remembered, and opens nothing
+      assert: {that: ['intake.json.alerts[0].disposition == "remembered"', "incidents == []"]}
+    - service: {name: bridge, state: restarted}
+    - import_tasks: ../tasks/rollback/alert.yaml
+    - name: The late alert opens its incident as already resolved
+      assert: {that: 'incidents | map(attribute="alert.state") == ["resolved"]'}
+
+- name: An alert fires again after it was resolved
+  lab: alerts
+  tasks:
+    - import_tasks: ../tasks/rollback/alert.yaml
+      vars: {alerts: ["{{ firing }}", "{{ resolved }}"]}
+    - set_fact: {before: "{{ incidents[0].alert }}"}
+    - import_tasks: ../tasks/rollback/alert.yaml
+    - name: The same incident is reopened
+      assert:
+        that:
+          - intake.json.alerts[0].disposition == "reopened"
+          - incidents | map(attribute="alert.state") == ["firing"]
+          - incidents[0].alert.opened_at != before.opened_at
+
+- name: The start time moves
+  lab: alerts
+  tasks:
+    - import_tasks: ../tasks/rollback/alert.yaml
+      vars: {alerts: ["{{ firing }}", "{{ firing | combine({'startsAt': '2026-03-01T09:04:00Z'}) }}", "{{ resolved }}"]}
+    - name: It is another occurrence, which the end of the first does not touch
+      assert: {that: 'incidents | map(attribute="alert.state") == ["firing", "resolved"]'}

@@ -1,0 +1,53 @@
+# After a restart of Prometheus, one outage can have two start times, and so two incidents.
+- name: One outage gets one rollback
+  lab: rollback
+  vars:
+    reminder_seconds: 0.001
+    moved: "{{ firing | combine({'startsAt': '2026-03-01T09:04:00Z'}) }}"
+  tasks:
+    - import_tasks: ../tasks/rollback/outage.yaml
+      vars: {history: [worse, good, bad]}
+    - import_tasks: ../tasks/rollback/alert.yaml
+    - import_tasks: ../tasks/rollback/propose.yaml
+    - import_tasks: ../tasks/rollback/approve.yaml
+    - set_fact: {first: {id: "{{ incident_id }}", action: "{{ action }}"}}
+
+    - import_tasks: ../tasks/rollback/alert.yaml
+      vars: {alerts: ["{{ moved }}"]}
+    - import_tasks: ../tasks/rollback/propose.yaml
+    - name: While the first incident's rollback is open, the second gets none
+      assert:
+        that:
+          - action.status == 409 and action.json.error == "rollback_in_progress"
+          - action.json.incident_id == first.id
+
+    - import_tasks: ../tasks/rollback/roll-back.yaml
+      vars: {incident_id: "{{ first.id }}", action: "{{ first.action }}"}
+    - &propose_again
+      import_tasks: ../tasks/rollback/call.yaml
+      vars: {tool: propose_remediation, arguments: {reason: Payments fail}}
+    - name: Nor while that rollback awaits its verdict
+      assert: {that: [rollback.json.decision == "rolled_back", reply.json.error == "rollback_in_progress"]}
+
+    - import_tasks: ../tasks/rollback/verify.yaml
+      vars: {incident_id: "{{ first.id }}"}
+    - *propose_again
+    - name: Nor afterwards, on a breach that was seen before it
+      assert: {that: [recovery.json.decision == "recovered", reply.json.error == "stale_evidence"]}
+
+    - import_tasks: ../tasks/rollback/propose.yaml
+    - import_tasks: ../tasks/rollback/observe.yaml
+    - name: A fresh look clears the second incident
+      assert:
+        that:
+          - action.json.error == "no_breach"
+          - incident.stage == "cleared"
+          - patches == [200]
+
+    - import_tasks: ../tasks/rollback/alert.yaml
+      vars: {alerts: ["{{ moved }}", "{{ firing }}"]}
+    - name: If its alert goes on firing it is reopened, and the completed one is not
+      assert: {that: 'incidents | map(attribute="stage") == ["alert_received", "completed"]'}
+    - *propose_again
+    - name: What was seen before then no longer counts
+      assert: {that: reply.json.error == "query_required"}

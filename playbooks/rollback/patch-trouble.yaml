@@ -1,0 +1,62 @@
+# The API server keeps no receipts. Whatever becomes of the one patch, the ledger claims only what it has read.
+- name: The patch is lost, doubled, late or undone
+  lab: rollback
+  tasks:
+    - tags: lost-reply
+      block:
+        - import_tasks: ../tasks/rollback/approved.yaml
+        - fault: {link: executor->apiserver, match: {method: PATCH}, do: drop_response}
+        - import_tasks: ../tasks/rollback/roll-back.yaml
+        - name: With the reply lost, the outcome is unknown
+          assert: {that: [rollback.json.decision == "unknown", incident.stage == "blocked"]}
+        - import_tasks: ../tasks/rollback/roll-back.yaml
+        - name: Asking again reads the marker, and sends nothing
+          assert: {that: [rollback.json.decision == "confirmed_succeeded", "patches == [200]"]}
+
+    - tags: duplicate
+      block:
+        - import_tasks: ../tasks/rollback/approved.yaml
+        - fault: {link: executor->apiserver, match: {method: PATCH}, do: duplicate, reply: second}
+        - import_tasks: ../tasks/rollback/roll-back.yaml
+        - name: The refusal of a second copy is not taken for a refusal of the patch
+          assert: {that: [rollback.json.decision == "rolled_back", "patches == [200, 422]"]}
+
+    - tags: after-cancel
+      block:
+        - import_tasks: ../tasks/rollback/approved.yaml
+        - fault: {id: patch, link: executor->apiserver, match: {method: PATCH}, do: late}
+        - import_tasks: ../tasks/rollback/roll-back.yaml
+        - import_tasks: ../tasks/rollback/operator.yaml
+          vars: {verb: cancel}
+        - fault: {release: patch}
+        - import_tasks: ../tasks/rollback/roll-back.yaml
+        - name: A patch that arrives after a cancel bounces off its fence
+          assert:
+            that:
+              - ruling.json.status == "cancelled"
+              - rollback.json.decision == "rejected"
+              - image == "payments:bad"
+              - patches == [200, 422]
+
+    - tags: undone
+      block:
+        - import_tasks: ../tasks/rollback/approved.yaml
+        - fault: {link: executor->apiserver, match: {method: PATCH}, do: drop_response}
+        - import_tasks: ../tasks/rollback/roll-back.yaml
+        - import_tasks: ../tasks/rollback/rolled-out.yaml
+        - name: Someone undoes the rollback by hand, which erases its marker
+          command: {service: apiserver, argv: [kubectl, --namespace=shop, rollout, undo, deployment/payments]}
+        - import_tasks: ../tasks/rollback/operator.yaml
+          vars: {verb: cancel}
+        - import_tasks: ../tasks/rollback/roll-back.yaml
+        - name: No cancel claims that it never applied, and it is not applied again
+          assert:
+            that:
+              - ruling.json.status == "execution_unknown"
+              - rollback.json.decision == "unknown"
+              - image == "payments:bad"
+              - patches == [200]
+        - import_tasks: ../tasks/rollback/operator.yaml
+          vars: {verb: resolve, body: {finding: It applied and was undone by hand}}
+        - name: An operator resolves it
+          assert: {that: ruling.json.status == "abandoned"}

@@ -1,0 +1,22 @@
+# Reads how things stand. `marks` is what "untouched" compares; `patches` and `writes` are the audit log's word.
+- name: Read the Deployment
+  http: {service: apiserver, path: "{{ deployments }}/payments", bearer: "{{ secrets.kube_admin_token }}"}
+  register: live
+- name: Read the audit log
+  file: {service: apiserver, path: audit.log}
+  register: audit
+- name: Read the incident
+  http: {service: gateway, path: "/incidents/{{ incident_id }}", bearer: "{{ secrets.api_token }}"}
+  register: shown
+- name: Take stock
+  vars:
+    statuses: "{{ audit.text.splitlines() | map('from_json') | map(attribute='responseStatus.code') }}"
+  set_fact:
+    incident: "{{ shown.json }}"
+    image: "{{ live.json.spec.template.spec.containers[0].image }}"
+    marks:
+      generation: "{{ live.json.metadata.generation }}"
+      template: "{{ live.json.spec.template | digest }}"
+      annotations: "{{ live.json.metadata.annotations | omit('deployment.kubernetes.io/revision') }}"
+    patches: "{{ statuses }}"
+    writes: "{{ statuses | select('lt', 300) | length }}"

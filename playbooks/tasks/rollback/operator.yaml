@@ -1,0 +1,10 @@
+# An operator does `verb` to `action` at the executor, with any further `body`. The reply is `ruling`.
+- name: The operator says {{ verb }}
+  http:
+    service: executor
+    method: POST
+    path: /actions/{{ action.json.action_id }}/{{ verb }}
+    bearer: "{{ secrets.executor_token }}"
+    headers: {X-Approval-Secret: "{{ secrets.approval_secret }}"}
+    json: "{{ {'approver': 'lab-harness'} | combine(body | default({})) }}"
+  register: ruling

@@ -1,0 +1,52 @@
+"""What the bridge tells the gateway about alerts, and what it hears back."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated
+
+from msgspec import Meta
+
+from cyberguard.protocol import Id, Message
+from cyberguard.web.routes import MIB
+
+MAX_INTAKE = 16 * MIB
+
+Instant = Annotated[datetime, Meta(tz=True)]
+
+
+class AlertState(StrEnum):
+    FIRING = "firing"
+    RESOLVED = "resolved"
+
+
+class Occurrence(Message, kw_only=True):
+    """All that is known of one alert from one start time. Of two accounts of it, the later received holds."""
+
+    incident_id: Id
+    fingerprint: Id
+    starts_at: Instant
+    ends_at: Instant | None
+    state: AlertState
+    labels: dict[str, str]
+    annotations: dict[str, str]
+    received_at: Instant
+
+
+class Delivery(Message):
+    nonce: Id
+    occurrences: list[Occurrence]
+
+
+class Declined(Message):
+    """The gateway will not take this occurrence, however often it is offered."""
+
+    incident_id: str
+    error: str
+    reason: str
+
+
+class Acknowledgement(Message):
+    """Every occurrence of the delivery with this nonce is on the gateway's disk, or declined."""
+
+    nonce: str
+    declined: list[Declined]

@@ -1,0 +1,52 @@
+"""What one more alert means for its occurrence. Pure.
+
+1. A repeat adds nothing, except that one which still fires is passed on now and then as a reminder.
+2. A resolution that comes first is remembered, and the firing that it overtook does not undo it.
+3. Any other firing after a resolution is the alert firing again.
+"""
+
+from datetime import timedelta
+from enum import StrEnum
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from cyberguard.alerts import AlertState, Occurrence
+from cyberguard.bridge.spool import Received
+from cyberguard.errors import Conflict
+
+_TICK = timedelta(microseconds=1)
+
+
+class Disposition(StrEnum):
+    CREATED = "created"
+    UPDATED = "updated"
+    REOPENED = "reopened"
+    DUPLICATE = "duplicate"
+    REMEMBERED = "remembered"
+    IGNORED = "ignored"
+    REJECTED = "rejected"
+
+
+class Decision(NamedTuple):
+    disposition: Disposition
+    record: Received | None
+
+
+def decide(known: Received | None, alert: Occurrence, remind_after: timedelta) -> Decision:
+    firing = alert.state is AlertState.FIRING
+    if known is None:
+        return Decision(Disposition.CREATED if firing else Disposition.REMEMBERED, Received(alert, firing))
+    last = known.occurrence
+    if alert.labels != last.labels:
+        raise Conflict("labels_changed", "this fingerprint and start time belong to an alert with other labels")
+    # The gateway orders by this time, so it must rise even if the clock has stepped back.
+    alert = replace(alert, received_at=max(alert.received_at, last.received_at + _TICK))
+    if firing and not known.has_fired:
+        return Decision(Disposition.CREATED, Received(replace(last, received_at=alert.received_at), True))
+    if firing and last.state is AlertState.RESOLVED:
+        return Decision(Disposition.REOPENED, Received(alert, True))
+    if (alert.state, alert.annotations) != (last.state, last.annotations):
+        return Decision(Disposition.UPDATED, Received(alert, known.has_fired))
+    is_reminder = firing and alert.received_at - last.received_at >= remind_after
+    return Decision(Disposition.DUPLICATE, Received(alert, True) if is_reminder else None)

@@ -1,0 +1,97 @@
+"""The bridge's log: what it has received, and how far it has forwarded."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from cyberguard import chain
+from cyberguard.alerts import MAX_INTAKE, Occurrence
+from cyberguard.catalog import Filing
+from cyberguard.protocol import Message
+from cyberguard.store import ChainedLog
+
+_BATCH = 500
+
+
+class Received(Message, tag="received"):
+    occurrence: Occurrence
+    has_fired: bool
+    """Until it has, there is nothing to forward."""
+
+    def filing(self) -> Filing:
+        return Filing([f"occurrence {self.occurrence.incident_id}", *(["due"] if self.has_fired else [])])
+
+
+class SetAside(Message, tag="set_aside"):
+    occurrence: Occurrence
+    error: str
+    reason: str
+
+    def filing(self) -> Filing:
+        return Filing(["set_aside"])
+
+
+class Checkpoint(Message, tag="checkpoint"):
+    through: int
+
+    def filing(self) -> Filing:
+        return Filing(["checkpoint"])
+
+
+Record = Received | SetAside | Checkpoint
+
+
+class Batch(NamedTuple):
+    occurrences: list[Occurrence]
+    through: int
+
+
+class SetAsidePage(Message):
+    set_aside: list[SetAside]
+    next_before: int | None
+
+
+class Spool:
+    def __init__(self, folder: Path, key: chain.Key) -> None:
+        self._log: ChainedLog[Record] = ChainedLog(folder, "spool", key, Record, lambda each: each.filing())
+
+    def known(self, incident_id: str) -> Received | None:
+        stored = self._log.latest(f"occurrence {incident_id}")
+        return stored.record if stored and isinstance(stored.record, Received) else None
+
+    def add(self, records: Sequence[Received]) -> None:
+        if records:
+            self._log.append(*records)
+
+    def last_due(self) -> int:
+        return self._log.catalog.latest("due") or 0
+
+    def last_forwarded(self) -> int:
+        stored = self._log.latest("checkpoint")
+        return stored.record.through if stored and isinstance(stored.record, Checkpoint) else 0
+
+    def next_batch(self) -> Batch:
+        """What follows the checkpoint, as much as one request to the gateway can hold."""
+        occurrences: list[Occurrence] = []
+        through, last, size = self.last_forwarded(), self.last_due(), 0
+        while through < last and len(occurrences) < _BATCH and size < MAX_INTAKE // 2:
+            through += 1
+            record = self._log.read(through).record
+            if isinstance(record, Received) and record.has_fired:
+                occurrences.append(record.occurrence)
+                size += len(msgspec.json.encode(record))
+        return Batch(occurrences, through)
+
+    def checkpoint(self, batch: Batch, set_aside: Sequence[SetAside]) -> None:
+        self._log.append(*set_aside, Checkpoint(batch.through))
+
+    def set_aside(self, before: int | None, limit: int) -> SetAsidePage:
+        """From the newest."""
+        found: list[SetAside] = []
+        while len(found) < limit and (stored := self._log.latest("set_aside", before)):
+            assert isinstance(stored.record, SetAside)
+            found.append(stored.record)
+            before = stored.sequence
+        return SetAsidePage(found, before if len(found) == limit else None)

@@ -1,0 +1,1 @@
+"""The tools that lead from an alert to a verified rollback."""

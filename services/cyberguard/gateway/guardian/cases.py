@@ -1,0 +1,85 @@
+"""What every guardian tool starts from: an incident, its alert, and the rule that the policy has for it."""
+
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
+
+import msgspec
+from msgspec import Meta
+
+from cyberguard.clock import Clock
+from cyberguard.errors import Conflict, NotFound, Unavailable
+from cyberguard.gateway import evidence
+from cyberguard.gateway.dossier import JudgedAction, gather
+from cyberguard.gateway.policy import Policy, Signal
+from cyberguard.gateway.records import Alert, Evidence, Log, Step, alert_of
+from cyberguard.gateway.tools import new_call_id
+from cyberguard.gateway.witness import Witness
+from cyberguard.protocol import Id, Message
+
+SCENARIO = "lab_rollback"
+
+
+class IncidentRequest(Message, kw_only=True):
+    incident_id: Annotated[Id, Meta(description="The incident that an alert opened.")]
+
+
+class Case(NamedTuple):
+    alert: Alert
+    signal: Signal
+
+
+@dataclass(frozen=True)
+class Cases:
+    policy: Policy
+    log: Log
+    witness: Witness
+    clock: Clock
+
+    def open(self, incident_id: str) -> Case:
+        alert = alert_of(self.log, incident_id)
+        if alert is None:
+            reason = f"no alert has opened an incident {incident_id}"
+            raise NotFound("unknown_incident", reason, next="take an incident_id from the list of incidents")
+        rule = self.policy.rule_for(alert.labels)
+        if rule is None or rule.target != alert.target:
+            reason = f"the policy no longer maps this alert to {alert.target}"
+            raise Conflict("policy_changed", reason, next="stop, and tell the administrator")
+        return Case(alert, rule.healthy)
+
+    async def actions(self, incident_id: str) -> list[JudgedAction]:
+        """The incident's rollbacks, oldest first."""
+        dossier = await gather(self.witness, self.log, incident_id)
+        if dossier.audit.status != "valid":
+            reason = f"the ledger cannot be relied on: {dossier.audit.reason}"
+            raise Unavailable(f"audit_{dossier.audit.status}", reason, next="try again later")
+        self.log.current()  # damaged evidence must refuse, not look like none
+        return [action for action in dossier.actions if action.proposal.binding.backend == "kubernetes"]
+
+    def keep(
+        self,
+        step: Step,
+        case: Case,
+        run_id: str | None,
+        finding: tuple[str, str],
+        source: object,
+        action_id: str | None = None,
+    ) -> Evidence:
+        """`finding` is a reason and its detail."""
+        return evidence.keep(
+            self.log,
+            Evidence(
+                tool_call_id=new_call_id(),
+                tool=step,
+                incident_id=case.alert.incident_id,
+                run_id=run_id,
+                scenario_id=SCENARIO,
+                environment="lab",
+                execution="real",
+                collected_at=self.clock.now(),
+                began_after=self.log.current().length,
+                reason=finding[0],
+                detail=finding[1],
+                action_id=action_id,
+                source=msgspec.to_builtins(source),
+            ),
+        )

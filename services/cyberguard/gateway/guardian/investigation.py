@@ -1,0 +1,144 @@
+"""Finds out whether an alert is true: a snapshot from Prometheus, then an inspection of what was stored."""
+
+from datetime import datetime
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, field
+
+from cyberguard.errors import Conflict
+from cyberguard.gateway.guardian.cases import Case, Cases, IncidentRequest
+from cyberguard.gateway.policy import Signal
+from cyberguard.gateway.prometheus import Prometheus, Sample, Series, Unusable
+from cyberguard.gateway.records import Evidence, Finding, Step, last_look
+from cyberguard.gateway.tools import AnyTool, Tool
+from cyberguard.protocol import Id, Message
+
+FRESH_SECONDS = 300
+"""How long a snapshot can support a proposal."""
+
+
+class QueryRequest(IncidentRequest, kw_only=True):
+    run_id: Annotated[
+        Id | None,
+        Meta(description="Files this and what follows from it under a run; by default the incident's ID."),
+    ] = None
+
+
+class Snapshot(Message, kw_only=True):
+    target: str
+    signal: Signal
+    taken_at: datetime
+    pods: list[Series] = field(default_factory=list)
+    """The newest sample of each."""
+    result: Sample | None = None
+    """The policy's query, at the newest of those."""
+    trouble: tuple[str, str] | None = None
+
+
+class Look(Message, kw_only=True):
+    tool_call_id: str
+    finding: str
+    detail: str
+    value: float | None
+    threshold: str
+    snapshot: Snapshot
+    next: str
+
+
+def inspect(snapshot: Snapshot) -> tuple[str, str]:
+    """A finding and its detail. Missing data is neither a breach nor health."""
+    if snapshot.result is None:
+        assert snapshot.trouble
+        return snapshot.trouble
+    finding = Finding.NO_BREACH if snapshot.signal.passes(snapshot.result.value) else Finding.BREACH
+    return finding, f"the query gives {snapshot.result.value}, and healthy is {snapshot.signal.threshold}"
+
+
+class Investigation:
+    def __init__(self, cases: Cases, prometheus: Prometheus) -> None:
+        self._cases = cases
+        self._prometheus = prometheus
+
+    def tools(self) -> list[AnyTool]:
+        return [
+            Tool(
+                Step.QUERY,
+                "Start here. Runs the administrator's Prometheus query for an incident's Deployment and "
+                "stores the answer as evidence. The alert itself is not evidence. It changes nothing in the "
+                "cluster.",
+                QueryRequest,
+                self.query,
+            ),
+            Tool(
+                Step.INSPECT,
+                "Compares the incident's newest stored query with the administrator's threshold. The finding "
+                "is `breach`, `no_breach`, or the reason why the data proves neither. Only `breach` allows a "
+                "proposal.",
+                IncidentRequest,
+                self.inspect,
+            ),
+        ]
+
+    async def query(self, request: QueryRequest) -> Look:
+        case = self._cases.open(request.incident_id)
+        snapshot = Snapshot(target=case.alert.target, signal=case.signal, taken_at=self._cases.clock.now())
+        try:
+            await self._fill(snapshot)
+        except Unusable as error:
+            snapshot.trouble = error.reason, error.detail
+        finding = snapshot.trouble or (Finding.COLLECTED, "Prometheus answered the policy's query")
+        kept = self._cases.keep(Step.QUERY, case, request.run_id or request.incident_id, finding, snapshot)
+        return _look(kept, snapshot)
+
+    async def inspect(self, request: IncidentRequest) -> Look:
+        case = self._cases.open(request.incident_id)
+        last, snapshot = fresh_look(self._cases, case)
+        if last.tool != Step.INSPECT:
+            last = self._cases.keep(Step.INSPECT, case, last.run_id, inspect(snapshot), snapshot)
+        return _look(last, snapshot)
+
+    async def _fill(self, snapshot: Snapshot) -> None:
+        signal, now = snapshot.signal, snapshot.taken_at.timestamp()
+        found = await self._prometheus.scraped(signal, now, signal.max_age_seconds)
+        snapshot.pods = [Series(each.pod, each.samples[-1:]) for each in found]
+        if not found:  # whatever the query would make of that, as with `or vector(0)`
+            raise Unusable("no_series", f"nothing was scraped in the last {signal.max_age_seconds:g} s")
+        newest = max(each.samples[-1].at for each in found)
+        if now - newest > signal.max_age_seconds:
+            raise Unusable("stale_sample", f"the newest sample is {now - newest:.0f} s old")
+        snapshot.result = await self._prometheus.evaluate(signal, newest)
+
+
+def fresh_look(cases: Cases, case: Case) -> tuple[Evidence, Snapshot]:
+    """The incident's newest query or inspection, if it can still be acted on."""
+    last = last_look(cases.log, case.alert)
+    if last is None:
+        raise Conflict("query_required", "Prometheus has not been queried for this alert", next=Step.QUERY.call)
+    snapshot = msgspec.convert(last.source, Snapshot)
+    age = (cases.clock.now() - snapshot.taken_at).total_seconds()
+    if not 0 <= age <= FRESH_SECONDS or snapshot.signal != case.signal:
+        reason = f"the last query is over {FRESH_SECONDS} s old, or was made under another policy"
+        raise Conflict("stale_evidence", reason, next=Step.QUERY.call)
+    return last, snapshot
+
+
+_NEXT: dict[str, str] = {
+    Finding.COLLECTED: Step.INSPECT.call,
+    Finding.BREACH: Step.PROPOSE.call,
+    Finding.NO_BREACH: "stop: there is nothing to roll back",
+}
+
+
+def _look(kept: Evidence, snapshot: Snapshot) -> Look:
+    assert kept.reason
+    assert kept.detail
+    return Look(
+        tool_call_id=kept.tool_call_id,
+        finding=kept.reason,
+        detail=kept.detail,
+        value=snapshot.result.value if snapshot.result else None,
+        threshold=snapshot.signal.threshold,
+        snapshot=snapshot,
+        next=_NEXT.get(kept.reason, f"{Step.QUERY.call} again later; this proves nothing either way"),
+    )

@@ -1,0 +1,128 @@
+"""Verifies a rollback, and reports an incident as completed only once that is known to be on disk."""
+
+import asyncio
+from collections import defaultdict
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from cyberguard.errors import Conflict, Unavailable
+from cyberguard.gateway.guardian.cases import SCENARIO, Cases, IncidentRequest
+from cyberguard.gateway.prometheus import Prometheus
+from cyberguard.gateway.records import Evidence, Record, Step, Verdict
+from cyberguard.gateway.tools import AnyTool, Tool
+from cyberguard.gateway.verification import Verification, VerificationRequest
+from cyberguard.gateway.verifiers.base import Arguments
+from cyberguard.gateway.verifiers.kubernetes import NO_VERDICT_YET, KubernetesVerifier
+from cyberguard.kube import Cluster
+from cyberguard.protocol import Action, Message, Status
+from cyberguard.store import Stored
+
+Decision = Literal["recovered", "not_recovered", "inconclusive"]
+
+_DECISIONS: dict[Verdict | None, Decision] = {Verdict.VERIFIED: "recovered", Verdict.FAILED: "not_recovered"}
+
+
+class VerifyRequest(IncidentRequest, kw_only=True):
+    wait_seconds: Annotated[
+        float, Meta(ge=1, le=300, description="How long to wait for the rollout and for new samples.")
+    ] = 120.0
+
+
+class Completion(Message, kw_only=True):
+    """The record that completes an incident, as a second connection read it from the evidence chain."""
+
+    sequence: int
+    mac: str
+    action_id: str
+    attempt: int
+    target: str
+
+
+class Verified(Message, kw_only=True):
+    decision: Decision
+    reason: str | None
+    detail: str | None
+    completion: Completion | None
+    evidence: Evidence
+    next: str
+
+
+def completion(stored: Stored[Record], kept: Evidence, action: Action) -> Completion:
+    """Refuses unless what was read back is what was kept, and verifies this very attempt and target."""
+    verified = (kept.verdict, kept.action_id, kept.action_head, kept.source["attempt"], kept.source["target"])
+    wanted = (Verdict.VERIFIED, action.action_id, action.head, action.attempt, action.proposal.target)
+    is_kept = isinstance(stored.record, Evidence) and stored.record.digest() == kept.digest()
+    if not is_kept or verified != wanted:
+        reason = "the stored verification is not that of this attempt and target"
+        raise Unavailable("completion_unconfirmed", reason, next="stop, and tell an operator")
+    return Completion(
+        sequence=stored.sequence,
+        mac=stored.mac,
+        action_id=action.action_id,
+        attempt=action.attempt,
+        target=action.proposal.target,
+    )
+
+
+class RecoveryCheck:
+    def __init__(self, cases: Cases, cluster: Cluster, prometheus: Prometheus) -> None:
+        self._cases = cases
+        self._cluster = cluster
+        self._prometheus = prometheus
+        self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    def tools(self) -> list[AnyTool]:
+        description = (
+            "Checks whether the service recovered after its rollback: the Deployment must be fully rolled "
+            "out, and every Pod must pass on several samples scraped after that, so the call takes a few "
+            "scrape intervals. The decision is `recovered`, which completes the incident, `not_recovered` or "
+            "`inconclusive`."
+        )
+        return [Tool(Step.VERIFY, description, VerifyRequest, self.verify)]
+
+    async def verify(self, request: VerifyRequest) -> Verified:
+        cases, case = self._cases, self._cases.open(request.incident_id)
+        async with self._turns[case.alert.target]:
+            action = await self._unverified(request.incident_id)
+            verifier = KubernetesVerifier(self._cluster, self._prometheus, case.signal, cases.clock)
+            kept = await Verification({SCENARIO: verifier}, cases.witness, cases.log, cases.clock).verify(
+                VerificationRequest(
+                    incident_id=request.incident_id,
+                    scenario_id=SCENARIO,
+                    run_id=action.proposal.run_id,
+                    arguments=Arguments(action.action_id, window_seconds=request.wait_seconds),
+                ),
+                Step.VERIFY,
+            )
+            completed = None
+            if kept.verdict is Verdict.VERIFIED:
+                completed = completion(cases.log.read_back(cases.log.current().length), kept, action)
+        return Verified(
+            decision=_DECISIONS.get(kept.verdict, "inconclusive"),
+            reason=kept.reason,
+            detail=kept.detail,
+            completion=completed,
+            evidence=kept,
+            next=_advice(kept),
+        )
+
+    async def _unverified(self, incident_id: str) -> Action:
+        executed = [each for each in await self._cases.actions(incident_id) if each.status is Status.EXECUTED]
+        if not executed:
+            reason = "no rollback of this incident is known to have applied"
+            raise Conflict("not_rolled_back", reason, next=Step.ROLL_BACK.call)
+        if (standing := executed[-1].verification).status is Verdict.VERIFIED:
+            reason = "the recovery has been verified, and that stands"
+            raise Conflict(
+                "already_completed", reason, tool_call_id=standing.tool_call_id, next="stop: it is done"
+            )
+        return executed[-1]
+
+
+def _advice(kept: Evidence) -> str:
+    if kept.verdict is Verdict.VERIFIED:
+        return "stop: the incident is completed"
+    if kept.verdict is Verdict.FAILED and kept.reason not in NO_VERDICT_YET:
+        return f"the rollback did not help; {Step.QUERY.call} to start again, or tell an operator"
+    return f"{Step.VERIFY.call} again later"

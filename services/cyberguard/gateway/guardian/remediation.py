@@ -1,0 +1,226 @@
+"""Proposes a rollback to the executor, and asks it to carry out one that a person has approved."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import asdict
+
+from cyberguard.errors import Conflict, Forbidden, NotFound, Refusal, Unavailable
+from cyberguard.gateway.guardian import decisions
+from cyberguard.gateway.guardian.cases import Case, Cases, IncidentRequest
+from cyberguard.gateway.guardian.decisions import Decided, Decision
+from cyberguard.gateway.guardian.investigation import fresh_look
+from cyberguard.gateway.records import Claim, Evidence, Finding, Step
+from cyberguard.gateway.tools import AnyTool, Tool
+from cyberguard.kube import Rollback
+from cyberguard.protocol import Action, Id, Message, Name, ProposalRequest, Prose, Status
+from cyberguard.web.client import Client, NoAnswer
+
+_AWAIT_APPROVAL = f"wait until a person has approved it, then {Step.ROLL_BACK.call}"
+_ESCALATE = "stop, and tell an operator"
+
+_NEXT = {
+    Decision.UNKNOWN: f"{Step.ROLL_BACK.call} again, which is safe; if it stays unknown, tell an operator",
+    Decision.REJECTED: f"nothing was changed; {Step.QUERY.call} to start again",
+}
+_NEXT_AFTER_REFUSAL = {
+    "approval_expired": f"{Step.QUERY.call} to start again",
+    "binding_changed": f"{Step.QUERY.call} to start again",
+    "backend_unavailable": "try again later",
+}
+
+
+class ProposeRequest(IncidentRequest, kw_only=True):
+    reason: Annotated[Prose, Meta(description="Why a rollback is right, for the person who will approve it.")]
+    model_mode: Annotated[Id, Meta(description="Who is proposing, such as a model's name.")] = "unspecified"
+
+
+class RollbackRequest(IncidentRequest, kw_only=True):
+    idempotency_key: Annotated[Name, Meta(description="As the proposal gave it.")]
+    target: Annotated[
+        Name, Meta(description="As the proposal gave it. It confirms the target, and cannot choose one.")
+    ]
+
+
+class Proposed(Message, kw_only=True):
+    action_id: str
+    status: Status
+    proposal_sha256: str
+    idempotency_key: str
+    target: str
+    rollback: Rollback
+    next: str
+
+
+class RolledBack(Decided, kw_only=True):
+    action_id: str
+    status: Status | None
+    detail: str
+    next: str
+
+
+class _Refused(Struct):
+    error: str
+    reason: str
+
+
+class Remediation:
+    def __init__(self, cases: Cases, executor: Client, token: str) -> None:
+        self._cases = cases
+        self._executor = executor
+        self._token = token
+        self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    def tools(self) -> list[AnyTool]:
+        return [
+            Tool(
+                Step.PROPOSE,
+                "Proposes to roll the incident's Deployment back to its last other revision, and returns what "
+                "would change. It needs a fresh query and an inspection that found a breach. Nothing changes "
+                "until a person approves, which no tool can do. Calling it again shows the open proposal and "
+                "its status.",
+                ProposeRequest,
+                self.propose,
+            ),
+            Tool(
+                Step.ROLL_BACK,
+                "Carries out an approved proposal. It is safe to repeat: the Deployment is patched at most "
+                "once. The decision is `rolled_back`, `duplicate`, `confirmed_succeeded` (an earlier call's "
+                "patch was found), `unknown` or `rejected`. None of them means that the service has "
+                "recovered.",
+                RollbackRequest,
+                self.roll_back,
+            ),
+        ]
+
+    async def propose(self, request: ProposeRequest) -> Proposed:
+        case = self._cases.open(request.incident_id)
+        async with self._turns[case.alert.target]:
+            actions = await self._cases.actions(request.incident_id)
+            if actions and actions[-1].status in decisions.UNDISPATCHED:
+                return _proposed(actions[-1])
+            settled_at = await self._last_settled(case.alert.target)
+            breach = self._breach(case, settled_at)
+            self._cases.log.append(Claim(case.alert.target, request.incident_id, settled_at))
+            proposal = ProposalRequest(
+                incident_id=request.incident_id,
+                run_id=breach.run_id,
+                action="rollback_deployment",
+                target=case.alert.target,
+                reason=request.reason,
+                idempotency_key=f"{request.incident_id}-{len(actions) + 1}",
+                model_mode=request.model_mode,
+            )
+            try:
+                action = await self._ask("/actions/propose", proposal, proposal.idempotency_key)
+            except NoAnswer as error:
+                reason = f"the executor gave {error}"
+                raise Unavailable("executor_unavailable", reason, next=f"{Step.PROPOSE.call} again") from None
+            proposed = _proposed(action)
+            detail = f"a rollback of {proposed.target} to revision {proposed.rollback.to_revision} is proposed"
+            source = {"inspection": breach.tool_call_id, "proposal_sha256": action.proposal_sha256}
+            self._cases.keep(Step.PROPOSE, case, breach.run_id, ("proposed", detail), source, action.action_id)
+            return proposed
+
+    async def roll_back(self, request: RollbackRequest) -> RolledBack:
+        case = self._cases.open(request.incident_id)
+        async with self._turns[case.alert.target]:
+            before = _named(await self._cases.actions(request.incident_id), request, case)
+            after, detail = None, "the executor gave no answer"
+            with suppress(NoAnswer):
+                after = await self._ask(f"/actions/{before.action_id}/execute", {}, request.idempotency_key)
+                detail = after.reason or f"the action is {after.status}"
+            decided = decisions.decide(before.status, after.status if after else None)
+            if decided.decision is not Decision.DUPLICATE:
+                finding = decided.decision, detail
+                self._cases.keep(
+                    Step.ROLL_BACK, case, before.proposal.run_id, finding, decided, before.action_id
+                )
+        return RolledBack(
+            **asdict(decided),
+            action_id=before.action_id,
+            status=after.status if after else None,
+            detail=detail,
+            next=_NEXT.get(decided.decision, Step.VERIFY.call),
+        )
+
+    async def _last_settled(self, target: str) -> datetime | None:
+        """One outage, one rollback: refuse while the last awaits its verdict, or else say when it got it."""
+        stored = self._cases.log.latest(f"claim {target}")
+        if stored is None or not isinstance(claim := stored.record, Claim):
+            return None
+        actions = await self._cases.actions(claim.incident_id)
+        for action in filter(decisions.awaits_verdict, actions):
+            raise Conflict(
+                "rollback_in_progress",
+                f"a rollback of {target} is {action.status}, and awaits its verdict",
+                incident_id=claim.incident_id,
+                action_id=action.action_id,
+                next=f"carry on with the incident {claim.incident_id}",
+            )
+        return max(filter(None, [claim.last_settled_at, *(each.judged_at for each in actions)]), default=None)
+
+    def _breach(self, case: Case, after: datetime | None) -> Evidence:
+        look, snapshot = fresh_look(self._cases, case)
+        if after and snapshot.taken_at <= after:
+            reason = "the last query is from before the end of this Deployment's previous rollback"
+            raise Conflict("stale_evidence", reason, next=Step.QUERY.call)
+        if look.tool != Step.INSPECT:
+            raise Conflict(
+                "inspection_required", "the last query has not been inspected", next=Step.INSPECT.call
+            )
+        if look.reason != Finding.BREACH:
+            reason = f"the inspection found no breach: {look.detail}"
+            raise Conflict("no_breach", reason, next=f"stop, or {Step.QUERY.call} again later")
+        return look
+
+    async def _ask(self, path: str, body: object, idempotency_key: str) -> Action:
+        answer = await self._executor.request("POST", path, token=self._token, json=body)
+        if answer.status == 200:
+            if (action := answer.json(Action)).proposal.idempotency_key != idempotency_key:
+                raise NoAnswer("the answer to another request")
+            return action
+        refused = answer.json(_Refused)
+        if answer.status >= 500 and refused.error != "backend_unavailable":
+            raise NoAnswer(f"a reply with status {answer.status}: {refused.reason}")  # the patch may have left
+        kinds: dict[int, type[Refusal]] = {403: Forbidden, 409: Conflict, 422: Conflict}
+        advice = _NEXT_AFTER_REFUSAL.get(refused.error, _ESCALATE)
+        raise kinds.get(answer.status, Unavailable)(refused.error, refused.reason, next=advice)
+
+
+def _named(actions: Sequence[Action], request: RollbackRequest, case: Case) -> Action:
+    """The action that the request names, if it may be carried out."""
+    action = next((each for each in actions if each.proposal.idempotency_key == request.idempotency_key), None)
+    if action is None:
+        raise NotFound(
+            "unknown_proposal", "this incident has no proposal with that key", next=Step.PROPOSE.call
+        )
+    if not request.target == action.proposal.target == case.alert.target:
+        reason = f"this incident and its approval cover {case.alert.target} alone"
+        raise Forbidden("other_target", reason, next="give the target that the proposal gave")
+    if action.status is Status.PENDING_APPROVAL:
+        raise Conflict(
+            "not_approved", "nobody has approved the proposal", status=action.status, next=_AWAIT_APPROVAL
+        )
+    if action.status is Status.DENIED:
+        reason = f"the proposal is denied: {action.reason or 'no reason was given'}"
+        raise Conflict("not_approved", reason, status=action.status, next=_ESCALATE)
+    return action
+
+
+def _proposed(action: Action) -> Proposed:
+    return Proposed(
+        action_id=action.action_id,
+        status=action.status,
+        proposal_sha256=action.proposal_sha256,
+        idempotency_key=action.proposal.idempotency_key,
+        target=action.proposal.target,
+        rollback=msgspec.convert(action.proposal.binding.request, Rollback),
+        next=Step.ROLL_BACK.call if action.status is Status.APPROVED else _AWAIT_APPROVAL,
+    )
