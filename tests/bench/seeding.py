@@ -17,19 +17,16 @@ _PLAN = Plan(Binding("identity", "real", "http://127.0.0.1:8101", f"env-{0:032}"
 
 def action_events(n):
     """The four records of one executed action, in an incident of its own."""
-    now = datetime.now(UTC)
+    now, action = datetime.now(UTC), None
     request = PROPOSAL | {"incident_id": f"OLD-{n}", "idempotency_key": f"old-{n}", "target": f"old-{n}"}
     events = [lifecycle.propose(ProposalRequest(**request), f"act-{chain.digest(n)[:32]}", _PLAN.binding, now)]
-    action = lifecycle.advance(None, events[0], "")
     for decide in (
-        lambda: lifecycle.approve(
-            action, ApprovalRequest(action.proposal_sha256, "operator"), timedelta(1), now
-        ),
-        lambda: lifecycle.dispatch(action, _PLAN, None, now),
-        lambda: lifecycle.settle(action, 1, Applied({"outcome": "applied"}), now),
+        lambda a: lifecycle.approve(a, ApprovalRequest(a.proposal_sha256, "operator"), timedelta(1), now),
+        lambda a: lifecycle.dispatch(a, _PLAN, None, now),
+        lambda a: lifecycle.settle(a, 1, Applied({"outcome": "applied"}), now),
     ):
-        events.append(decide())
         action = lifecycle.advance(action, events[-1], "")
+        events.append(decide(action))
     return events
 
 

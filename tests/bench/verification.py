@@ -1,4 +1,4 @@
-"""`cyberlab verify` on a real run's bundle of 1,000,000 records, against the loop that one would write by hand."""
+"""`cyberlab verify` on a real run's bundle of 1,000,000 records, against a loop written by hand."""
 
 import json
 import sys
@@ -50,7 +50,8 @@ for line in open(sys.argv[1], "rb"):
     if line.startswith(b'{"sequence"'):
         entry = json.loads(line.rstrip(b",\\n"))
         body = json.dumps(entry["record"], sort_keys=True, ensure_ascii=False, separators=(",", ":"))
-        previous = hmac.digest(key, f"record\\n{entry['sequence']}\\n{previous}\\n{body}".encode(), "sha256").hex()
+        linked = f"record\\n{entry['sequence']}\\n{previous}\\n{body}"
+        previous = hmac.digest(key, linked.encode(), "sha256").hex()
         assert previous == entry["mac"]
 """
 

@@ -113,7 +113,7 @@ def _reader(kind: Any, templated: bool) -> Reader:
     """Choose among the alternatives of a type by what the node is: a mapping, a list or a scalar."""
     if kind is Any:
         return _any if templated else _untouched
-    if kind is Node:
+    if kind in (Node, Node | None):
         return lambda node, _: node
     options = alternatives(kind)
     bare = unannotated(options[0])
