@@ -8,10 +8,12 @@ other source, so it imports only the standard library.
 import os
 import re
 import stat
+from collections.abc import Iterator
 from pathlib import Path
 
 EXECUTE_ONLY = 0o711
 
+_NOT_OF_THE_IMAGE = {Path("/dev"), Path("/proc"), Path("/sys")}
 _LIBRARY = re.compile(r"\.(so(\.[\w.]+)?|node)$")
 
 
@@ -24,11 +26,18 @@ def is_program(path: Path) -> bool:
 
 
 def seal(root: Path) -> None:
-    """Only what must change is touched, since each touched file is copied into the new layer."""
+    """Only what must change is touched, since each touched file is copied into the new layer.
+
+    That copy parts a file from its hard links, which may still show the change. So all is decided first.
+    """
+    for path, mode in list(_changes(root)):
+        os.chown(path, 0, 0)
+        path.chmod(mode)
+
+
+def _changes(root: Path) -> Iterator[tuple[Path, int]]:
     for parent, children, names in os.walk(root):
-        children[:] = [
-            name for name in children if Path(parent, name).as_posix() not in ("/dev", "/proc", "/sys")
-        ]
+        children[:] = [name for name in children if Path(parent, name) not in _NOT_OF_THE_IMAGE]
         for path in (Path(parent, name) for name in names):
             status = path.lstat()
             if not stat.S_ISREG(status.st_mode):
@@ -36,10 +45,9 @@ def seal(root: Path) -> None:
             mode = stat.S_IMODE(status.st_mode)
             if is_program(path):
                 if (status.st_uid, mode) != (0, EXECUTE_ONLY):
-                    os.chown(path, 0, 0)
-                    path.chmod(EXECUTE_ONLY)
+                    yield path, EXECUTE_ONLY
             elif mode & (stat.S_ISUID | stat.S_ISGID):
-                path.chmod(mode & 0o777)
+                yield path, mode & 0o777
 
 
 if __name__ == "__main__":
