@@ -47,7 +47,7 @@ class Compose:
             [*self._command, *arguments], cwd=ROOT, env=self._env, capture_output=True, text=True, timeout=600
         )
         assert done.returncode == code, done.stdout + done.stderr
-        return done.stdout
+        return done.stdout + done.stderr if code else done.stdout
 
 
 @contextmanager

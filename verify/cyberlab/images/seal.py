@@ -7,6 +7,7 @@ other source, so it imports only the standard library.
 
 import os
 import re
+import shutil
 import stat
 from collections.abc import Iterator
 from pathlib import Path
@@ -26,13 +27,11 @@ def is_program(path: Path) -> bool:
 
 
 def seal(root: Path) -> None:
-    """Only what must change is touched, since each touched file is copied into the new layer.
-
-    That copy parts a file from its hard links, which may still show the change. So all is decided first.
-    """
+    """Each file is replaced by a copy, since on an overlay a change of mode can miss one of its hard links."""
     for path, mode in list(_changes(root)):
-        os.chown(path, 0, 0)
-        path.chmod(mode)
+        copy = Path(shutil.copyfile(path, path.with_name(f".{path.name}.sealed")))
+        copy.chmod(mode)
+        copy.replace(path)
 
 
 def _changes(root: Path) -> Iterator[tuple[Path, int]]:
