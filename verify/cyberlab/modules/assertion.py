@@ -8,7 +8,9 @@ from cyberlab.playbook.shapes import Conditions, Templated
 
 class Assert(Shape):
     that: Conditions
+    """All must hold."""
     fail_msg: Templated[str] | None = None
+    """Shown if one does not."""
 
 
 class AssertModule(Module[Assert]):

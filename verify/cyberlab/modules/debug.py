@@ -11,7 +11,9 @@ from cyberlab.playbook.shapes import Conditions, Context, Templated
 
 class Debug(Shape):
     msg: Templated[Any] | None = None
+    """A value to show."""
     var: Conditions | None = None
+    """Expressions to show, with their values."""
 
 
 class DebugModule(Module[Debug]):

@@ -63,7 +63,7 @@ def field_docs(kind: type) -> dict[str, str]:
     """The string that follows each field in the class's source."""
     (definition,) = ast.parse(inspect.getsource(kind)).body
     assert isinstance(definition, ast.ClassDef)
-    docs = {}
+    docs = {} if kind.__base__ in (None, msgspec.Struct) else dict(field_docs(kind.__base__))
     for pair in pairwise(definition.body):
         match pair:
             case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):

@@ -97,7 +97,7 @@ class TaskRunner:
         if group.tasks and group.tasks[0].where.source is not outer.where.source:
             scope = _over(scope, {_IMPORTED_AT: (outer.where, *scope.get(_IMPORTED_AT, ()))})
         if outer.keywords.name and len(group.tasks) == 1:
-            scope = _over(scope, {_LENT_NAME: (group.tasks[0], _name(outer, scope, count))})
+            scope = _over(scope, {_LENT_NAME: (group.tasks[0], _name(outer, scope, count), outer.where)})
         try:
             if group.together:
                 await _together(partial(self._task, task, scope, tags, together=True) for task in group.tasks)
@@ -170,8 +170,13 @@ class TaskRunner:
             if isinstance(body, Step)
             else ("block", False)
         )
-        name = self._session.masker.text(_name(task, scope, count))
-        event = TaskEvent(trace.now(), name, module, f"{task.where.source.file_name}:{task.where.line}", check)
+        borrower, name, where = scope.get(_LENT_NAME, (None, "", task.where))
+        if borrower is not task:
+            name, where = _name(task, scope, count), task.where
+        elif count:
+            name = f"{name} ({count})"
+        place = f"{where.source.file_name}:{where.line}"
+        event = TaskEvent(trace.now(), self._session.masker.text(name), module, place, check)
         trace.add(event)
         self._observer.task_started(event)
         return event
@@ -209,14 +214,13 @@ def _with_vars(task: Task, scope: Scope, *, before_loop: bool = False) -> Scope:
 
 def _name(task: Task, scope: Scope, count: str | None) -> str:
     keywords, body = task.keywords, task.body
-    borrower, name = scope.get(_LENT_NAME, (None, ""))
-    if borrower is task:
-        return f"{name} ({count})" if count else name
     try:
         if keywords.name:
             name = keywords.name.render(scope)
         else:
-            name = body.module.summary(body.arguments) if isinstance(body, Step) else "block"
+            name = (
+                body.module.summary(body.arguments) if isinstance(body, Step) else f"The tasks at {task.where}"
+            )
         if count and keywords.loop_control.label:
             return f"{name} ({keywords.loop_control.label.render(scope)})"
     except EvaluationError:

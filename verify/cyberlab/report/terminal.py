@@ -76,6 +76,7 @@ class PlayReport:
     def __init__(self, terminal: Terminal, play: Play) -> None:
         self._terminal = terminal
         self._held: list[str] = []
+        self._playbook = play.where.source.file_name
         self._title = f"{terminal.style(printable(play.name), bold=True)}  {terminal.style(str(play.where))}"
         self._line(self._title)
         terminal.status(f"starting the lab {play.lab.name}")
@@ -84,7 +85,7 @@ class PlayReport:
         self._terminal.status(event.name)
 
     def task_ended(self, event: TaskEvent) -> None:
-        if self._terminal.quiet and event.result not in ("failed", "inconclusive"):
+        if event.result not in ("failed", "inconclusive") and (self._terminal.quiet or self._is_chore(event)):
             return
         style, name = self._terminal.style, printable(event.name)
         took = style(f"  {event.seconds:.1f} s") if event.seconds >= 1 else ""
@@ -105,6 +106,11 @@ class PlayReport:
         self._line(f"{style(verdict.upper(), verdict, bold=True)}  {tally}{f'  {bundle}' if bundle else ''}\n")
         if self._held:
             self._terminal.write("\n".join(self._held))
+
+    def _is_chore(self, event: TaskEvent) -> bool:
+        """A quick step of an import or a lab's setup, which checks nothing and says nothing. The trace has it."""
+        is_own = event.where.startswith(f"{self._playbook}:")
+        return not (is_own or event.result == "passed" or event.detail or event.seconds >= 1)
 
     def _detail(self, text: str) -> None:
         self._line("\n".join(_INDENT + line for line in printable(text).split("\n")))
