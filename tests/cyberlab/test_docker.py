@@ -112,21 +112,20 @@ def test_a_labs_dockerfile_extends_the_image_and_stays_hardened(project):
 
 @needs_engine
 @pytest.mark.parametrize(
-    ("dockerfile", "code", "messages"),
+    ("dockerfile", "messages"),
     [
-        ("FROM debian\n", 2, ["FROM cyberguard/lab:local"]),
+        ("FROM debian\n", ["FROM cyberguard/lab:local"]),
         (
             "FROM cyberguard/lab:local\nRUN touch /etc/x\n",
-            3,
             ["did not build", "Permission denied", "USER root"],
         ),
-        ("FROM cyberguard/lab:local\nRNU true\n", 3, ["line 2", "RNU"]),
+        ("FROM cyberguard/lab:local\nRNU true\n", ["line 2", "RNU"]),
     ],
 )
-def test_a_bad_dockerfile_is_explained(project, dockerfile, code, messages):
+def test_a_bad_dockerfile_is_explained(project, dockerfile, messages):
     project.write("Dockerfile", dockerfile)
     ran = project.play(OWN_IMAGE, "-c", "docker")
-    assert ran.code == code, ran.out
+    assert ran.code == 3, ran.out
     assert [message for message in messages if message not in ran.out] == []
     assert "Traceback" not in ran.out
 

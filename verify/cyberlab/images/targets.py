@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cyberguard import chain
 from cyberlab import bundled, folders
-from cyberlab.errors import BadUsage
+from cyberlab.errors import CouldNotRun
 from cyberlab.images import downloads, seal
 from cyberlab.images.recipe import Recipe
 
@@ -58,7 +58,7 @@ def extended(target: str, dockerfile: Path) -> Recipe:
     """Its build context is the folder that it lies in."""
     text, tag = dockerfile.read_text("utf-8-sig", "surrogateescape"), TAGS[target]
     if not re.search(rf"(?im)^\s*(FROM|ARG)\s.*{tag}", text):
-        raise BadUsage(f"{dockerfile} must extend the lab's image: start its last stage with `FROM {tag}`")
+        raise CouldNotRun(f"{dockerfile} must extend the lab's image: start its last stage with `FROM {tag}`")
     copies = re.search(r"(?im)^\s*(COPY|ADD)\s", text)
     return Recipe(
         dockerfile.name,
