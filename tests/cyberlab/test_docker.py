@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -10,7 +11,7 @@ import zipfile
 import docker
 import pytest
 
-from cyberlab.images import base, engine
+from cyberlab.images import engine
 from tests.hardening.engine import container_of, lab_image
 from tests.support import BIN, ROOT
 
@@ -25,10 +26,38 @@ def test_the_lifecycle_passes_and_its_bundle_names_the_image(project):
     manifest = ran.read("manifest.json")
     assert [check["result"] for check in manifest["checks"]] == ["passed"] * 17
     assert manifest["ran_on"]["image"] == lab_image()
-    layers = engine.connect().history(lab_image())
-    assert manifest["ran_on"]["base_image"] in [layer["Id"] for layer in layers]
-    assert base.present(engine.connect())
+    below, above = (
+        engine.connect().inspect_image(manifest["ran_on"][name])["RootFS"]["Layers"]
+        for name in ("base_image", "image")
+    )
+    assert above[: len(below)] == below != above
     assert project.cyberlab("verify", "artifacts", "--require-passed").code == 0
+
+
+@needs_engine
+def test_a_wrong_expectation_fails_and_shows_no_secret(project):
+    ran = project.play(
+        """
+        - name: A service blurts out its secret
+          lab:
+            secrets: [token]
+            services:
+              loud:
+                command: [sh, -c, 'echo "it is $TOKEN"; touch said; exec sleep 60']
+                env: {TOKEN: "{{ secrets.token }}"}
+                ready: [test, -e, said]
+          tasks:
+            - debug: {msg: "backwards {{ secrets.token | reverse }}"}
+            - command: {argv: [printenv, TOKEN], env: {TOKEN: "{{ secrets.token }}"}}
+              expect: {stdout: something else}
+        """,
+        *("-c", "docker"),
+    )
+    assert (ran.code, ran.read("manifest.json")["verdict"]) == (1, "failed"), ran.out
+    secret = re.search(r"backwards (\w{48})", ran.out)[1][::-1]
+    kept = {path.name: path.read_text() for path in project.folder.glob("artifacts/**/*") if path.is_file()}
+    assert kept["loud.log"].startswith("it is ")
+    assert [name for name, text in (kept | {"output": ran.out}).items() if secret in text] == []
 
 
 @needs_engine
@@ -68,7 +97,7 @@ def test_the_labs_folder_is_usable_and_unchangeable_whatever_its_modes(project):
               expect: {rc: 1}
             - command: [touch, "{{ lab_dir }}/new"]
               expect: {rc: 1}
-            - command: [python3, -c, "import sys; print(len(sys.stdin.read()) or 'x' * 3_000_000)"]
+            - command: [python3, -c, "print('x' * 3_000_000)"]
               expect: {that: response.stdout | length == 3000000}
         """,
     )
