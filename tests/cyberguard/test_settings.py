@@ -82,6 +82,8 @@ def test_init_secrets_refuses_on_windows_before_writing(tmp_path, monkeypatch):
     [
         "\ufeffCYBERGUARD_API_TOKEN=abc\r\n",
         "# the gateway\n\n  CYBERGUARD_API_TOKEN = abc  \n",
+        "export CYBERGUARD_API_TOKEN=abc\n",
+        'CYBERGUARD_API_TOKEN="abc"\n',
     ],
 )
 def test_a_secrets_file_is_read_as_people_save_it(tmp_path, saved):

@@ -37,7 +37,9 @@ class Signal(Message, kw_only=True, omit_defaults=True):
         if not _SELECTOR.fullmatch(self.series):
             raise ValueError('Expected `series` to be a bare selector, such as `metric{label="value"}`')
 
-    def passes(self, value: float) -> bool:
+    def passes(self, value: float | None) -> bool:
+        if value is None:
+            return False
         return (self.at_least is None or value >= self.at_least) and (
             self.at_most is None or value <= self.at_most
         )

@@ -29,7 +29,8 @@ class Unusable(Exception):
 class Sample(Message):
     at: float
     """In seconds since the epoch."""
-    value: float
+    value: float | None
+    """`None` if it is not finite, as a ratio is while there is no traffic."""
 
 
 class Series(Message):
@@ -91,6 +92,8 @@ def read_value(answer: Answer, at: float) -> Sample:
     sample = _sample(pairs[0], at)
     if sample.at < at - _RESOLUTION:
         raise Unusable("stale_sample", "the answer is for an earlier time than was asked")
+    if sample.value is None:
+        raise Unusable("not_finite", "the query's value is not a finite number")
     return sample
 
 
@@ -142,6 +145,4 @@ def _sample(pair: object, now: float) -> Sample:
         value = float(text)
     except ValueError:
         value = math.nan
-    if not math.isfinite(value):
-        raise Unusable("not_finite", f"a sample's value is {text!r}")
-    return Sample(float(at), value)
+    return Sample(float(at), value if math.isfinite(value) else None)

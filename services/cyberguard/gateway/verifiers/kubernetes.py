@@ -200,10 +200,12 @@ def _judge_pod(pod: str, found: list[Series], seen: Recovery) -> Judgement | Non
         return inconclusive(reason, f"the Pod {pod} must have one series, and has {len(found)}")
     new = [sample for sample in found[0].samples if sample.at > seen.rollout_seen_at]
     for sample in new:
-        if not signal.passes(sample.value):
+        if sample.value is not None and not signal.passes(sample.value):
             return _failed(
                 "metric_failing", f"the Pod {pod} has {sample.value}, and must have {signal.threshold}"
             )
+    if any(sample.value is None for sample in new):
+        return inconclusive("not_finite", f"the Pod {pod} has a sample that is not a finite number")
     if not new or seen.series_read_at - new[-1].at > signal.max_age_seconds:
         return inconclusive("stale_sample", f"the Pod {pod} has no fresh sample from after the rollout")
     if len(new) < signal.samples:
