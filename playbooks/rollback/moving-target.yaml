@@ -1,7 +1,21 @@
 # An approval covers one change to one Deployment, and the Deployment does not wait for it.
-- name: The Deployment changes between approval and dispatch
+- name: The Deployment changes between the evidence and the patch
   lab: rollback
   tasks:
+    - tags: fixed-meanwhile
+      block:
+        - import_tasks: ../tasks/rollback/outage.yaml
+        - import_tasks: ../tasks/rollback/alert.yaml
+        - import_tasks: ../tasks/rollback/call.yaml
+          loop: [query_prometheus, inspect_metric_snapshot]
+          loop_control: {loop_var: tool}
+        - import_tasks: ../tasks/rollback/ship.yaml
+          vars: {revision: good}
+        - import_tasks: ../tasks/rollback/call.yaml
+          vars: {tool: propose_remediation, arguments: {reason: Payments fail}}
+        - name: A breach of the previous revision does not justify rolling back its fix
+          assert: {that: reply.status == 409 and reply.json.error == "stale_evidence"}
+
     - tags: new-rollout
       block:
         - import_tasks: ../tasks/rollback/approved.yaml

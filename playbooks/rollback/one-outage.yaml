@@ -1,4 +1,4 @@
-# After a restart of Prometheus, one outage can have two start times, and so two incidents.
+# After a restart of Prometheus, one outage can have several start times, and so several incidents.
 - name: One outage gets one rollback
   lab: rollback
   vars:
@@ -8,14 +8,25 @@
     - import_tasks: ../tasks/rollback/outage.yaml
       vars: {history: [worse, good, bad]}
     - import_tasks: ../tasks/rollback/alert.yaml
+      vars: {alerts: ["{{ firing | combine({'startsAt': '2026-03-01T08:00:00Z'}) }}"]}
     - import_tasks: ../tasks/rollback/propose.yaml
+    - import_tasks: ../tasks/rollback/operator.yaml
+      vars: {verb: deny}
+
+    - import_tasks: ../tasks/rollback/alert.yaml
+    - import_tasks: ../tasks/rollback/propose.yaml
+    - name: A blocked incident does not swallow a later occurrence
+      assert:
+        that:
+          - incidents | map(attribute="stage") == ["alert_received", "blocked"]
+          - action.json.status == "pending_approval"
     - import_tasks: ../tasks/rollback/approve.yaml
     - set_fact: {first: {id: "{{ incident_id }}", action: "{{ action }}"}}
 
     - import_tasks: ../tasks/rollback/alert.yaml
       vars: {alerts: ["{{ moved }}"]}
     - import_tasks: ../tasks/rollback/propose.yaml
-    - name: While the first incident's rollback is open, the second gets none
+    - name: While that incident's rollback is open, the next gets none
       assert:
         that:
           - action.status == 409 and action.json.error == "rollback_in_progress"
@@ -37,7 +48,7 @@
 
     - import_tasks: ../tasks/rollback/propose.yaml
     - import_tasks: ../tasks/rollback/observe.yaml
-    - name: A fresh look clears the second incident
+    - name: A fresh look clears that incident
       assert:
         that:
           - action.json.error == "no_breach"
@@ -47,7 +58,7 @@
     - import_tasks: ../tasks/rollback/alert.yaml
       vars: {alerts: ["{{ moved }}", "{{ firing }}"]}
     - name: If its alert goes on firing it is reopened, and the completed one is not
-      assert: {that: 'incidents | map(attribute="stage") == ["alert_received", "completed"]'}
+      assert: {that: 'incidents | map(attribute="stage") == ["alert_received", "completed", "blocked"]'}
     - *propose_again
     - name: What was seen before then no longer counts
       assert: {that: reply.json.error == "query_required"}

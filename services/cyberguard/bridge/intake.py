@@ -48,4 +48,4 @@ def take(spool: Spool, hook: webhook.Webhook, now: datetime, remind_after: timed
     if all(each.disposition is Disposition.REJECTED for each in taken):
         raise Invalid("no_valid_alert", f"every alert is rejected; the first: {taken[0].reason}", alerts=taken)
     spool.add(records)
-    return Intake(taken, hook.truncated_alerts)
+    return Intake(taken, hook.truncated_alerts or 0)

@@ -21,7 +21,7 @@ _OUTAGE_REASONS = ("NoData", "Error")
 class Webhook(Struct, rename="camel"):
     alerts: Annotated[list[Raw], Meta(min_length=1, max_length=MAX_ALERTS)]
     """Each is read by itself, so that a bad one does not sink its neighbours."""
-    truncated_alerts: int = 0
+    truncated_alerts: int | None = None
 
 
 class _Alert(Struct, rename="camel"):

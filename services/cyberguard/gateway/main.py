@@ -54,10 +54,10 @@ async def main(settings: Settings) -> list[Route]:
     tools = [Verification(verifiers, witness, log, clock).tool()]
     intake = []
     if "POLICY" in settings or "PROMETHEUS_URL" in settings:
-        cases = Cases(_policy(settings), log, witness, clock)
-        intake = [Intake(cases.policy, log, clock).route(settings.secret("BRIDGE_TOKEN"))]
+        rules = _policy(settings)
+        intake = [Intake(rules, log, clock).route(settings.secret("BRIDGE_TOKEN"))]
         if "PROMETHEUS_URL" in settings:
-            tools += _guardian(settings, cases, executor)
+            tools += _guardian(settings, Cases(rules, log, witness, Cluster(settings), clock), executor)
     return [*api.routes(token, tools, Incidents(witness, log), witness), *intake]
 
 
@@ -76,5 +76,5 @@ def _guardian(settings: Settings, cases: Cases, executor: Origin) -> list[AnyToo
     return [
         *Investigation(cases, prometheus).tools(),
         *Remediation(cases, patient, settings.secret("EXECUTOR_TOKEN")).tools(),
-        *RecoveryCheck(cases, Cluster(settings), prometheus).tools(),
+        *RecoveryCheck(cases, prometheus).tools(),
     ]

@@ -1,5 +1,6 @@
 """An incident's workflow stage. Pure: it is derived from the records each time, and never stored."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from cyberguard.gateway.dossier import Dossier, JudgedAction
@@ -33,10 +34,23 @@ def stage_of(dossier: Dossier) -> Stage:
         return Stage("blocked", f"audit_{dossier.audit.status}")
     if dossier.evidence_chain.status != "valid":
         return Stage("blocked", "evidence_invalid")
-    alert, action = dossier.alert, dossier.actions[-1] if dossier.actions else None
+    alert, action = dossier.alert, _deciding(dossier.actions)
     if action and not (alert and _ended_before(action, alert)):
         return _of_action(action)
     return _of_alert(alert, dossier.evidence) if alert else Stage("investigation")
+
+
+def leading(actions: Sequence[JudgedAction]) -> JudgedAction | None:
+    """The newest action that has applied or still may."""
+    return next((action for action in reversed(actions) if action.status not in _NEVER_APPLIED), None)
+
+
+def _deciding(actions: Sequence[JudgedAction]) -> JudgedAction | None:
+    """The newest action; but one that came to nothing does not hide a later verification of an earlier one."""
+    led = leading(actions)
+    if led and led.verification.status is Verdict.VERIFIED and led.judged_at > actions[-1].judged_at:
+        return led
+    return actions[-1] if actions else None
 
 
 def _of_alert(alert: Alert, evidence: list[Evidence]) -> Stage:

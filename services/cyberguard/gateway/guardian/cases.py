@@ -14,7 +14,9 @@ from cyberguard.gateway.policy import Policy, Signal
 from cyberguard.gateway.records import Alert, Evidence, Log, Step, alert_of
 from cyberguard.gateway.tools import new_call_id
 from cyberguard.gateway.witness import Witness
+from cyberguard.kube import Cluster, Target, template_digest
 from cyberguard.protocol import Id, Message
+from cyberguard.web.client import NoAnswer
 
 SCENARIO = "lab_rollback"
 
@@ -33,6 +35,7 @@ class Cases:
     policy: Policy
     log: Log
     witness: Witness
+    cluster: Cluster
     clock: Clock
 
     def open(self, incident_id: str) -> Case:
@@ -54,6 +57,16 @@ class Cases:
             raise Unavailable(f"audit_{dossier.audit.status}", reason, next="try again later")
         self.log.current()  # damaged evidence must refuse, not look like none
         return [action for action in dossier.actions if action.proposal.binding.backend == "kubernetes"]
+
+    async def template(self, case: Case) -> str | None:
+        """The digest of the Deployment's present Pod template, if there is such a Deployment."""
+        try:
+            deployment = await self.cluster.deployment(Target.parse(case.alert.target))
+        except NoAnswer as error:
+            raise Unavailable(
+                "cluster_unavailable", f"the API server gave {error}", next="try again later"
+            ) from None
+        return template_digest(deployment.spec.template) if deployment else None
 
     def keep(
         self,

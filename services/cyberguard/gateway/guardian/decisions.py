@@ -43,4 +43,6 @@ def awaits_verdict(action: JudgedAction) -> bool:
     if action.status is not Status.EXECUTED:
         return action.status in (*UNDISPATCHED, *_IN_FLIGHT)
     standing = action.verification
+    if standing.reason == "environment_changed":  # its cluster is no more, so no verdict will come
+        return False
     return standing.status not in (Verdict.VERIFIED, Verdict.FAILED) or standing.reason in NO_VERDICT_YET

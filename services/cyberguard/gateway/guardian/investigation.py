@@ -27,6 +27,8 @@ class QueryRequest(IncidentRequest, kw_only=True):
 
 class Snapshot(Message, kw_only=True):
     target: str
+    template_sha256: str | None
+    """The Pod template that the numbers speak of."""
     signal: Signal
     taken_at: datetime
     pods: list[Series] = field(default_factory=list)
@@ -82,7 +84,13 @@ class Investigation:
 
     async def query(self, request: QueryRequest) -> Look:
         case = self._cases.open(request.incident_id)
-        snapshot = Snapshot(target=case.alert.target, signal=case.signal, taken_at=self._cases.clock.now())
+        template = await self._cases.template(case)
+        snapshot = Snapshot(
+            target=case.alert.target,
+            template_sha256=template,
+            signal=case.signal,
+            taken_at=self._cases.clock.now(),
+        )
         try:
             await self._fill(snapshot)
         except Unusable as error:

@@ -10,11 +10,11 @@ from cyberguard.errors import Conflict, Unavailable
 from cyberguard.gateway.guardian.cases import SCENARIO, Cases, IncidentRequest
 from cyberguard.gateway.prometheus import Prometheus
 from cyberguard.gateway.records import Evidence, Record, Step, Verdict
+from cyberguard.gateway.stages import leading
 from cyberguard.gateway.tools import AnyTool, Tool
 from cyberguard.gateway.verification import Verification, VerificationRequest
 from cyberguard.gateway.verifiers.base import Arguments
 from cyberguard.gateway.verifiers.kubernetes import NO_VERDICT_YET, KubernetesVerifier
-from cyberguard.kube import Cluster
 from cyberguard.protocol import Action, Message, Status
 from cyberguard.store import Stored
 
@@ -66,9 +66,8 @@ def completion(stored: Stored[Record], kept: Evidence, action: Action) -> Comple
 
 
 class RecoveryCheck:
-    def __init__(self, cases: Cases, cluster: Cluster, prometheus: Prometheus) -> None:
+    def __init__(self, cases: Cases, prometheus: Prometheus) -> None:
         self._cases = cases
-        self._cluster = cluster
         self._prometheus = prometheus
         self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -85,7 +84,7 @@ class RecoveryCheck:
         cases, case = self._cases, self._cases.open(request.incident_id)
         async with self._turns[case.alert.target]:
             action = await self._unverified(request.incident_id)
-            verifier = KubernetesVerifier(self._cluster, self._prometheus, case.signal, cases.clock)
+            verifier = KubernetesVerifier(cases.cluster, self._prometheus, case.signal, cases.clock)
             kept = await Verification({SCENARIO: verifier}, cases.witness, cases.log, cases.clock).verify(
                 VerificationRequest(
                     incident_id=request.incident_id,
@@ -108,16 +107,16 @@ class RecoveryCheck:
         )
 
     async def _unverified(self, incident_id: str) -> Action:
-        executed = [each for each in await self._cases.actions(incident_id) if each.status is Status.EXECUTED]
-        if not executed:
-            reason = "no rollback of this incident is known to have applied"
+        action = leading(await self._cases.actions(incident_id))
+        if action is None or action.status is not Status.EXECUTED:
+            reason = "the incident's latest rollback is not known to have applied"
             raise Conflict("not_rolled_back", reason, next=Step.ROLL_BACK.call)
-        if (standing := executed[-1].verification).status is Verdict.VERIFIED:
+        if (standing := action.verification).status is Verdict.VERIFIED:
             reason = "the recovery has been verified, and that stands"
             raise Conflict(
                 "already_completed", reason, tool_call_id=standing.tool_call_id, next="stop: it is done"
             )
-        return executed[-1]
+        return action
 
 
 def _advice(kept: Evidence) -> str:

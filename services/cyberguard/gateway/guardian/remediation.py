@@ -106,7 +106,7 @@ class Remediation:
             if actions and actions[-1].status in decisions.UNDISPATCHED:
                 return _proposed(actions[-1])
             settled_at = await self._last_settled(case.alert.target)
-            breach = self._breach(case, settled_at)
+            breach = self._breach(case, settled_at, await self._cases.template(case))
             self._cases.log.append(Claim(case.alert.target, request.incident_id, settled_at))
             proposal = ProposalRequest(
                 incident_id=request.incident_id,
@@ -166,10 +166,13 @@ class Remediation:
             )
         return max(filter(None, [claim.last_settled_at, *(each.judged_at for each in actions)]), default=None)
 
-    def _breach(self, case: Case, after: datetime | None) -> Evidence:
+    def _breach(self, case: Case, after: datetime | None, template: str | None) -> Evidence:
         look, snapshot = fresh_look(self._cases, case)
         if after and snapshot.taken_at <= after:
             reason = "the last query is from before the end of this Deployment's previous rollback"
+            raise Conflict("stale_evidence", reason, next=Step.QUERY.call)
+        if snapshot.template_sha256 != template:
+            reason = "another revision was shipped after the last query, and may be the fix"
             raise Conflict("stale_evidence", reason, next=Step.QUERY.call)
         if look.tool != Step.INSPECT:
             raise Conflict(
