@@ -76,3 +76,9 @@ services:
       CYBERGUARD_AUDIT_HMAC_KEY: "{{ secrets.audit_hmac_key }}"
       CYBERGUARD_AUDIT_READER_TOKEN: "{{ secrets.audit_reader_token }}"
     ready: /health
+
+evidence:
+  action-history.json:
+    format: chain
+    key: audit_hmac_key
+    http: {service: executor, path: /audit/records, bearer: "{{ secrets.audit_reader_token }}"}

@@ -203,10 +203,6 @@ evidence:
       service: gateway
       path: /incidents/{{ incident_id }}/runs/{{ run_id }}
       bearer: "{{ secrets.api_token }}"
-  action-history.json:
-    format: chain
-    key: audit_hmac_key
-    http: {service: executor, path: /audit/records, bearer: "{{ secrets.audit_reader_token }}"}
 
 up:
   files:
