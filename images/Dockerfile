@@ -39,6 +39,9 @@ RUN set -eu; \
     rm -rf images .cyberlab.Dockerfile; \
     printf '%s\n' "$CYBERGUARD_SOURCE_COMMIT" >SOURCE_COMMIT; \
     python -m compileall -q --invalidation-mode unchecked-hash services verify; \
+    mkdir verify/cyberguard_lab.dist-info; \
+    python -c 'import cyberlab; print("Name: cyberguard-lab\nVersion:", cyberlab.__version__)' \
+      >verify/cyberguard_lab.dist-info/METADATA; \
     chmod -R a+rX,go-w .
 USER 10001:10001
 

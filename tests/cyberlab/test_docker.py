@@ -11,6 +11,7 @@ import zipfile
 import docker
 import pytest
 
+from cyberlab import __version__
 from cyberlab.images import engine
 from tests.hardening.engine import container_of, lab_image
 from tests.support import BIN, ROOT
@@ -58,6 +59,13 @@ def test_a_wrong_expectation_fails_and_shows_no_secret(project):
     kept = {path.name: path.read_text() for path in project.folder.glob("artifacts/**/*") if path.is_file()}
     assert kept["loud.log"].startswith("it is ")
     assert [name for name, text in (kept | {"output": ran.out}).items() if secret in text] == []
+
+
+@needs_engine
+def test_the_image_has_both_commands_and_the_mcp_extra():
+    script = "cyberlab --version && cyberguard --version && python -c 'import mcp'"
+    out = docker.from_env().containers.run(lab_image(), ["sh", "-c", script], network_mode="none", remove=True)
+    assert out.decode().count(f"version {__version__}") == 2
 
 
 @needs_engine
