@@ -108,7 +108,7 @@ class PlayReport:
             self._terminal.write("\n".join(self._held))
 
     def _is_chore(self, event: TaskEvent) -> bool:
-        """A quick step of an import or a lab's setup, which checks nothing and says nothing. The trace has it."""
+        """A quick step of an import or of setup, which checks nothing and says nothing. The trace has it."""
         is_own = event.where.startswith(f"{self._playbook}:")
         return not (is_own or event.result == "passed" or event.detail or event.seconds >= 1)
 
