@@ -55,7 +55,7 @@ class TaskRunner:
         keywords = task.keywords
         if tags is not None and selects(tags, keywords.tags):
             tags = None
-        if tags is not None and isinstance(task.body, Step):
+        if tags is not None and not _holds_selected(task, tags):
             return
         if keywords.loop is None:
             await self._once(task, scope, tags, None)
@@ -202,6 +202,12 @@ def selects(wanted: Collection[str], tags: str | list[str], *, always: bool = Tr
     return any(
         (always and tag == "always") or tag in wanted for tag in ([tags] if isinstance(tags, str) else tags)
     )
+
+
+def _holds_selected(task: Task, tags: Collection[str]) -> bool:
+    """A group with nothing to run is left out whole: its `vars` may need what was left out before it."""
+    inner = () if isinstance(task.body, Step) else (*task.body.tasks, *task.body.always)
+    return any(selects(tags, each.keywords.tags) or _holds_selected(each, tags) for each in inner)
 
 
 def _with_vars(task: Task, scope: Scope, *, before_loop: bool = False) -> Scope:
