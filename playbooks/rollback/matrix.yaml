@@ -225,31 +225,36 @@
         that: [incident.stage == "completed", incident.evidence == completed.evidence]
 
     # What can be seen from inside. The runner then removes the lab, and passes no play unless that is confirmed.
-    - http: {service: apiserver, method: DELETE, path: "{{ deployments }}/payments", bearer: "{{ secrets.kube_admin_token }}"}
+    - name: Delete the Deployment
+      http: &delete
+        service: apiserver
+        method: DELETE
+        path: "{{ deployments }}/payments"
+        bearer: "{{ secrets.kube_admin_token }}"
     - name: Wait until the node has ended every Pod
-      http: {service: apiserver, path: /api/v1/namespaces/shop/pods, bearer: "{{ secrets.kube_admin_token }}"}
+      http: {<<: *delete, method: GET, path: /api/v1/namespaces/shop/pods}
       until: response.json.items == []
     - name: Wait until no Pod's process answers
       http: {service: prometheus, path: /api/v1/query, query: {query: sum(up)}}
-      register: answering
-      until: answering.json.data.result[0].value[1] == "0"
-    - command: [ls, -A]
+      until: response.json.data.result[0].value[1] == "0"
+    - name: List the lab's temporary files
+      command: [ls, -A]
       register: temporary
-    - http:
-        service: apiserver
-        method: DELETE
-        path: /api/v1/namespaces/shop/serviceaccounts
-        bearer: "{{ secrets.kube_admin_token }}"
-    - name: Nothing remains, no Pod, process, temporary file or working credential
-      http:
+    - name: The executor's token still works
+      http: &review
         service: apiserver
         method: POST
         path: /apis/authentication.k8s.io/v1/tokenreviews
         bearer: "{{ secrets.kube_admin_token }}"
-        json: {spec: {token: "{{ kube_token }}", audiences: [cyberlab]}}
+        json: {spec: {token: "{{ kube_token }}", audiences: [cyberlab, cached-apart]}}
+      until: response.json.status.authenticated
+    - name: Delete the accounts
+      http: {<<: *delete, path: /api/v1/namespaces/shop/serviceaccounts}
+    - name: "Nothing remains: no Pod, process, temporary file or working credential"
+      http: {<<: *review, json: {spec: {token: "{{ kube_token }}", audiences: [cyberlab]}}}
       retries: 300
       expect:
         status: 201
         that:
-          - not response.json.status.authenticated | default(false)
+          - response.json.status.authenticated is undefined
           - temporary.stdout == ""

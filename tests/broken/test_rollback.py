@@ -25,4 +25,3 @@ def test_a_named_playbook_fails_on_each_broken_variant(project, variant, where):
     assert "tasks/rollback/" not in ran.out.split("FAIL", 1)[1], "a check must fail, and not a step towards it"
     logs = [log.read_text() for bundle in ran.bundles for log in bundle.glob("logs/*.log")]
     assert not any("Traceback" in log for log in logs), "it must fail by its bug, and not by crashing"
-    print(ran.out)
