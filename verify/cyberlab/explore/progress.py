@@ -12,9 +12,10 @@ _DOUBTS_SHOWN = 5
 
 
 class Progress:
-    def __init__(self, terminal: Terminal, artifacts: Path) -> None:
+    def __init__(self, terminal: Terminal, artifacts: Path, *, logs: bool) -> None:
         self._terminal = terminal
         self._artifacts = artifacts
+        self._logs = logs and not terminal.live
         self._started = self._last_line = time.monotonic()
 
     def begin(self, name: str, where: object) -> None:
@@ -28,7 +29,7 @@ class Progress:
         count = f"{tally.tried}/{tally.planned} schedules, {tally.tried / (now - self._started):.1f} a second"
         done = _BAR * tally.tried // tally.planned
         self._terminal.status(f"{'█' * done}{'░' * (_BAR - done)} {count}")
-        if not (self._terminal.live or self._terminal.quiet) and now - self._last_line > _SECONDS_BETWEEN_LINES:
+        if self._logs and now - self._last_line > _SECONDS_BETWEEN_LINES:
             self._last_line = now
             self._line("...", count)
 

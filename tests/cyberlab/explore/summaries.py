@@ -1,0 +1,24 @@
+"""Running `cyberlab explore`, and reading what it left."""
+
+import msgspec
+
+from cyberlab.explore.summary import PREFIX, Summary
+
+
+def explore(project, *arguments, **options):
+    """What the command did, and its one summary."""
+    pattern = f"**/{PREFIX}*.json"
+    before = set(project.folder.glob(pattern))
+    ran = project.cyberlab("explore", *arguments, **options)
+    return ran, only(set(project.folder.glob(pattern)) - before, ran.out)
+
+
+def only(paths, out):
+    paths = list(paths)
+    assert len(paths) == 1, out
+    return msgspec.json.decode(paths[0].read_bytes(), type=Summary)
+
+
+def assert_covered_and_clean(ran, summary):
+    assert (ran.code, summary.covered, ran.bundles) == (0, True, []), ran.out
+    assert summary.tally.passed == summary.tally.planned > 0

@@ -1,0 +1,161 @@
+"""`cyberlab explore`."""
+
+import os
+import re
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from cyberlab.commands import options
+from cyberlab.errors import BadUsage
+from cyberlab.evidence.invocation import Invocation
+from cyberlab.evidence.keys import Keys
+from cyberlab.explore.merging import merge_all
+from cyberlab.explore.progress import Progress
+from cyberlab.explore.schedules import EXPLORABLE, Scope, Shard
+from cyberlab.explore.search import Limits, Search
+from cyberlab.explore.summary import Summary
+from cyberlab.explore.trial import Trials
+from cyberlab.explore.violations import Violations
+from cyberlab.interruption import run_until_interrupted
+from cyberlab.lab.connections.pool import Pool
+from cyberlab.playbook import discovery
+from cyberlab.playbook.batch import Batch
+from cyberlab.playbook.load import Play, load
+from cyberlab.playbook.play import Outcome
+from cyberlab.report.terminal import Terminal
+from cyberlab.verdict import Verdict, worst
+
+_UNITS = {"h": 3600, "m": 60, "s": 1, "": 1}
+_SPAN = r"([0-9]+(?:\.[0-9]+)?) ?([hms]|$) ?"
+
+
+def _seconds(context: click.Context, option: click.Parameter, text: str | None) -> float:
+    if text is None:
+        return float("inf")
+    if not re.fullmatch(f"(?:{_SPAN})+", text):
+        raise click.BadParameter(f"{text!r} is not a time such as 90, 90s, 10m or 1h30m")
+    return sum(float(number) * _UNITS[unit] for number, unit in re.findall(_SPAN, text))
+
+
+def _shard(context: click.Context, option: click.Parameter, text: str) -> Shard:
+    parts = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", text)
+    if not (parts and 1 <= int(parts[1]) <= int(parts[2])):
+        raise click.BadParameter(f"{text!r} is not I/N with I from 1 to N, such as 2/4")
+    return Shard(int(parts[1]), int(parts[2]))
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+@click.command("explore")
+@options.playbooks
+@click.option("--depth", type=click.IntRange(1, 4), default=1, show_default=True, help="Faults in one run.")
+@click.option(
+    "--budget", callback=_seconds, metavar="TIME", help="Start no schedule after this long, as in 10m."
+)
+@click.option("--shard", callback=_shard, default="1/1", metavar="I/N", help="Try the Ith of N parts.")
+@click.option("--merge", is_flag=True, help="Add up shards. The arguments are their summaries or folders.")
+@click.option("--link", "links", multiple=True, metavar="A->B", help="Only this link; `*` is any text.")
+@click.option(
+    "--fault", "faults", multiple=True, type=click.Choice(EXPLORABLE), metavar="DO", help="Only this fault."
+)
+@click.option("-x", "--fail-fast", is_flag=True, help="Stop at the first violation.")
+@options.connection
+@options.artifacts
+@options.keys
+@options.extra_vars
+@options.overlay
+@options.tags
+@click.option("--jobs", type=click.IntRange(1, 256), help="Schedules to try at once.  [default: all cores]")
+@click.option("-q", "--quiet", is_flag=True, help="Log no progress.")
+def main(
+    playbooks: tuple[str, ...],
+    depth: int,
+    budget: float,
+    shard: Shard,
+    merge: bool,
+    links: tuple[str, ...],
+    faults: tuple[str, ...],
+    fail_fast: bool,
+    connection: str,
+    artifacts: Path,
+    keys: Keys,
+    extra_vars: dict[str, Any],
+    overlay: Path | None,
+    tags: set[str] | None,
+    jobs: int | None,
+    quiet: bool,
+) -> None:
+    """Try every fault at every exchange of each play that has invariants.
+
+    A schedule that breaks one is written to ARTIFACTS/violations, as a playbook that `cyberlab run` fails on.
+    """
+    scope = Scope([links] if links else [], [faults] if faults else [])
+    limits = Limits(depth, jobs or _cores(), shard, scope, time.monotonic() + budget, fail_fast)
+    merged = merge_all(map(Path, playbooks), artifacts) if merge else []
+    plays = [] if merge else _explorable(playbooks, extra_vars, overlay)
+    terminal = Terminal(one_at_a_time=False, quiet=True)
+    with Invocation("explore", artifacts, keys) as invocation:
+        batch = Batch(Pool(connection), invocation, terminal, extra_vars, tags)
+        tour = _Tour(batch, Progress(terminal, artifacts, logs=not quiet))
+        for summary in merged:
+            tour.present(summary)
+        cut_short = run_until_interrupted(tour.explore(plays, limits), batch.pool)
+        invocation.verdict = worst(tour.verdicts + [Verdict.INCONCLUSIVE] * cut_short)
+    sys.exit(invocation.verdict.exit_code)
+
+
+def _explorable(playbooks: Sequence[str], extra_vars: dict[str, Any], overlay: Path | None) -> list[Play]:
+    plays = [play for path in discovery.find(playbooks) for play in load(path, extra_vars, overlay)]
+    if not any(play.entry.invariants for play in plays):
+        raise BadUsage(
+            f"no play in {', '.join(playbooks)} has `invariants`, so no fault could be judged. "
+            "They say what must hold whatever happened; `cyberlab init` writes an example."
+        )
+    return [play for play in plays if play.entry.invariants]
+
+
+class _Tour:
+    """The explorations of one command, one play after another."""
+
+    def __init__(self, batch: Batch, progress: Progress) -> None:
+        self.verdicts: list[Verdict] = []
+        self._batch = batch
+        self._progress = progress
+
+    async def explore(self, plays: Sequence[Play], limits: Limits) -> None:
+        batch = self._batch
+        for play in plays:
+            trials = Trials(play, batch.pool, batch.extra_vars, batch.tags)
+            violations = Violations(trials, batch.invocation.artifacts, self._replay)
+            search = Search(trials, violations, limits, self._progress)
+            self._progress.begin(play.name, play.where)
+            try:
+                with batch.invocation.writing():
+                    await search.run()
+                if not search.passes_unfaulted and (manifest := await batch.run_play(play)):
+                    search.summary.verdict = worst([search.summary.verdict, manifest.verdict])
+            finally:
+                self._keep(search.summary)
+            if limits.fail_fast and search.summary.verdict is Verdict.FAILED:
+                return
+
+    def present(self, summary: Summary) -> None:
+        self._progress.begin(summary.play, summary.playbook)
+        for violation in summary.violations:
+            self._progress.found(violation)
+        self._keep(summary)
+
+    def _keep(self, summary: Summary) -> None:
+        self.verdicts.append(summary.verdict)
+        self._progress.ended(summary, self._batch.keep_exploration(summary))
+
+    async def _replay(self, play: Play, keep: Callable[[Outcome], bool]) -> str | None:
+        manifest = await self._batch.run_play(play, keep=keep)
+        return manifest.bundle if manifest else None
