@@ -169,6 +169,7 @@ def test_missing_proof_is_never_a_pass(project, changes, options, code, words):
     ran = project.cyberlab("explore", playbook, "--fault", "drop_request", "--jobs", 1, *options)
 
     assert (ran.code, words in ran.out) == (code, True), ran.out
+    assert "PASSED" not in ran.out
     assert not list(project.folder.glob("artifacts/violations/*"))
 
 

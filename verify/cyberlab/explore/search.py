@@ -73,20 +73,19 @@ class Search:
         """However it ends, the summary says how far it got."""
         started = time.monotonic()
         try:
-            if await self._learn():
-                async with asyncio.TaskGroup() as workers:
-                    for _ in range(self._limits.jobs):
-                        workers.create_task(self._work())
+            async with aclosing(self._trials), asyncio.TaskGroup() as workers:
+                for _ in range(self._limits.jobs if await self._learn() else 0):
+                    workers.create_task(self._work())
             if self.summary.tally.tried < self.summary.tally.planned and not self._has_enough():
                 self.summary.reasons.append("the budget ran out")
         except asyncio.CancelledError:
             self.summary.reasons.append("the exploration was interrupted")
             raise
-        except ExceptionGroup as errors:
-            self.summary.reasons.append(f"the exploration broke off: {errors.exceptions[0]}")
-            raise errors.exceptions[0] from None
+        except Exception as error:
+            cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
+            self.summary.reasons.append(f"the exploration broke off: {cause}")
+            raise cause from None
         finally:
-            await self._trials.close()
             self.summary.cells = list(self._cells.values())
             self.summary.seconds = round(time.monotonic() - started, 3)
             conclude(self.summary)

@@ -50,7 +50,7 @@ class Trials:
                 self._open.append((session, lease.pop_all()))
         return trial
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         while self._open:
             await self._open.pop()[1].aclose()
 
