@@ -4,7 +4,8 @@ import os
 import re
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,12 @@ import click
 
 from cyberlab.commands import options
 from cyberlab.errors import BadUsage
-from cyberlab.evidence.invocation import Invocation
 from cyberlab.evidence.keys import Keys
 from cyberlab.explore.merging import merge_all
-from cyberlab.explore.progress import Progress
+from cyberlab.explore.progress import Muted, Progress
 from cyberlab.explore.schedules import EXPLORABLE, Scope, Shard
 from cyberlab.explore.search import Limits, Search
-from cyberlab.explore.summary import Summary
+from cyberlab.explore.summary import Summary, write
 from cyberlab.explore.trial import Trials
 from cyberlab.explore.violations import Violations
 from cyberlab.interruption import run_until_interrupted
@@ -26,7 +26,6 @@ from cyberlab.lab.connections.pool import Pool
 from cyberlab.playbook import discovery
 from cyberlab.playbook.batch import Batch
 from cyberlab.playbook.load import Play, load
-from cyberlab.playbook.play import Outcome
 from cyberlab.report.terminal import Terminal
 from cyberlab.verdict import Verdict, worst
 
@@ -101,14 +100,12 @@ def main(
     merged = merge_all(map(Path, playbooks), artifacts) if merge else []
     plays = [] if merge else _explorable(playbooks, extra_vars, overlay)
     terminal = Terminal(one_at_a_time=False, quiet=True)
-    with Invocation("explore", artifacts, keys) as invocation:
-        batch = Batch(Pool(connection), invocation, terminal, extra_vars, tags)
-        tour = _Tour(batch, Progress(terminal, artifacts, logs=not quiet))
-        for summary in merged:
-            tour.present(summary)
-        cut_short = run_until_interrupted(tour.explore(plays, limits), batch.pool)
-        invocation.verdict = worst(tour.verdicts + [Verdict.INCONCLUSIVE] * cut_short)
-    sys.exit(invocation.verdict.exit_code)
+    batch = Batch(Pool(connection), artifacts, keys, terminal, extra_vars, tags)
+    tour = _Tour(batch, artifacts, Progress(terminal, artifacts, logs=not quiet))
+    for summary in merged:
+        tour.present(summary)
+    cut_short = run_until_interrupted(tour.explore(plays, limits), batch.pool)
+    sys.exit(worst(tour.verdicts + [Verdict.INCONCLUSIVE] * cut_short).exit_code)
 
 
 def _explorable(playbooks: Sequence[str], extra_vars: dict[str, Any], overlay: Path | None) -> list[Play]:
@@ -124,22 +121,24 @@ def _explorable(playbooks: Sequence[str], extra_vars: dict[str, Any], overlay: P
 class _Tour:
     """The explorations of one command, one play after another."""
 
-    def __init__(self, batch: Batch, progress: Progress) -> None:
+    def __init__(self, batch: Batch, artifacts: Path, progress: Progress) -> None:
         self.verdicts: list[Verdict] = []
         self._batch = batch
+        self._artifacts = artifacts
+        self._muted = replace(batch, terminal=Muted(one_at_a_time=False, quiet=True))
         self._progress = progress
 
     async def explore(self, plays: Sequence[Play], limits: Limits) -> None:
         batch = self._batch
         for play in plays:
             trials = Trials(play, batch.pool, batch.extra_vars, batch.tags)
-            violations = Violations(trials, batch.invocation.artifacts, self._replay)
+            violations = Violations(trials, self._artifacts, self._muted.run_play)
             search = Search(trials, violations, limits, self._progress)
             self._progress.begin(play.name, play.where)
             try:
-                with batch.invocation.writing():
-                    await search.run()
-                if not search.passes_unfaulted and (manifest := await batch.run_play(play)):
+                await search.run()
+                if not search.passes_unfaulted:
+                    manifest = await batch.run_play(play)
                     search.summary.verdict = worst([search.summary.verdict, manifest.verdict])
             finally:
                 self._keep(search.summary)
@@ -154,8 +153,4 @@ class _Tour:
 
     def _keep(self, summary: Summary) -> None:
         self.verdicts.append(summary.verdict)
-        self._progress.ended(summary, self._batch.keep_exploration(summary))
-
-    async def _replay(self, play: Play, keep: Callable[[Outcome], bool]) -> str | None:
-        manifest = await self._batch.run_play(play, keep=keep)
-        return manifest.bundle if manifest else None
+        self._progress.ended(summary, write(summary, self._artifacts))

@@ -11,10 +11,21 @@ _SECONDS_BETWEEN_LINES = 15
 _DOUBTS_SHOWN = 5
 
 
+class Muted(Terminal):
+    """For the runs that confirm a violation, which `Progress` reports in its own way."""
+
+    def write(self, text: str) -> None:
+        pass
+
+    def status(self, text: str) -> None:
+        pass
+
+
 class Progress:
     def __init__(self, terminal: Terminal, artifacts: Path, *, logs: bool) -> None:
         self._terminal = terminal
         self._artifacts = artifacts
+        self._explained = {""}
         self._logs = logs and not terminal.live
         self._started = self._last_line = time.monotonic()
 
@@ -36,6 +47,9 @@ class Progress:
     def found(self, violation: Violation) -> None:
         broken = [f"breaks: {name}" for name in violation.broken]
         self._line("FAILED", "\nthen ".join(violation.schedule), "failed")
+        if violation.detail not in self._explained:
+            self._explained.add(violation.detail)
+            broken.insert(1, violation.detail)
         self._line("", "\n".join([*broken, f"replay: {self._artifacts / violation.file}"]))
 
     def ended(self, summary: Summary, page: Path) -> None:

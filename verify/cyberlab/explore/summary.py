@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from pathlib import Path
 from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import Struct, field, json
 
+from cyberlab.errors import CouldNotRun
 from cyberlab.verdict import Verdict
 
 FORMAT_VERSION = 1
@@ -55,6 +57,8 @@ class Violation(Struct):
     file: str
     """The playbook that replays it. Like `bundle`, it is relative to the summary's folder."""
     bundle: str
+    detail: str = ""
+    """How the first of those invariants failed."""
 
 
 class Doubt(Struct):
@@ -92,6 +96,16 @@ class Summary(Struct, kw_only=True):
     violations: list[Violation] = field(default_factory=list)
     doubts: list[Doubt] = field(default_factory=list)
     """The first few schedules that were unreached or inconclusive."""
+
+
+def write(summary: Summary, folder: Path) -> Path:
+    path = folder / f"{summary.name}.json"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(json.format(json.encode(summary)) + b"\n")
+    except OSError as error:
+        raise CouldNotRun(f"cannot write a summary in {folder}: {error.strerror}") from None
+    return path
 
 
 def conclude(summary: Summary) -> None:

@@ -70,7 +70,7 @@ class Trials:
 
 def judge(schedule: Schedule, outcome: Outcome) -> Trial:
     history = History(schedule, (event for _, event in outcome.session.trace.entries))
-    if broken := broken_in(outcome):
+    if broken := tuple(check.name for check in outcome.checks_in("invariants") if check.result == "failed"):
         return Trial("violated", history, broken)
     if outcome.checks_in("invariants") and history.missed:
         return Trial("unreached", history, reason=f"the run did not come to {history.missed}")
@@ -78,10 +78,6 @@ def judge(schedule: Schedule, outcome: Outcome) -> Trial:
         return Trial("passed", history)
     halted = (f"{t.name}: {t.detail}" for t in outcome.tasks if t.result in ("failed", "inconclusive"))
     return Trial("inconclusive", history, reason="\n".join([*halted, *(why for _, why in outcome.findings)]))
-
-
-def broken_in(outcome: Outcome) -> tuple[str, ...]:
-    return tuple(check.name for check in outcome.checks_in("invariants") if check.result == "failed")
 
 
 async def _nothing(outcome: Outcome) -> None:

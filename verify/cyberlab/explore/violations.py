@@ -11,21 +11,23 @@ import msgspec
 import yaml
 
 from cyberlab import bundled
+from cyberlab.errors import CouldNotRun
+from cyberlab.evidence.manifest import Manifest
 from cyberlab.explore import schedules
 from cyberlab.explore.schedules import Schedule
 from cyberlab.explore.summary import Violation
-from cyberlab.explore.trial import Trials, broken_in
+from cyberlab.explore.trial import Trials
 from cyberlab.playbook.load import Play, load
 from cyberlab.playbook.model import Original
-from cyberlab.playbook.play import Outcome
+from cyberlab.verdict import Verdict
 
 FOLDER = "violations"
 MAX_KEPT = 20
 
 _CONFIRMATIONS = 3
 
-Replay = Callable[[Play, Callable[[Outcome], bool]], Awaitable[str | None]]
-"""Runs a play as `cyberlab run` does. If the outcome is one to keep, it gives the name of its bundle."""
+Replay = Callable[[Play], Awaitable[Manifest]]
+"""Runs a play as `cyberlab run` does."""
 
 
 class Violations:
@@ -35,21 +37,24 @@ class Violations:
         self._folder = artifacts.resolve() / FOLDER
         self._replay = replay
         self._known: dict[object, Violation] = {}
-        self._writing = asyncio.Lock()
+        self._confirming = asyncio.Lock()
 
     async def pursue(self, schedule: Schedule, broken: tuple[str, ...]) -> Violation | bool:
         """False if it does not recur. True if it does, but enough violations have been kept already."""
         if known := self._known.get(_kind(schedule, broken)):
             return known
         schedule, broken = await self._reduce(schedule, broken)
-        async with self._writing:
+        async with self._confirming:
             if known := self._known.get(_kind(schedule, broken)):
                 return known
-            if len(self.kept) < MAX_KEPT or not any(set(broken) <= set(kept.broken) for kept in self.kept):
-                return await self._keep(schedule, broken) or False
-        for _ in range(_CONFIRMATIONS):
-            if (await self._trials.run(schedule)).broken:
-                return True
+            is_news = not any(set(broken) <= set(kept.broken) for kept in self.kept)
+            for _ in range(_CONFIRMATIONS):
+                if not (await self._trials.run(schedule)).broken:
+                    continue
+                if len(self.kept) >= MAX_KEPT and not is_news:
+                    return True
+                if violation := await self._keep(schedule, broken):
+                    return self._known.setdefault(_kind(schedule, broken), violation)
         return False
 
     async def _reduce(self, schedule: Schedule, broken: tuple[str, ...]) -> tuple[Schedule, tuple[str, ...]]:
@@ -64,20 +69,23 @@ class Violations:
         text = playbook_for(self._trials, schedule, broken, self._folder)
         words = re.sub(r"[^a-z0-9_]+", "-", f"{schedule[0].move} {schedule[0].place}".lower())[:80].strip("-")
         path = self._folder / f"{words}-{hashlib.sha256(text.encode()).hexdigest()[:8]}.yaml"
-        was_there, bundle = path.exists(), None
-        self._folder.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, "utf-8")
+        was_there, failed = path.exists(), []
         try:
-            for _ in range(_CONFIRMATIONS):
-                if bundle := await self._replay(load(path)[0], lambda outcome: bool(broken_in(outcome))):
-                    self.kept.append(
-                        Violation([*map(str, schedule)], [*broken], f"{FOLDER}/{path.name}", bundle)
-                    )
-                    return self._known.setdefault(_kind(schedule, broken), self.kept[-1])
-            return None
+            self._folder.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, "utf-8")
+        except OSError as error:
+            raise CouldNotRun(f"cannot write a violation in {self._folder}: {error.strerror}") from None
+        try:
+            manifest = await self._replay(load(path)[0])
+            failed = [check.detail or "" for check in manifest.checks if check.result is Verdict.FAILED]
         finally:
-            if not (bundle or was_there):
+            if not (failed or was_there):
                 path.unlink()
+        if not failed:
+            return None
+        file = f"{FOLDER}/{path.name}"
+        self.kept.append(Violation([*map(str, schedule)], [*broken], file, manifest.bundle, failed[0]))
+        return self.kept[-1]
 
 
 def playbook_for(trials: Trials, schedule: Schedule, broken: Sequence[str], folder: Path) -> str:
