@@ -1,0 +1,1 @@
+"""`cyberguard actions`: the commands of the person who approves and settles actions."""

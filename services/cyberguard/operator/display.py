@@ -1,0 +1,103 @@
+"""Actions as text for a terminal. Whoever wrote a proposal must not be able to steer it, or to forge a line."""
+
+import shutil
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+
+import click
+import msgspec
+
+from cyberguard.protocol import Action, Status
+
+_NAME_WIDTH = 20
+_GUTTER = "| "
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_STATUS_COLOURS = {
+    Status.PENDING_APPROVAL: "yellow",
+    Status.EXECUTION_UNKNOWN: "yellow",
+    Status.ROLLBACK_UNKNOWN: "yellow",
+    Status.ABANDONED: "red",
+    Status.EXECUTED: "green",
+}
+
+
+def visible(text: str) -> str:
+    """Spell out every control, direction and invisible character."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def utc(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M:%S} UTC"
+
+
+def what(action: Action) -> str:
+    simulated = " (simulated)" if action.proposal.binding.execution == "simulated" else ""
+    return visible(f"{action.proposal.action} on {action.proposal.target}{simulated}")
+
+
+def table(actions: Sequence[Action]) -> str:
+    rows = [("ID", "STATUS", "UPDATED", "ACTION", "INCIDENT")]
+    rows += [
+        (visible(a.action_id), a.status, utc(a.updated_at), what(a), a.proposal.incident_id) for a in actions
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [[cell.ljust(width) for cell, width in zip(row, widths, strict=True)] for row in rows]
+    for line, action in zip(lines[1:], actions, strict=True):
+        line[1] = click.style(line[1], fg=_STATUS_COLOURS.get(action.status))
+    return "\n".join("  ".join(line).rstrip() for line in lines)
+
+
+def describe(action: Action) -> str:
+    """Every field that the proposal's digest covers, and then where the action stands."""
+    proposal = msgspec.to_builtins(action.proposal) | {"sha256": action.proposal_sha256}
+    approval = action.approval
+    state = {
+        "status": action.status,
+        "reason": action.reason,
+        "updated": utc(action.updated_at),
+        "approver": approval and approval.approver,
+        "approval expires": utc(approval.expires_at) if approval and not action.attempt else None,
+        "attempt": action.attempt or None,
+        "operation_id": action.operation and action.operation.operation_id,
+        "receipt": action.receipt,
+    }
+    known = {name: value for name, value in state.items() if value is not None}
+    return f"{section('Proposal', proposal)}\n{section('State', known)}"
+
+
+def section(title: str, fields: Mapping[str, object]) -> str:
+    return "\n".join([click.style(title, bold=True), *_fields(fields, "  ")]) + "\n"
+
+
+def _fields(fields: Mapping[str, object], indent: str) -> Iterator[str]:
+    for name, value in fields.items():
+        head = indent + visible(name)
+        if isinstance(value, list) and value:
+            are_lines = all(isinstance(item, str) for item in value)
+            value = "\n".join(value) if are_lines else {f"[{i}]": item for i, item in enumerate(value)}
+        if isinstance(value, dict) and value:
+            yield click.style(head, dim=True)
+            yield from _fields(value, indent + "  ")
+            continue
+        text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
+        head, shown = head.ljust(_NAME_WIDTH), visible(text)
+        if "\n" not in text and (" " not in text or len(head) + len(shown) < _columns()):
+            yield f"{click.style(head, dim=True)} {shown}"
+        else:
+            yield click.style(head.rstrip(), dim=True)
+            yield from _block(text, f"{indent}  {_GUTTER}")
+
+
+def _block(text: str, gutter: str) -> Iterator[str]:
+    """Behind a gutter, and wrapped here rather than by the terminal, no line can pass for a field."""
+    lines = text.removesuffix("\n").split("\n")
+    is_diff = any(line.startswith("@@ ") for line in lines)
+    for line in lines:
+        colour = _DIFF_COLOURS.get(line[:1]) if is_diff else None
+        for part in textwrap.wrap(visible(line), max(_columns() - len(gutter), 20)) or [""]:
+            yield click.style(gutter, dim=True) + click.style(part, fg=colour)
+
+
+def _columns() -> int:
+    return shutil.get_terminal_size().columns
