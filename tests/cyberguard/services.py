@@ -1,4 +1,4 @@
-"""The identity lab's services as an administrator starts them: real commands, with no runner in between."""
+"""The services as an administrator starts them: real commands, with no runner in between."""
 
 import os
 import socket
@@ -9,10 +9,16 @@ import requests
 
 from cyberguard.settings import SECRETS
 from cyberlab.lab.ports import Ports
+from tests.cyberguard.gateway.test_policy import POLICY
 from tests.support import BIN, eventually
 
 SECRET = {name: f"{name.lower()}-".ljust(40, "x") for name in SECRETS}
-TOKENS = {"identity": "LAB_ADMIN_TOKEN", "executor": "EXECUTOR_TOKEN", "gateway": "API_TOKEN"}
+TOKENS = {
+    "identity": "LAB_ADMIN_TOKEN",
+    "executor": "EXECUTOR_TOKEN",
+    "gateway": "API_TOKEN",
+    "bridge": "ALERT_TOKEN",
+}
 PROPOSAL = {
     "incident_id": "INC-1",
     "run_id": "run-1",
@@ -20,6 +26,13 @@ PROPOSAL = {
     "target": "compromised-lab",
     "reason": "leaked",
     "idempotency_key": "key-1",
+}
+ALERT = {
+    "status": "firing",
+    "fingerprint": "a1",
+    "labels": {"alertname": "PaymentsFailing", "service": "payments"},
+    "startsAt": "2026-03-01T09:00:00Z",
+    "endsAt": "0001-01-01T00:00:00Z",
 }
 
 
@@ -29,6 +42,7 @@ class Services(ExitStack):
         self.folder = folder
         self.secrets_file = folder / "secrets.env"
         self.secrets_file.write_text("".join(f"CYBERGUARD_{name}={value}\n" for name, value in SECRET.items()))
+        (folder / "policy.toml").write_text(POLICY)
         ports = Ports()
         self.callback(ports.release)
         self.port = {name: ports.reserve() for name in TOKENS}
@@ -43,6 +57,8 @@ class Services(ExitStack):
             "CYBERGUARD_DATA_DIR": str(self.folder / name),
             "CYBERGUARD_LAB_URL": self.url["identity"],
             "CYBERGUARD_AUDIT_VERIFY_URL": self.url["executor"] + "/audit/verify",
+            "CYBERGUARD_GATEWAY_URL": self.url["gateway"],
+            "CYBERGUARD_POLICY": str(self.folder / "policy.toml"),
         }
 
     def command(self, name, *options):

@@ -55,6 +55,7 @@ class Lab:
         path = re.sub(r"\{\w+\}", segment or self.action_id, route.path)
         token = "LAB_TARGET_TOKEN" if path == "/access" else None
         token = "AUDIT_READER_TOKEN" if name == "executor" and re.match("/audit/(?!witness)", path) else token
+        token = "BRIDGE_TOKEN" if (name, path) == ("gateway", "/alerts") else token
         return self.services.call(name, method or route.method, path, token, **options)
 
     def assert_refused(self, reply, status, error):
