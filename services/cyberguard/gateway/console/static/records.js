@@ -78,3 +78,13 @@ function probeTable(probes) {
   ]);
   return table(["Account", "Result", "Probes", "First", "Last"], rows);
 }
+
+export function alertCard(alert) {
+  return el(
+    "article.card",
+    el("header", el("h3", code(alert.target)), badge(alert.state)),
+    facts([["Started", utc(alert.starts_at)], ["Ended", utc(alert.ends_at)], ["Received", utc(alert.received_at)]]),
+    data({ labels: alert.labels, annotations: alert.annotations }),
+    el("p.muted.small", "An alert is not evidence, and resolved does not mean recovered."),
+  );
+}

@@ -2,10 +2,11 @@
 
 import { badge, code, disclosure, el, facts, label, moment, notice, panel, sentence, utc, words } from "./elements.js";
 import { link } from "./place.js";
-import { actionCard, evidenceCard } from "./records.js";
+import { actionCard, alertCard, evidenceCard } from "./records.js";
 import { timeline } from "./timeline.js";
 
-const STAGES = ["investigation", "approval", "remediation", "recovery_check", "completed"];
+const DECIDING = ["approval", "remediation", "recovery_check", "completed"];
+const stagesOf = (alert) => [...(alert ? ["alert_received", "investigation", "proposal"] : ["investigation"]), ...DECIDING];
 
 export function row(incident) {
   const { incident_id: id, title } = incident;
@@ -14,9 +15,9 @@ export function row(incident) {
     el(
       "a.row",
       { href: link(id), id: `row-${id}`, tabIndex: -1 },
-      el("b", title ?? id),
+      el("b", id),
       badge(incident.stage),
-      el("code.muted", title && id),
+      el("span.muted.small", title),
       el("span.muted.small", moment(incident.updated_at, 5, 16)),
     ),
   );
@@ -33,6 +34,7 @@ export function incidentView(incident) {
     heading(incident, ""),
     damage(incident),
     panel("Workflow", workflow(incident)),
+    incident.alert && panel("Alert", alertCard(incident.alert)),
     actions(incident),
     panel("Timeline", timeline(incident)),
   ];
@@ -82,9 +84,10 @@ function actions(dossier) {
 }
 
 /** A stage off the usual path, such as `blocked`, marks no step. */
-function workflow({ stage, stage_reason: reason }) {
-  const reached = STAGES.indexOf(stage);
-  const steps = STAGES.map((name, index) =>
+function workflow({ stage, stage_reason: reason, alert }) {
+  const stages = stagesOf(alert);
+  const reached = stages.indexOf(stage);
+  const steps = stages.map((name, index) =>
     el(index <= reached ? "li.reached" : "li", { ariaCurrent: index === reached ? "step" : null }, el("span", label(name))),
   );
   return [
