@@ -101,7 +101,7 @@ up:
     Console   {{ services.gateway.url }}/console
               It asks for the token in {{ up_dir }}/gateway.token
 
-    Operator  export CYBERGUARD_SECRETS_FILE={{ up_dir }}/operator.env
+    Operator  export CYBERGUARD_SECRETS_FILE={{ up_dir | quote }}/operator.env
               cyberguard actions list
 
     Agent     {{ up_dir }}/agent.env holds the gateway's address and token alone

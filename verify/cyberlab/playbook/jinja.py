@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import re
+import shlex
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property
 from typing import Any
@@ -107,6 +108,7 @@ ENVIRONMENT.filters.update(
     product=lambda left, right: [[one, other] for one in left for other in right],
     regex_findall=lambda text, pattern: re.findall(pattern, text),
     regex_replace=lambda text, pattern, replacement="": re.sub(pattern, replacement, text),
+    quote=shlex.quote,
     sha256=lambda text: hashlib.sha256(text.encode()).hexdigest(),
     to_json=lambda value: json.dumps(plain(value), ensure_ascii=False),
 )
