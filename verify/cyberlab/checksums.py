@@ -1,14 +1,30 @@
 """`SHA256SUMS`, in the form that `sha256sum -c` accepts."""
 
 import hashlib
+import re
+from collections.abc import Mapping
 from pathlib import Path
+from typing import IO
 
 NAME = "SHA256SUMS"
+
+_LINE = re.compile(r"([0-9a-f]{64}) [ *](.+)")
+
+
+def of_bytes(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def of_stream(stream: IO[bytes]) -> str:
+    digest = hashlib.sha256()
+    while piece := stream.read(256 * 1024):
+        digest.update(piece)
+    return digest.hexdigest()
 
 
 def of_file(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return of_stream(file)
 
 
 def of_folder(folder: Path) -> dict[str, str]:
@@ -17,17 +33,20 @@ def of_folder(folder: Path) -> dict[str, str]:
     return {path.relative_to(folder).as_posix(): of_file(path) for path in paths}
 
 
+def listing(digests: Mapping[str, str]) -> bytes:
+    return "".join(f"{digest}  {name}\n" for name, digest in sorted(digests.items())).encode()
+
+
 def write(folder: Path) -> None:
-    lines = (f"{digest}  {name}\n" for name, digest in of_folder(folder).items())
-    (folder / NAME).write_bytes("".join(lines).encode())
+    (folder / NAME).write_bytes(listing(of_folder(folder)))
 
 
 def parse(data: bytes) -> dict[str, str]:
     listed: dict[str, str] = {}
-    for number, line in enumerate(data.decode(errors="replace").removesuffix("\n").split("\n"), start=1):
-        digest, _, name = line.partition("  ")
-        if line and (len(digest) != 64 or not name or name in listed):
-            raise ValueError(f"line {number} of {NAME} is not a checksum of a further file")
-        if line:
-            listed[name] = digest
+    for number, line in enumerate(re.finditer(r".*\n|.+", data.decode(errors="replace")), start=1):
+        if not (found := _LINE.fullmatch(line[0].removesuffix("\n"))):
+            raise ValueError(f"line {number} of {NAME} is not a checksum and a name")
+        if found[2] in listed:
+            raise ValueError(f"{NAME} lists {found[2]} twice")
+        listed[found[2]] = found[1]
     return listed

@@ -10,6 +10,7 @@ import click
 
 from cyberlab.commands import options
 from cyberlab.errors import BadUsage
+from cyberlab.evidence.invocation import Invocation
 from cyberlab.evidence.keys import Keys
 from cyberlab.interruption import run_until_interrupted
 from cyberlab.lab.connections.pool import Pool
@@ -52,13 +53,14 @@ def main(
     if tags and not (plays := [play for play in plays if _is_tagged(play, tags)]):
         raise BadUsage(f"no play or task has the tag {' or '.join(sorted(tags))}")
     terminal = Terminal(one_at_a_time=jobs == 1 or len(plays) == 1, quiet=quiet)
-    batch = Batch(Pool(connection), artifacts, keys, terminal, extra_vars, tags)
-    run_until_interrupted(batch.run(plays, jobs), batch.pool)
-
-    verdicts = [manifest.verdict for manifest in batch.manifests]
+    with Invocation("run", artifacts, keys) as invocation:
+        batch = Batch(Pool(connection), invocation, terminal, extra_vars, tags)
+        run_until_interrupted(batch.run(plays, jobs), batch.pool)
+        verdicts = [manifest.verdict for manifest in batch.manifests]
+        invocation.verdict = worst(verdicts + [Verdict.INCONCLUSIVE] * (len(plays) - len(verdicts)))
     if len(plays) > 1:
         terminal.summary(verdicts, len(plays), time.monotonic() - started)
-    sys.exit(worst(verdicts + [Verdict.INCONCLUSIVE] * (len(plays) - len(verdicts))).exit_code)
+    sys.exit(invocation.verdict.exit_code)
 
 
 def _is_tagged(play: Play, tags: Collection[str]) -> bool:

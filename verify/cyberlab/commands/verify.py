@@ -4,34 +4,116 @@ import sys
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
-from cyberlab import checksums
 from cyberlab.commands import options
 from cyberlab.errors import BadUsage
-from cyberlab.evidence.keys import Keys
-from cyberlab.evidence.verification import Tampered, verify
+from cyberlab.evidence import storage
+from cyberlab.evidence.index import Index
+from cyberlab.evidence.keys import Keys, public_key
+from cyberlab.evidence.survey import Survey
+from cyberlab.evidence.verification import Trust
+from cyberlab.evidence.violations import Violation
+from cyberlab.report.findings import Demands, Line, lines
+from cyberlab.report.terminal import Terminal, printable
+from cyberlab.report.wording import clip, count
+from cyberlab.verdict import Verdict, worst
 
 
 @click.command("verify")
 @click.argument("path", type=click.Path(exists=True, path_type=Path))
 @options.keys
+@click.option(
+    "--public-key",
+    "public_keys",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Trust this signer, and no other. Repeat it for several.",
+)
 @click.option("--checksums-only", is_flag=True, help="Be content with integrity, without a key.")
 @click.option("--require-passed", is_flag=True, help="Also fail unless every run's own verdict is passed.")
-def main(path: Path, keys: Keys, checksums_only: bool, require_passed: bool) -> None:
-    """Check a bundle, or a folder of them, offline."""
-    bundles = [path] if (path / checksums.NAME).exists() else sorted(path.glob("LAB-*"))
-    if not bundles:
-        raise BadUsage(f"there is no bundle in {path}")
-    codes = set()
-    for bundle in bundles:
-        try:
-            verified = verify(bundle, None if checksums_only else keys)
-        except Tampered as problem:
-            click.echo(f"{bundle}: NOT INTACT: {problem}")
-            codes.add(1)
-            continue
-        trust = "intact and authenticated" if verified.authenticated else "intact, not authenticated"
-        click.echo(f"{bundle}: {trust}; the run {verified.manifest.verdict}")
-        codes.add(0 if verified.authenticated or checksums_only else 3)
-        codes.add(verified.manifest.verdict.exit_code if require_passed else 0)
-    sys.exit(1 if 1 in codes else max(codes))
+@click.option("--latest", is_flag=True, help="Check only what the newest invocation left.")
+def main(
+    path: Path,
+    keys: Keys,
+    public_keys: tuple[Path, ...],
+    checksums_only: bool,
+    require_passed: bool,
+    latest: bool,
+) -> None:
+    """Check a bundle, a folder of them, or a zip of either, offline.
+
+    Exit codes: 0 intact and authenticated, 1 refused, 3 intact but not authenticated.
+    """
+    trust = _trust(keys, public_keys, checksums_only)
+    terminal = Terminal(one_at_a_time=True, quiet=False)
+    try:
+        with storage.opened(path) as files:
+            survey = Survey(files, path.resolve().name)
+            if not path.is_dir():
+                survey.accept_lone_bundle()
+            if latest:
+                survey.keep_latest()
+            standing = _tell(terminal, path, survey, trust, Demands(not checksums_only, require_passed))
+    except Violation as violation:
+        _show(terminal, path, [Line("integrity", standing := Verdict.FAILED, "NOT INTACT", str(violation))])
+    sys.exit(standing.exit_code)
+
+
+def _trust(keys: Keys, public_keys: tuple[Path, ...], checksums_only: bool) -> Trust:
+    named = click.get_current_context().get_parameter_source("keys") is not ParameterSource.DEFAULT
+    if checksums_only:
+        if named or public_keys:
+            raise BadUsage("--checksums-only uses no key, so it cannot go with --keys or --public-key")
+        return Trust()
+    if named and not keys.folder.is_dir():
+        raise BadUsage(f"there is no keys folder at {keys.folder}")
+    if not public_keys:
+        return Trust(keys.trusted(), keys.of, insists=named)
+    signers = list(map(public_key, public_keys))
+    return Trust(signers, keys.of, insists=True) if named else Trust(signers, insists=True)
+
+
+def _tell(terminal: Terminal, root: Path, survey: Survey, trust: Trust, demands: Demands) -> Verdict:
+    for draft in sorted(survey.drafts):
+        _show(terminal, root / draft, [Line("skipped", None, "a draft", "its runner was killed or still runs")])
+    if not survey.bundles and not survey.indexes:
+        raise BadUsage(f"there is no bundle in {root}")
+    told: list[Line] = []
+    empty = not survey.bundles
+    for finding in survey.findings(trust):
+        _show(terminal, root / finding.path, said := lines(finding, demands))
+        told += said
+        empty = empty and isinstance(finding.integrity, Index) and not finding.integrity.files
+    evidence = worst(line.standing for line in told if line.standing and line.topic != "verdict")
+    standings = [line.standing for line in told if line.standing and line.counts]
+    standing = worst([*standings, Verdict.INCONCLUSIVE] if empty else standings)
+    summary = "no evidence was left" if empty else _summary(evidence, told, demands)
+    if demands.passed and any(line.topic == "verdict" and line.standing is not Verdict.PASSED for line in told):
+        summary += "; not every run passed"
+    scope = count(len(survey.bundles), "bundle")
+    scope += ", without its index" if survey.alone else f", {count(len(survey.indexes), 'index', 'indexes')}"
+    terminal.write(f"{terminal.style(summary, standing, bold=True)} ({scope})")
+    return standing
+
+
+def _summary(evidence: Verdict, told: list[Line], demands: Demands) -> str:
+    if evidence is Verdict.FAILED:
+        return "REFUSED"
+    if any(line.topic == "integrity" and line.standing is Verdict.INCONCLUSIVE for line in told):
+        return "not checked in full"
+    authenticated = evidence is Verdict.PASSED and demands.authenticated
+    return "intact and authenticated" if authenticated else "intact, not authenticated"
+
+
+def _show(terminal: Terminal, path: Path, said: list[Line]) -> None:
+    terminal.write(terminal.style(_one_line(str(path)), bold=True))
+    for line in said:
+        rest = f": {_one_line(line.rest)}" if line.rest else ""
+        terminal.write(f"  {line.topic:<10} {terminal.style(_one_line(line.lead), line.standing)}{rest}")
+    terminal.write("")
+
+
+def _one_line(text: str) -> str:
+    """A name from the evidence must not pass for a line of this report."""
+    return printable(clip(text, 1000)).replace("\n", "\\n")

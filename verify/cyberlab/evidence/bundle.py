@@ -13,9 +13,9 @@ import msgspec
 
 from cyberlab import __version__, bundled, checksums
 from cyberlab.errors import CouldNotRun, Stop
-from cyberlab.evidence import manifest
+from cyberlab.evidence import attestation, documents, dsse, manifest
 from cyberlab.evidence.inspection import inspect
-from cyberlab.evidence.keys import Keys
+from cyberlab.evidence.invocation import Invocation
 from cyberlab.evidence.manifest import Check, Kept, Manifest
 from cyberlab.lab.messages import Collect, Collected, Heal
 from cyberlab.playbook.play import Outcome
@@ -27,12 +27,12 @@ from cyberlab.verdict import Verdict
 class Bundle:
     """It is built in a hidden folder, and takes its name only when it is whole."""
 
-    def __init__(self, session: Session, artifacts: Path, keys: Keys) -> None:
+    def __init__(self, session: Session, invocation: Invocation) -> None:
         self.name = f"LAB-{session.uuid}"
-        self.path = artifacts / self.name
-        self._draft = artifacts / f".{self.name}"
+        self.path = invocation.artifacts / self.name
+        self._draft = invocation.artifacts / f".{self.name}"
         self._session = session
-        self._keys = keys
+        self._invocation = invocation
         self._labels: dict[str, Any] = {}
         self._kept: dict[str, Kept] = {}
 
@@ -72,18 +72,25 @@ class Bundle:
         names = _names_in_bundle(session.play.sources)
         for source, name in names.items():
             self._write(name, source.data)
-        described = self._manifest(outcome, names[session.play.where.source])
-        self._write_json(manifest.NAME, described)
-        self._write_json("source-tree.json", source_tree)
-        self._write("trace.json", _one_event_a_line(session.trace.document(session.masker.secrets)))
-        checksums.write(self._draft)
-        if keys := self._chain_keys():
-            self._keys.keep(self.name, keys)
+        recorded = self._manifest(outcome, names[session.play.where.source])
+        described = manifest.decode(self._write(manifest.NAME, manifest.encode(recorded)))  # now masked
+        self._write("source-tree.json", documents.pretty(source_tree))
+        self._write("trace.json", _one_event_a_line(self.name, session.trace.document(session.masker.secrets)))
+        self._sign(described)
+        self._invocation.keys.keep(self.name, self._chain_keys())
         self._draft.rename(self.path)
+        self._invocation.add_bundle(self.path)
         return described
 
     def discard(self) -> None:
         shutil.rmtree(self._draft, ignore_errors=True)
+
+    def _sign(self, described: Manifest) -> None:
+        files = dict(sorted(checksums.of_folder(self._draft).items()))
+        (self._draft / checksums.NAME).write_bytes(checksums.listing(files))
+        statement = msgspec.json.encode(attestation.statement(described, files))
+        envelope = dsse.sign(attestation.PAYLOAD_TYPE, statement, self._invocation.key)
+        (self._draft / attestation.NAME).write_bytes(envelope)
 
     def _check_copy(self) -> None:
         with suppress(OSError, ValueError):
@@ -94,7 +101,7 @@ class Bundle:
     def _judge_evidence(self, outcome: Outcome) -> None:
         broken = inspect(
             self._kept, self._labels, self._chain_keys(), lambda name: (self._draft / name).open("rb")
-        )
+        ).broken
         for name, kept in self._kept.items():
             declared = name in self._session.play.entry.breaks
             kept.broken, kept.broken_on_purpose = broken.get(name), declared and name in broken
@@ -112,6 +119,7 @@ class Bundle:
         return Manifest(
             format_version=manifest.FORMAT_VERSION,
             bundle=self.name,
+            invocation=self._invocation.id,
             lab=play.lab.name,
             play=play.name,
             playbook=playbook,
@@ -130,18 +138,16 @@ class Bundle:
             checks=[Check(t.name, Verdict(t.result), t.where, t.seconds, t.detail) for t in outcome.checks],
         )
 
-    def _write_json(self, name: str, value: object) -> None:
-        self._write(name, msgspec.json.format(msgspec.json.encode(value)) + b"\n")
-
-    def _write(self, name: str, data: bytes) -> None:
+    def _write(self, name: str, data: bytes) -> bytes:
         path = self._draft / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(self._session.masker.mask(data))
+        path.write_bytes(masked := self._session.masker.mask(data))
+        return masked
 
 
-def _one_event_a_line(trace: dict[str, Any]) -> bytes:
-    events = b",\n".join(map(msgspec.json.encode, trace["events"]))
-    return b'{"format_version":%d,"events":[\n%b\n]}\n' % (trace["format_version"], events)
+def _one_event_a_line(bundle: str, trace: dict[str, Any]) -> bytes:
+    opening = f'{{"format_version":{trace["format_version"]},"bundle":"{bundle}","events":[\n'
+    return opening.encode() + b",\n".join(map(msgspec.json.encode, trace["events"])) + b"\n]}\n"
 
 
 def _names_in_bundle(sources: list[Source]) -> dict[Source, str]:

@@ -1,41 +1,84 @@
 """Checks of the services' evidence. Each takes bytes and trusts nothing that the services computed."""
 
 import json
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import IO, Any, NamedTuple
+
+import msgspec
 
 from cyberguard import chain
+
+EXPORT_VERSION = 1
+MAX_DOCUMENT = 64 * 1024 * 1024
+MAX_RECORD = 16 * 1024 * 1024
 
 
 class Broken(Exception):
     """A file is not what its format promises."""
 
 
-def check_chain(lines: Iterable[bytes], key: str, known: Iterable[chain.Position] = ()) -> chain.Position:
-    """A whole history: every MAC, the seal, and that it ends exactly where the seal says."""
-    keyed = chain.Key(key)
-    try:
-        anchor, entries = chain.read_history(lines)
-        sealed = keyed.unseal(anchor)
-        end = chain.verify(keyed, entries, [sealed, *known])
-    except chain.ChainViolation as violation:
-        raise Broken(str(violation)) from None
-    if end != sealed:
-        raise Broken(f"record {sealed.length + 1} lies beyond the sealed length")
-    return end
+class Export(NamedTuple):
+    """What a run's export says of the ledger."""
+
+    incident_id: str
+    run_id: str
+    positions: list[chain.Position]
+    records: dict[int, bytes]
+    """Its events, in canonical form, by sequence number."""
+    reach: int
+    """The ledger's length when the export was made; 0 if the ledger could not be read."""
 
 
-def check_json(data: bytes) -> Any:
+def read_history(file: IO[bytes]) -> tuple[chain.Anchor, Iterator[chain.Entry]]:
+    return chain.read_history(iter(partial(file.readline, MAX_RECORD), b""))
+
+
+def check_chain(
+    anchor: chain.Anchor, entries: Iterable[chain.Entry], key: str | None, known: Iterable[chain.Position]
+) -> int:
+    """Its length, if it ends exactly where its anchor says. With the key, every MAC and the seal are checked."""
+    if key is None:
+        end = _follow(entries, [anchor.position, *known])
+    else:
+        keyed = chain.Key(key)
+        end = chain.verify(keyed, entries, [keyed.unseal(anchor), *known])
+    if end != anchor.position:
+        raise Broken(f"record {anchor.position.length + 1} lies beyond the sealed length")
+    return end.length
+
+
+def _follow(entries: Iterable[chain.Entry], known: list[chain.Position]) -> chain.Position:
+    """What can be seen without the key: the numbering, and which MAC stands where."""
+    places, wanted = {position.length for position in known}, sorted(set(known))
+    length, head = chain.GENESIS
+    seen = {length: head}
+    for length, (sequence, head, _) in enumerate(entries, start=1):
+        if sequence != length:
+            raise chain.RecordOutOfPlace(length, sequence)
+        if length in places:
+            seen[length] = head
+    for position in wanted:
+        if position.length > length:
+            raise chain.ChainCutShort(length, wanted[-1].length)
+        if seen.get(position.length) != position.head:
+            raise chain.ChainForked(position.length)
+    return chain.Position(length, head)
+
+
+def check_json(file: IO[bytes]) -> None:
     try:
-        return json.loads(data)
+        msgspec.json.decode(_whole(file), type=msgspec.Raw)
     except (ValueError, RecursionError) as error:
         raise Broken(f"it is not JSON: {error}") from None
 
 
-def check_export(data: bytes) -> dict[str, Any]:
+def check_export(file: IO[bytes]) -> Export:
     """One run's export: its digest, each piece of evidence's two digests, and that it holds no other run."""
-    export: dict[str, Any] = check_json(data)
     try:
+        export = json.loads(_whole(file))
+        if export["format_version"] != EXPORT_VERSION:
+            raise Broken(f"format version {export['format_version']} is unknown to this release")
         _check_digest(export, "export_sha256", "the export")
         for item in export["evidence"]:
             what = f"the evidence {item['tool_call_id']}"
@@ -46,11 +89,29 @@ def check_export(data: bytes) -> dict[str, Any]:
         records += [action["proposal"] for action in export["actions"]]
         if any((r["incident_id"], r["run_id"]) != (export["incident_id"], export["run_id"]) for r in records):
             raise Broken("it holds a record of another run")
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
-        raise Broken(f"it is not a run's export: {error!r}") from None
-    return export
+        return _claims(export)
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        raise Broken(f"it is not a run's export: {type(error).__name__}: {error}") from None
+
+
+def _claims(export: dict[str, Any]) -> Export:
+    events, audit = export["events"], export["audit"]
+    cited = [(event["sequence"], event["mac"]) for event in events]
+    records = {event["sequence"]: chain.canonical(event["record"]) for event in events}
+    if len(records) != len(events):
+        raise Broken("it holds one event twice")
+    reach = 0
+    if audit["status"] == "valid":
+        cited.append((reach := audit["length"], audit["head"]))
+    return msgspec.convert((export["incident_id"], export["run_id"], cited, records, reach), Export)
 
 
 def _check_digest(document: dict[str, Any], field: str, what: str) -> None:
     if chain.digest({name: value for name, value in document.items() if name != field}) != document[field]:
         raise Broken(f"{what} does not match its {field}")
+
+
+def _whole(file: IO[bytes]) -> bytes:
+    if len(data := file.read(MAX_DOCUMENT + 1)) > MAX_DOCUMENT:
+        raise Broken(f"it is over the limit of {MAX_DOCUMENT >> 20} MiB for a JSON document")
+    return data

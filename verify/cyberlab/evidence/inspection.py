@@ -1,12 +1,32 @@
-"""Checks a bundle's evidence files by their formats, and against each other."""
+"""Checks a bundle's evidence files by their formats, and against each other.
 
-from collections.abc import Callable, Mapping
+Where a bundle holds one chain, that is the ledger, and each export must agree with it: every event is the
+ledger's record at that place, byte for byte, and no record of the run is left out.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import IO, Any
+
+import msgspec
 
 from cyberguard import chain
 from cyberlab.evidence import formats
-from cyberlab.evidence.formats import Broken
+from cyberlab.evidence.formats import Broken, Export
 from cyberlab.evidence.manifest import Kept
+
+
+@dataclass
+class Inspection:
+    broken: dict[str, str] = field(default_factory=dict)
+    """What is wrong with each file that has something wrong."""
+    lengths: dict[str, int] = field(default_factory=dict)
+    """Of each chain that has not."""
+
+
+class _Belonging(msgspec.Struct):
+    incident_id: str | None = None
+    run_id: str | None = None
 
 
 def inspect(
@@ -14,34 +34,64 @@ def inspect(
     labels: Mapping[str, Any],
     keys: Mapping[str, str],
     read: Callable[[str], IO[bytes]],
-) -> dict[str, str]:
-    """What is wrong with each file that has something wrong. A chain whose key is not given is passed over."""
-    broken: dict[str, str] = {}
-    cited: list[chain.Position] = []
+) -> Inspection:
+    """A chain whose key is not given is checked for all but its MACs."""
+    found = Inspection()
+    exports: dict[str, Export] = {}
     one_chain = sum(entry.format == "chain" for entry in kept.values()) == 1
     for name, entry in sorted(kept.items(), key=lambda item: item[1].format == "chain"):
         try:
             with read(name) as file:
                 if entry.format == "json":
-                    formats.check_json(file.read())
+                    formats.check_json(file)
                 elif entry.format == "export":
-                    cited += _cited_by(formats.check_export(file.read()), labels)
-                elif entry.key and entry.key in keys:
-                    formats.check_chain(file, keys[entry.key], cited if one_chain else ())
-        except Broken as problem:
-            broken[name] = str(problem)
-    return broken
+                    exports[name] = _of_this_run(formats.check_export(file), labels)
+                elif entry.format == "chain":
+                    _inspect_chain(name, file, keys.get(entry.key or ""), exports if one_chain else {}, found)
+        except (Broken, chain.ChainViolation) as problem:
+            found.broken[name] = str(problem)
+    return found
 
 
-def _cited_by(export: dict[str, Any], labels: Mapping[str, Any]) -> list[chain.Position]:
-    """The ledger positions that an export rests on, once it is known to be of the manifest's run."""
-    for name in ("incident_id", "run_id"):
-        if labels.get(name, export[name]) != export[name]:
-            raise Broken(f"its {name} is {export[name]}, but the manifest's is {labels[name]}")
+def _of_this_run(export: Export, labels: Mapping[str, Any]) -> Export:
+    for name, its in (("incident_id", export.incident_id), ("run_id", export.run_id)):
+        if labels.get(name, its) != its:
+            raise Broken(f"its {name} is {its}, but the manifest's is {labels[name]}")
+    return export
+
+
+def _inspect_chain(
+    name: str, file: IO[bytes], key: str | None, exports: Mapping[str, Export], found: Inspection
+) -> None:
+    anchor, entries = formats.read_history(file)
+    disputes: dict[str, list[str]] = {each: [] for each in exports}
+    for each, export in exports.items():
+        entries = _compared(entries, export, disputes[each].append)
+    known = [position for export in exports.values() for position in export.positions]
+    found.lengths[name] = formats.check_chain(anchor, entries, key, known)
+    found.broken |= {each: f"{problems[0]} of {name}" for each, problems in disputes.items() if problems}
+
+
+def _compared(
+    entries: Iterable[chain.Entry], export: Export, dispute: Callable[[str], None]
+) -> Iterator[chain.Entry]:
+    """Passes the entries on. Only a record that mentions the run is parsed, and only the first dispute told."""
+    entries, records, mention = iter(entries), export.records, chain.canonical(export.run_id)
+    for entry in entries:
+        yield entry
+        sequence, _, body = entry
+        if sequence in records:
+            if records[sequence] != body:
+                dispute(f"its event {sequence} is not record {sequence}")
+                break
+        elif mention in body and sequence <= export.reach and _belongs(body, export):
+            dispute(f"it leaves out this run's record {sequence}")
+            break
+    yield from entries
+
+
+def _belongs(body: bytes, export: Export) -> bool:
     try:
-        cited = [chain.Position(int(event["sequence"]), event["mac"]) for event in export["events"]]
-        if export["audit"]["status"] == "valid":
-            cited.append(chain.Position(int(export["audit"]["length"]), export["audit"]["head"]))
-    except (LookupError, TypeError, ValueError) as error:
-        raise Broken(f"it is not a run's export: {error!r}") from None
-    return cited
+        return msgspec.json.decode(body, type=_Belonging) == _Belonging(export.incident_id, export.run_id)
+    except (ValueError, RecursionError):
+        return False

@@ -1,14 +1,18 @@
 """`manifest.json`: what ran, where, and what came of it."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct, field, structs
 
+from cyberlab.evidence import documents, index
 from cyberlab.verdict import Verdict
 
 NAME = "manifest.json"
 FORMAT_VERSION = 1
+BUNDLE = r"LAB-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+
+BundleName = Annotated[str, Meta(pattern=rf"^{BUNDLE}\Z")]
 
 
 class Check(Struct, omit_defaults=True):
@@ -31,7 +35,8 @@ class Kept(Struct, omit_defaults=True):
 
 class Manifest(Struct):
     format_version: int
-    bundle: str
+    bundle: BundleName
+    invocation: Annotated[str, Meta(pattern=rf"^{index.INVOCATION}\Z")]
     lab: str
     play: str
     playbook: str
@@ -41,7 +46,29 @@ class Manifest(Struct):
     started_at: datetime
     finished_at: datetime
     ran_on: dict[str, str]
-    labels: dict[str, Any]
-    """The IDs and mode labels that the lab declares."""
     evidence: dict[str, Kept]
     checks: list[Check]
+    labels: dict[str, Any] = field(default_factory=dict)
+    """The IDs and mode labels that the lab declares. In the file they stand beside the other fields."""
+
+    @property
+    def tally(self) -> str:
+        return f"{sum(check.result is Verdict.PASSED for check in self.checks):,} of {len(self.checks):,} checks"
+
+
+RESERVED = frozenset(Manifest.__struct_fields__)
+"""Names that a lab cannot give to a label."""
+
+
+def encode(manifest: Manifest) -> bytes:
+    fields = structs.asdict(manifest)
+    labels, last = fields.pop("labels"), {name: fields.pop(name) for name in ("evidence", "checks")}
+    return documents.pretty(fields | {name: labels[name] for name in labels if name not in RESERVED} | last)
+
+
+def decode(data: bytes) -> Manifest:
+    documents.check_version(NAME, data, FORMAT_VERSION)
+    manifest = documents.decode(NAME, data, Manifest)
+    fields = documents.decode(NAME, data, dict[str, Any])
+    manifest.labels = {name: value for name, value in fields.items() if name not in RESERVED}
+    return manifest

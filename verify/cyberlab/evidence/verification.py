@@ -1,54 +1,192 @@
-"""Checks a bundle offline. It never takes a key from the bundle."""
+"""Decides whether to believe a bundle or an index. It takes bytes and a trust root, and does no I/O of its own.
 
-from pathlib import Path
+A bundle is intact when:
+
+1. it holds plain files only: those in `SHA256SUMS`, that list, and the attestation;
+2. each file matches its checksum;
+3. the manifest, the trace and the folder's name are of one run;
+4. the services' evidence passes inspection, unless the manifest records that it did not when it was kept;
+5. the attestation is over exactly this `SHA256SUMS`, and states the manifest's result.
+
+An index is intact when it bears its invocation's name and all that it lists is there, unchanged.
+
+Either is authenticated when a key of the trust root signed it. No key is ever taken from the evidence.
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
-import msgspec
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from cyberlab import checksums
-from cyberlab.evidence import manifest
+from cyberlab.evidence import attestation, documents, dsse, index, manifest
+from cyberlab.evidence.files import Files, stays_inside
 from cyberlab.evidence.inspection import inspect
-from cyberlab.evidence.keys import Keys
 from cyberlab.evidence.manifest import Manifest
+from cyberlab.evidence.violations import (
+    EvidenceBroken,
+    FileAdded,
+    FileAltered,
+    FileMissing,
+    Malformed,
+    NotAFile,
+    NotAsSigned,
+    OtherRun,
+    PathEscapes,
+    SignatureInvalid,
+    SignerUntrusted,
+    UnknownFormat,
+)
+
+TRACE = "trace.json"
+
+_TRACE_OPENING = re.compile(rb'\{"format_version":\d+,"bundle":"([\w-]+)","events":\[\n')
 
 
-class Tampered(Exception):
-    pass
+@dataclass(frozen=True)
+class Trust:
+    signers: Sequence[Ed25519PublicKey] = ()
+    chain_keys: Callable[[str], Mapping[str, str] | None] = lambda bundle: None
+    """By a bundle's name; `None` for a bundle that was made elsewhere."""
+    insists: bool = False
+    """Whether the signers were named for this evidence, so that any other is a violation and not a stranger."""
 
 
-class Verified(NamedTuple):
+class Signer(NamedTuple):
+    key_id: str
+    trusted: bool
+
+
+class Chain(NamedTuple):
+    length: int
+    keyed: bool
+    """Whether its MACs were checked now, and not only at signing."""
+
+
+class Intact(NamedTuple):
     manifest: Manifest
     files: int
-    authenticated: bool
+    chains: dict[str, Chain]
 
 
-def verify(bundle: Path, keys: Keys | None) -> Verified:
-    files = _check_files(bundle)
+def check_bundle(name: str, files: Files, trust: Trust) -> Intact:
+    listed = _check_checksums(files)
+    envelope = _attestation(files)
+    statement = documents.decode(f"the statement in {attestation.NAME}", envelope.payload, attestation.Statement)
     try:
-        described = msgspec.json.decode((bundle / manifest.NAME).read_bytes(), type=Manifest)
-    except (OSError, msgspec.DecodeError) as error:
-        raise Tampered(f"{manifest.NAME} is not a manifest: {error}") from None
-    secrets = keys.of(described.bundle) if keys else {}
-    for name in described.evidence.keys() - files.keys():
-        raise Tampered(f"{name} is missing")
-    broken = inspect(described.evidence, described.labels, secrets, lambda name: (bundle / name).open("rb"))
-    for name, problem in broken.items():
-        if problem != described.evidence[name].broken:
-            raise Tampered(f"{name}: {problem}")
-    return Verified(described, len(files), bool(secrets))
+        described = manifest.decode(files.read(manifest.NAME))
+    except UnknownFormat:
+        _check_subject(statement.subject[0], files, listed)
+        raise
+    _check_one_run(name, described, files, statement.subject[0])
+    chains = _check_evidence(described, files, trust.chain_keys(described.bundle) or {})
+    _check_subject(statement.subject[0], files, listed)
+    if statement.predicate != attestation.statement(described, dict(sorted(listed.items()))).predicate:
+        raise Malformed(f"{attestation.NAME} states another result than {manifest.NAME}")
+    return Intact(described, len(listed), chains)
 
 
-def _check_files(bundle: Path) -> dict[str, str]:
+def check_bundle_signer(files: Files, trust: Trust, *, made_here: bool) -> Signer:
+    return _check_signer(attestation.NAME, _attestation(files), trust.signers, trust.insists or made_here)
+
+
+def read_index(name: str, files: Files) -> index.Index:
+    """What it says. Whether that is so is for `check_index`, and who says it for `check_index_signer`."""
+    payload = _index_envelope(name, files).payload
+    documents.check_version(name, payload, index.FORMAT_VERSION)
+    listing = documents.decode(name, payload, index.Index)
+    if index.name_of(listing.invocation) != name:
+        raise OtherRun(name, listing.invocation, "the invocation in its name")
+    return listing
+
+
+def check_index(name: str, listing: index.Index, files: Files) -> None:
+    for path in (*listing.bundles, *listing.files):
+        if not stays_inside(path):
+            raise PathEscapes(name, path)
+    for bundle, digest in listing.bundles.items():
+        if (sums := f"{bundle}/{checksums.NAME}") not in files.plain:
+            raise FileMissing(f"the bundle {bundle}")
+        if files.digest(sums) != digest:
+            raise NotAsSigned(f"the bundle {bundle}", "changed")
+    for path, digest in listing.files.items():
+        if files.digest(path) != digest:
+            raise NotAsSigned(path, "changed")
+
+
+def check_index_signer(name: str, files: Files, trust: Trust) -> Signer:
+    return _check_signer(name, _index_envelope(name, files), trust.signers, trust.insists)
+
+
+def _attestation(files: Files) -> dsse.Envelope:
+    return dsse.parse(attestation.NAME, files.read(attestation.NAME), attestation.PAYLOAD_TYPE)
+
+
+def _index_envelope(name: str, files: Files) -> dsse.Envelope:
+    return dsse.parse(name, files.read(name), index.PAYLOAD_TYPE)
+
+
+def _check_signer(name: str, envelope: dsse.Envelope, signers: Sequence[Ed25519PublicKey], insists: bool) -> Signer:
+    if key := envelope.signer_among(signers):
+        return Signer(dsse.key_id(key), trusted=True)
+    claimed = envelope.signatures[0].keyid[:64] or "without an ID"
+    if claimed in map(dsse.key_id, signers):
+        raise SignatureInvalid(name)
+    if signers and insists:
+        raise SignerUntrusted(name, claimed)
+    return Signer(claimed, trusted=False)
+
+
+def _check_checksums(files: Files) -> dict[str, str]:
+    for name, plain in sorted(files.plain.items()):
+        if not plain:
+            raise NotAFile(name)
     try:
-        listed = checksums.parse((bundle / checksums.NAME).read_bytes())
-    except (OSError, ValueError) as error:
-        raise Tampered(f"{checksums.NAME} cannot be read: {error}") from None
-    found = checksums.of_folder(bundle)
-    for name in sorted(listed.keys() | found.keys()):
-        if name not in found:
-            raise Tampered(f"{name} is missing")
-        if name not in listed:
-            raise Tampered(f"{name} is not in {checksums.NAME}")
-        if listed[name] != found[name]:
-            raise Tampered(f"{name} does not match its checksum")
+        listed = checksums.parse(files.read(checksums.NAME))
+    except ValueError as error:
+        raise Malformed(str(error)) from None
+    for name in listed:
+        if not stays_inside(name):
+            raise PathEscapes(checksums.NAME, name)
+    if added := files.plain.keys() - listed.keys() - {checksums.NAME, attestation.NAME}:
+        raise FileAdded(min(added))
+    for name, digest in listed.items():
+        if files.digest(name) != digest:
+            raise FileAltered(name)
     return listed
+
+
+def _check_one_run(folder: str, described: Manifest, files: Files, subject: attestation.Subject) -> None:
+    if re.fullmatch(manifest.BUNDLE, folder) and folder != described.bundle:
+        raise OtherRun(manifest.NAME, described.bundle, folder)
+    if subject.annotations.bundle != described.bundle:
+        raise OtherRun(attestation.NAME, subject.annotations.bundle, described.bundle)
+    with files.open(TRACE) as trace:
+        opening = _TRACE_OPENING.fullmatch(trace.readline(256))
+    if not opening:
+        raise Malformed(f"line 1 of {TRACE} is not the opening of a trace")
+    if opening[1].decode() != described.bundle:
+        raise OtherRun(TRACE, opening[1].decode(), described.bundle)
+
+
+def _check_evidence(described: Manifest, files: Files, keys: Mapping[str, str]) -> dict[str, Chain]:
+    found = inspect(described.evidence, described.labels, keys, files.open)
+    for name, problem in found.broken.items():
+        if not described.evidence[name].broken:
+            raise EvidenceBroken(name, problem)
+    return {
+        name: Chain(length, described.evidence[name].key in keys)
+        for name, length in found.lengths.items()
+        if not described.evidence[name].broken
+    }
+
+
+def _check_subject(subject: attestation.Subject, files: Files, listed: Mapping[str, str]) -> None:
+    signed = subject.annotations.files
+    for name in sorted(signed.keys() | listed.keys()):
+        if signed.get(name) != listed.get(name):
+            raise NotAsSigned(name, "added" if name not in signed else "changed" if name in listed else "removed")
+    if (subject.name, subject.digest.sha256) != (checksums.NAME, files.digest(checksums.NAME)):
+        raise NotAsSigned(checksums.NAME, "changed")

@@ -3,13 +3,12 @@
 import asyncio
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from cyberlab.errors import CouldNotRun
 from cyberlab.evidence import source_tree
 from cyberlab.evidence.bundle import Bundle
-from cyberlab.evidence.keys import Keys
+from cyberlab.evidence.invocation import Invocation
 from cyberlab.evidence.manifest import Manifest
 from cyberlab.lab.connections.pool import Pool
 from cyberlab.playbook.load import Play
@@ -21,8 +20,7 @@ from cyberlab.report.terminal import PlayReport, Terminal
 @dataclass
 class Batch:
     pool: Pool
-    artifacts: Path
-    keys: Keys
+    invocation: Invocation
     terminal: Terminal
     extra_vars: Mapping[str, Any]
     tags: Collection[str] | None = None
@@ -43,12 +41,11 @@ class Batch:
         tree = self._source_tree(play)
         async with self.pool.lease(play.needs) as connection:
             session, report = Session(play, connection, self.extra_vars), PlayReport(self.terminal, play)
-            bundle = Bundle(session, self.artifacts, self.keys)
+            bundle = Bundle(session, self.invocation)
             try:
-                outcome = await perform(session, report, self.tags, bundle.collect)
-                manifest = bundle.complete(outcome, await tree)
-            except OSError as error:
-                raise CouldNotRun(f"cannot write a bundle in {self.artifacts}: {error.strerror}") from None
+                with self.invocation.writing():
+                    outcome = await perform(session, report, self.tags, bundle.collect)
+                    manifest = bundle.complete(outcome, await tree)
             finally:
                 bundle.discard()
         report.ended(outcome, bundle.path)

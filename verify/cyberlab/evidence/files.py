@@ -1,0 +1,40 @@
+"""Evidence as verification sees it: names and bytes, wherever they are stored."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import IO
+
+from cyberlab import checksums
+from cyberlab.evidence.formats import MAX_DOCUMENT
+from cyberlab.evidence.violations import FileMissing, NotAFile, OverLimit
+
+
+@dataclass(frozen=True)
+class Files:
+    plain: Mapping[str, bool]
+    """Every name but the folders', and whether it is a plain file."""
+    opener: Callable[[str], IO[bytes]]
+
+    def open(self, name: str) -> IO[bytes]:
+        if name not in self.plain:
+            raise FileMissing(name)
+        if not self.plain[name]:
+            raise NotAFile(name)
+        return self.opener(name)
+
+    def read(self, name: str) -> bytes:
+        with self.open(name) as file:
+            if len(data := file.read(MAX_DOCUMENT + 1)) > MAX_DOCUMENT:
+                raise OverLimit(f"{name} is over the limit of {MAX_DOCUMENT >> 20} MiB")
+        return data
+
+    def digest(self, name: str) -> str:
+        with self.open(name) as file:
+            return checksums.of_stream(file)
+
+
+def stays_inside(name: str) -> bool:
+    """Whether every system would take the name for the same place below its folder."""
+    if name[1:2] == ":" or "\\" in name or "\0" in name:
+        return False
+    return {"", ".", ".."}.isdisjoint(name.split("/"))

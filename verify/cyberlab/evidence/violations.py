@@ -1,0 +1,83 @@
+"""Why evidence is refused. Each message names the file or record."""
+
+
+class Violation(Exception):
+    """The evidence is not what its signer left."""
+
+
+class FileMissing(Violation):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name} is missing")
+
+
+class FileAdded(Violation):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name} was added: it is not in SHA256SUMS")
+
+
+class FileAltered(Violation):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name} does not match its checksum")
+
+
+class NotAsSigned(Violation):
+    def __init__(self, name: str, how: str) -> None:
+        super().__init__(f"{name} was {how} after signing")
+
+
+class PathEscapes(Violation):
+    def __init__(self, where: str, name: str) -> None:
+        super().__init__(f"{where} names {name}, which is not a plain path inside it")
+
+
+class NotAFile(Violation):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name} is a link or a special file, and evidence holds only plain files")
+
+
+class OverLimit(Violation):
+    pass
+
+
+class Malformed(Violation):
+    pass
+
+
+class EvidenceBroken(Violation):
+    def __init__(self, name: str, problem: str) -> None:
+        super().__init__(f"{name}: {problem}")
+
+
+class OtherRun(Violation):
+    def __init__(self, name: str, its: str, expected: str) -> None:
+        super().__init__(f"{name} is of another run: {its}, not {expected}")
+
+
+class SignatureInvalid(Violation):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name} does not match its signature")
+
+
+class SignerUntrusted(Violation):
+    def __init__(self, name: str, claimed: str) -> None:
+        super().__init__(f"{name} is signed by another key than the trusted one; it names the key {claimed}")
+
+
+class IndexMissing(Violation):
+    def __init__(self, index: str) -> None:
+        super().__init__(
+            f"{index} is missing, so other bundles of that invocation may be too; "
+            "to check one bundle alone, give its own path"
+        )
+
+
+class NotIndexed(Violation):
+    def __init__(self, bundle: str, index: str) -> None:
+        super().__init__(f"{bundle} is not listed in {index}")
+
+
+class UnknownFormat(Exception):
+    """Nothing is known against the evidence, but this release cannot judge it."""
+
+    def __init__(self, name: str, version: int) -> None:
+        super().__init__(f"{name} has format version {version}, which this release cannot read; upgrade cyberlab")
