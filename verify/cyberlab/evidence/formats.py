@@ -37,7 +37,7 @@ def read_history(file: IO[bytes]) -> tuple[chain.Anchor, Iterator[chain.Entry]]:
 def check_chain(
     anchor: chain.Anchor, entries: Iterable[chain.Entry], key: str | None, known: Iterable[chain.Position]
 ) -> int:
-    """Its length, if it ends exactly where its anchor says. With the key, every MAC and the seal are checked."""
+    """Its length, if it ends exactly where its anchor says. With the key, its MACs and seal are checked."""
     if key is None:
         end = _follow(entries, [anchor.position, *known])
     else:

@@ -11,6 +11,7 @@ import os
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -96,7 +97,7 @@ class Keys:
         try:
             for folder in (self.folder, self.folder / "signers", self.folder / "runs"):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with open(self.folder / ".lock", "ab", opener=lambda *how: os.open(*how, 0o600)) as lock:
+            with open(self.folder / ".lock", "ab", opener=partial(os.open, mode=0o600)) as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
                 yield
         except OSError as error:
@@ -122,7 +123,7 @@ def replace(path: Path, data: bytes, mode: int, *, durably: bool = False) -> Non
     """A reader sees the old file or the new one, whole."""
     draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
-        with open(draft, "xb", opener=lambda *how: os.open(*how, mode)) as file:
+        with open(draft, "xb", opener=partial(os.open, mode=mode)) as file:
             file.write(data)
             if durably:
                 file.flush()

@@ -53,7 +53,9 @@ class Manifest(Struct):
 
     @property
     def tally(self) -> str:
-        return f"{sum(check.result is Verdict.PASSED for check in self.checks):,} of {len(self.checks):,} checks"
+        return (
+            f"{sum(check.result is Verdict.PASSED for check in self.checks):,} of {len(self.checks):,} checks"
+        )
 
 
 RESERVED = frozenset(Manifest.__struct_fields__)

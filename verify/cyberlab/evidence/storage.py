@@ -21,8 +21,16 @@ FREE_INFLATION = 16 * 1024 * 1024
 """A zip that unpacks to no more than this may do so at any ratio."""
 
 _BUFFER = 256 * 1024
-_ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, ValueError, OverflowError, OSError, RuntimeError)
-
+_ZIP_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    struct.error,
+    EOFError,
+    ValueError,
+    OverflowError,
+    OSError,
+    RuntimeError,
+)
 
 
 @contextmanager
@@ -35,7 +43,9 @@ def opened(path: Path) -> Iterator[Files]:
             raise BadUsage(f"{path} is neither a folder nor a zip")
         with path.open("rb") as file:
             if file.read(2) != b"PK":
-                raise BadUsage(f"{path} is neither a folder nor a zip; give a bundle's folder, not a file in it")
+                raise BadUsage(
+                    f"{path} is neither a folder nor a zip; give a bundle's folder, not a file in it"
+                )
             with _damage_in("the zip"):
                 archive = zipfile.ZipFile(file)
             members = _members(archive, path.stat().st_size)

@@ -100,7 +100,9 @@ class Survey:
         signer = _attempt(lambda: verification.check_bundle_signer(files, trust, made_here=made_here))
         if self.alone or described is None:
             return BundleFinding(path, integrity, signer, None)
-        return BundleFinding(path, integrity, signer, _attempt(lambda: self._index_of(path, described.invocation)))
+        return BundleFinding(
+            path, integrity, signer, _attempt(lambda: self._index_of(path, described.invocation))
+        )
 
     def _check_index(self, path: str) -> index.Index:
         if isinstance(listing := self._listing(path), Refusal):
@@ -138,7 +140,9 @@ class Survey:
         return name, self._folder(f"{folder}/" if folder else "")
 
     def _under(self, prefix: str) -> Files:
-        plain = {path.removeprefix(prefix): p for path, p in self.files.plain.items() if path.startswith(prefix)}
+        plain = {
+            path.removeprefix(prefix): p for path, p in self.files.plain.items() if path.startswith(prefix)
+        }
         return Files(plain, lambda name: self.files.opener(prefix + name))
 
 

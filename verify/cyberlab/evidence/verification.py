@@ -74,7 +74,9 @@ class Intact(NamedTuple):
 def check_bundle(name: str, files: Files, trust: Trust) -> Intact:
     listed = _check_checksums(files)
     envelope = _attestation(files)
-    statement = documents.decode(f"the statement in {attestation.NAME}", envelope.payload, attestation.Statement)
+    statement = documents.decode(
+        f"the statement in {attestation.NAME}", envelope.payload, attestation.Statement
+    )
     try:
         described = manifest.decode(files.read(manifest.NAME))
     except UnknownFormat:
@@ -128,7 +130,9 @@ def _index_envelope(name: str, files: Files) -> dsse.Envelope:
     return dsse.parse(name, files.read(name), index.PAYLOAD_TYPE)
 
 
-def _check_signer(name: str, envelope: dsse.Envelope, signers: Sequence[Ed25519PublicKey], insists: bool) -> Signer:
+def _check_signer(
+    name: str, envelope: dsse.Envelope, signers: Sequence[Ed25519PublicKey], insists: bool
+) -> Signer:
     if key := envelope.signer_among(signers):
         return Signer(dsse.key_id(key), trusted=True)
     claimed = envelope.signatures[0].keyid[:64] or "without an ID"
@@ -187,6 +191,8 @@ def _check_subject(subject: attestation.Subject, files: Files, listed: Mapping[s
     signed = subject.annotations.files
     for name in sorted(signed.keys() | listed.keys()):
         if signed.get(name) != listed.get(name):
-            raise NotAsSigned(name, "added" if name not in signed else "changed" if name in listed else "removed")
+            raise NotAsSigned(
+                name, "added" if name not in signed else "changed" if name in listed else "removed"
+            )
     if (subject.name, subject.digest.sha256) != (checksums.NAME, files.digest(checksums.NAME)):
         raise NotAsSigned(checksums.NAME, "changed")

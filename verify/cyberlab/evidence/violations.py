@@ -80,4 +80,6 @@ class UnknownFormat(Exception):
     """Nothing is known against the evidence, but this release cannot judge it."""
 
     def __init__(self, name: str, version: int) -> None:
-        super().__init__(f"{name} has format version {version}, which this release cannot read; upgrade cyberlab")
+        super().__init__(
+            f"{name} has format version {version}, which this release cannot read; upgrade cyberlab"
+        )
