@@ -13,6 +13,7 @@ import click
 
 from cyberlab.commands import options
 from cyberlab.errors import BadUsage
+from cyberlab.evidence.invocation import Invocation
 from cyberlab.evidence.keys import Keys
 from cyberlab.explore.merging import merge_all
 from cyberlab.explore.progress import Muted, Progress
@@ -100,12 +101,14 @@ def main(
     merged = merge_all(map(Path, playbooks), artifacts) if merge else []
     plays = [] if merge else _explorable(playbooks, extra_vars, overlay)
     terminal = Terminal(one_at_a_time=False, quiet=True)
-    batch = Batch(Pool(connection), artifacts, keys, terminal, extra_vars, tags)
-    tour = _Tour(batch, artifacts, Progress(terminal, artifacts, logs=not quiet))
-    for summary in merged:
-        tour.present(summary)
-    cut_short = run_until_interrupted(tour.explore(plays, limits), batch.pool)
-    sys.exit(worst(tour.verdicts + [Verdict.INCONCLUSIVE] * cut_short).exit_code)
+    with Invocation("explore", artifacts, keys) as invocation:
+        batch = Batch(Pool(connection), invocation, terminal, extra_vars, tags)
+        tour = _Tour(batch, artifacts, Progress(terminal, artifacts, logs=not quiet))
+        for summary in merged:
+            tour.present(summary)
+        cut_short = run_until_interrupted(tour.explore(plays, limits), batch.pool)
+        invocation.verdict = worst(tour.verdicts + [Verdict.INCONCLUSIVE] * cut_short)
+    sys.exit(invocation.verdict.exit_code)
 
 
 def _explorable(playbooks: Sequence[str], extra_vars: dict[str, Any], overlay: Path | None) -> list[Play]:
@@ -153,4 +156,8 @@ class _Tour:
 
     def _keep(self, summary: Summary) -> None:
         self.verdicts.append(summary.verdict)
-        self._progress.ended(summary, write(summary, self._artifacts))
+        written = write(summary, self._artifacts)
+        for path in (written, *(self._artifacts / violation.file for violation in summary.violations)):
+            if path.is_file():  # a merge may have the summaries alone
+                self._batch.invocation.add_file(path)
+        self._progress.ended(summary, written)

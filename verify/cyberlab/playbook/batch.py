@@ -59,7 +59,7 @@ class Batch:
 
     def _source_tree(self, play: Play) -> asyncio.Future[dict[str, Any]]:
         """It is read while the lab starts, and once for all the plays of a folder."""
-        playbook = play.where.source.path
+        playbook = play.origin.path
         key = (playbook.parent, play.needs.folders)
         if key not in self._source_trees:
             reading = asyncio.to_thread(source_tree.describe, playbook, play.needs.folders)
