@@ -20,8 +20,18 @@
         - import_tasks: ../tasks/rollback/roll-back.yaml
         - name: The next rollback goes further back, and not to the revision that was just left
           assert: {that: [image == "payments:good", "patches == [200, 200]"]}
+
+        - loop:
+            - {link: gateway->prometheus, do: replay_response, reason: prometheus_error}
+            - {link: gateway->prometheus, do: drop_response, reason: prometheus_unavailable}
+            - {link: gateway->apiserver, do: respond, reason: cluster_unavailable}
+          block:
+            - fault: {link: "{{ item.link }}", do: "{{ item.do }}"}
+            - import_tasks: ../tasks/rollback/verify.yaml
+            - name: With {{ item.do }} on {{ item.link }}, there is no verdict
+              assert: {that: recovery.json.decision == "inconclusive" and recovery.json.reason == item.reason}
         - import_tasks: ../tasks/rollback/verify.yaml
-        - name: That one recovers
+        - name: With both signals to be had, it has recovered
           assert: {that: incident.stage == "completed"}
 
     - tags: one-pod-fails
