@@ -4,11 +4,13 @@ from collections import defaultdict
 from datetime import datetime
 from typing import Literal
 
+from msgspec import field
 from msgspec.structs import asdict
 
+from cyberguard.errors import Unavailable
 from cyberguard.gateway import evidence
 from cyberguard.gateway.evidence import Standing
-from cyberguard.gateway.records import Alert, Evidence, Log, alert_of
+from cyberguard.gateway.records import Alert, Conclusion, Evidence, Log, alert_of, conclusions_of
 from cyberguard.gateway.witness import AuditTrouble, Witness
 from cyberguard.protocol import Action, LedgerEntry, Message
 from cyberguard.store import LogInvalid, Stored
@@ -46,6 +48,8 @@ class Dossier(Message, omit_defaults=True):
     actions: list[JudgedAction]
     alert: Alert | None = None
     """It belongs to the whole incident, so a run has none."""
+    conclusions: list[Conclusion] = field(default_factory=list)
+    """So do these."""
 
     @property
     def known_empty(self) -> bool:
@@ -67,8 +71,9 @@ async def gather(witness: Witness, log: Log, incident_id: str, run_id: str | Non
     try:
         collected, state = evidence.collected(log, incident_id, run_id), EvidenceState("valid")
         alert = None if run_id else alert_of(log, incident_id)
+        conclusions = [] if run_id else conclusions_of(log, incident_id)
     except LogInvalid as invalid:
-        collected, state, alert = [], EvidenceState("invalid", invalid.reason), None
+        collected, state, alert, conclusions = [], EvidenceState("invalid", invalid.reason), None, []
     by_action: dict[str | None, list[Stored[Evidence]]] = defaultdict(list)
     for stored in collected:
         by_action[stored.record.action_id].append(stored)
@@ -79,6 +84,15 @@ async def gather(witness: Witness, log: Log, incident_id: str, run_id: str | Non
         fields.update(verification_status=standing.status, verification=standing)
         return JudgedAction(**fields)
 
-    return Dossier(
-        audit, state, [stored.record for stored in collected], events, list(map(judged, actions)), alert
-    )
+    records = [stored.record for stored in collected]
+    return Dossier(audit, state, records, events, list(map(judged, actions)), alert, conclusions)
+
+
+async def gather_trusted(witness: Witness, log: Log, incident_id: str) -> Dossier:
+    """For a tool that decides by it: a gap must refuse, and not look like an absence."""
+    dossier = await gather(witness, log, incident_id)
+    if dossier.audit.status != "valid":
+        reason = f"the ledger cannot be relied on: {dossier.audit.reason}"
+        raise Unavailable(f"audit_{dossier.audit.status}", reason, next="try again later")
+    log.current()
+    return dossier

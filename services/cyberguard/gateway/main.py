@@ -6,6 +6,10 @@ from typing import Any
 from cyberguard import chain
 from cyberguard.clock import Clock
 from cyberguard.gateway import api, policy
+from cyberguard.gateway.agent import reading
+from cyberguard.gateway.agent.concluding import Concluding
+from cyberguard.gateway.agent.response import Response
+from cyberguard.gateway.executor_client import ExecutorClient
 from cyberguard.gateway.guardian.cases import Cases
 from cyberguard.gateway.guardian.investigation import Investigation
 from cyberguard.gateway.guardian.recovery import RecoveryCheck
@@ -51,14 +55,18 @@ async def main(settings: Settings) -> list[Route]:
 
     log = open_log(Path(settings.get("DATA_DIR", str)), key)
     witness = Witness(Client(executor), reader_token, log, clock)
-    tools = [Verification(verifiers, witness, log, clock).tool()]
+    incidents = Incidents(witness, log)
+    tools = [*reading.tools(incidents), Verification(verifiers, witness, log, clock).tool()]
+    if "EXECUTOR_TOKEN" in settings:
+        tools += Response(_executor_client(settings, executor), witness, log).tools()
     intake = []
     if "POLICY" in settings or "PROMETHEUS_URL" in settings:
         rules = _policy(settings)
         intake = [Intake(rules, log, clock).route(settings.secret("BRIDGE_TOKEN"))]
         if "PROMETHEUS_URL" in settings:
             tools += _guardian(settings, Cases(rules, log, witness, Cluster(settings), clock), executor)
-    return [*api.routes(token, tools, Incidents(witness, log), witness), *intake]
+    tools.append(Concluding(witness, log, clock).tool())
+    return [*api.routes(token, tools, incidents, witness), *intake]
 
 
 def _policy(settings: Settings) -> policy.Policy:
@@ -69,12 +77,16 @@ def _policy(settings: Settings) -> policy.Policy:
         raise BadSetting("POLICY", f"names {path}, which cannot be used: {error}") from None
 
 
+def _executor_client(settings: Settings, executor: Origin) -> ExecutorClient:
+    timeout = 5 * settings.seconds("BACKEND_TIMEOUT_SECONDS", TIMEOUT)  # one execution is up to four calls
+    return ExecutorClient(Client(executor, timeout=timeout), settings.secret("EXECUTOR_TOKEN"))
+
+
 def _guardian(settings: Settings, cases: Cases, executor: Origin) -> list[AnyTool]:
     timeout = settings.seconds("BACKEND_TIMEOUT_SECONDS", TIMEOUT)
     prometheus = Prometheus(Client(settings.origin("PROMETHEUS_URL"), timeout=timeout))
-    patient = Client(executor, timeout=5 * timeout)  # one execution is up to four calls to the API server
     return [
         *Investigation(cases, prometheus).tools(),
-        *Remediation(cases, patient, settings.secret("EXECUTOR_TOKEN")).tools(),
+        *Remediation(cases, _executor_client(settings, executor)).tools(),
         *RecoveryCheck(cases, prometheus).tools(),
     ]

@@ -99,6 +99,34 @@ class Claim(Message, tag="claim"):
         return Filing([f"claim {self.target}"])
 
 
+class Outcome(StrEnum):
+    RESOLVED = "resolved"
+    FALSE_ALARM = "false_alarm"
+    NEEDS_OPERATOR = "needs_operator"
+
+
+class Reception(StrEnum):
+    FINDING = "finding"
+    SENT_BACK = "sent_back"
+    UNSUPPORTED = "unsupported"
+
+
+class Conclusion(Message, kw_only=True, tag="conclusion"):
+    """What an agent said of an incident, and how that was received. It is never evidence."""
+
+    incident_id: str
+    outcome: Outcome
+    summary: str
+    decision: Reception
+    rests_on: list[str]
+    """The IDs of the evidence and actions that bear it out."""
+    missing: list[str]
+    at: datetime
+
+    def filing(self) -> Filing:
+        return Filing([f"conclusion {self.incident_id}"])
+
+
 class Witnessed(Message, tag="witnessed"):
     """The furthest position seen in the executor's ledger."""
 
@@ -121,7 +149,7 @@ class Noted(Message, tag="noted"):
         return Filing(["noted"], [Subject("incident", self.incident_id)])
 
 
-Record = Evidence | Alert | Claim | Witnessed | Noted
+Record = Evidence | Alert | Claim | Conclusion | Witnessed | Noted
 Log = ChainedLog[Record]
 
 
@@ -132,6 +160,10 @@ def open_log(folder: Path, key: chain.Key) -> Log:
 def alert_of(log: Log, incident_id: str) -> Alert | None:
     stored = log.latest(f"alert {incident_id}")
     return stored.record if stored and isinstance(stored.record, Alert) else None
+
+
+def conclusions_of(log: Log, incident_id: str) -> list[Conclusion]:
+    return [record for _, _, record in log.find(f"conclusion {incident_id}") if isinstance(record, Conclusion)]
 
 
 def last_look(log: Log, alert: Alert) -> Evidence | None:

@@ -9,7 +9,7 @@ from msgspec import Meta
 from cyberguard.clock import Clock
 from cyberguard.errors import Conflict, NotFound, Unavailable
 from cyberguard.gateway import evidence
-from cyberguard.gateway.dossier import JudgedAction, gather
+from cyberguard.gateway.dossier import JudgedAction, gather_trusted
 from cyberguard.gateway.policy import Policy, Signal
 from cyberguard.gateway.records import Alert, Evidence, Log, Step, alert_of
 from cyberguard.gateway.tools import new_call_id
@@ -51,11 +51,7 @@ class Cases:
 
     async def actions(self, incident_id: str) -> list[JudgedAction]:
         """The incident's rollbacks, oldest first."""
-        dossier = await gather(self.witness, self.log, incident_id)
-        if dossier.audit.status != "valid":
-            reason = f"the ledger cannot be relied on: {dossier.audit.reason}"
-            raise Unavailable(f"audit_{dossier.audit.status}", reason, next="try again later")
-        self.log.current()  # damaged evidence must refuse, not look like none
+        dossier = await gather_trusted(self.witness, self.log, incident_id)
         return [action for action in dossier.actions if action.proposal.binding.backend == "kubernetes"]
 
     async def template(self, case: Case) -> str | None:

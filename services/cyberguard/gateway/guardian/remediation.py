@@ -8,10 +8,11 @@ from datetime import datetime
 from typing import Annotated
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta
 from msgspec.structs import asdict
 
-from cyberguard.errors import Conflict, Forbidden, NotFound, Refusal, Unavailable
+from cyberguard.errors import Conflict, Forbidden, NotFound
+from cyberguard.gateway.executor_client import ESCALATE, ExecutorClient
 from cyberguard.gateway.guardian import decisions
 from cyberguard.gateway.guardian.cases import Case, Cases, IncidentRequest
 from cyberguard.gateway.guardian.decisions import Decided, Decision
@@ -20,10 +21,9 @@ from cyberguard.gateway.records import Claim, Evidence, Finding, Step
 from cyberguard.gateway.tools import AnyTool, Tool
 from cyberguard.kube import Rollback
 from cyberguard.protocol import Action, Id, Message, Name, ProposalRequest, Prose, Status
-from cyberguard.web.client import Client, NoAnswer
+from cyberguard.web.client import NoAnswer
 
 _AWAIT_APPROVAL = f"wait until a person has approved it, then {Step.ROLL_BACK.call}"
-_ESCALATE = "stop, and tell an operator"
 
 _NEXT = {
     Decision.UNKNOWN: f"{Step.ROLL_BACK.call} again, which is safe; if it stays unknown, tell an operator",
@@ -32,7 +32,6 @@ _NEXT = {
 _NEXT_AFTER_REFUSAL = {
     "approval_expired": f"{Step.QUERY.call} to start again",
     "binding_changed": f"{Step.QUERY.call} to start again",
-    "backend_unavailable": "try again later",
 }
 
 
@@ -65,16 +64,10 @@ class RolledBack(Decided, kw_only=True):
     next: str
 
 
-class _Refused(Struct):
-    error: str
-    reason: str
-
-
 class Remediation:
-    def __init__(self, cases: Cases, executor: Client, token: str) -> None:
+    def __init__(self, cases: Cases, executor: ExecutorClient) -> None:
         self._cases = cases
         self._executor = executor
-        self._token = token
         self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def tools(self) -> list[AnyTool]:
@@ -117,11 +110,7 @@ class Remediation:
                 idempotency_key=f"{request.incident_id}-{len(actions) + 1}",
                 model_mode=request.model_mode,
             )
-            try:
-                action = await self._ask("/actions/propose", proposal, proposal.idempotency_key)
-            except NoAnswer as error:
-                reason = f"the executor gave {error}"
-                raise Unavailable("executor_unavailable", reason, next=f"{Step.PROPOSE.call} again") from None
+            action = await self._executor.propose(proposal, _NEXT_AFTER_REFUSAL)
             proposed = _proposed(action)
             detail = f"a rollback of {proposed.target} to revision {proposed.rollback.to_revision} is proposed"
             source = {"inspection": breach.tool_call_id, "proposal_sha256": action.proposal_sha256}
@@ -134,7 +123,7 @@ class Remediation:
             before = _named(await self._cases.actions(request.incident_id), request, case)
             after, detail = None, "the executor gave no answer"
             with suppress(NoAnswer):
-                after = await self._ask(f"/actions/{before.action_id}/execute", {}, request.idempotency_key)
+                after = await self._executor.execute(before, _NEXT_AFTER_REFUSAL)
                 detail = after.reason or f"the action is {after.status}"
             decided = decisions.decide(before.status, after.status if after else None)
             if decided.decision is not Decision.DUPLICATE:
@@ -183,19 +172,6 @@ class Remediation:
             raise Conflict("no_breach", reason, next=f"stop, or {Step.QUERY.call} again later")
         return look
 
-    async def _ask(self, path: str, body: object, idempotency_key: str) -> Action:
-        answer = await self._executor.request("POST", path, token=self._token, json=body)
-        if answer.status == 200:
-            if (action := answer.json(Action)).proposal.idempotency_key != idempotency_key:
-                raise NoAnswer("the answer to another request")
-            return action
-        refused = answer.json(_Refused)
-        if answer.status >= 500 and refused.error != "backend_unavailable":
-            raise NoAnswer(f"a reply with status {answer.status}: {refused.reason}")  # the patch may have left
-        kinds: dict[int, type[Refusal]] = {403: Forbidden, 409: Conflict, 422: Conflict}
-        advice = _NEXT_AFTER_REFUSAL.get(refused.error, _ESCALATE)
-        raise kinds.get(answer.status, Unavailable)(refused.error, refused.reason, next=advice)
-
 
 def _named(actions: Sequence[Action], request: RollbackRequest, case: Case) -> Action:
     """The action that the request names, if it may be carried out."""
@@ -213,7 +189,7 @@ def _named(actions: Sequence[Action], request: RollbackRequest, case: Case) -> A
         )
     if action.status is Status.DENIED:
         reason = f"the proposal is denied: {action.reason or 'no reason was given'}"
-        raise Conflict("not_approved", reason, status=action.status, next=_ESCALATE)
+        raise Conflict("not_approved", reason, status=action.status, next=ESCALATE)
     return action
 
 
