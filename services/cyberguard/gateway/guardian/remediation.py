@@ -99,6 +99,7 @@ class Remediation:
             if actions and actions[-1].status in decisions.UNDISPATCHED:
                 return _proposed(actions[-1])
             settled_at = await self._last_settled(case.alert.target)
+            fresh_look(self._cases, case)  # without evidence, the cluster is not even asked
             breach = self._breach(case, settled_at, await self._cases.template(case))
             self._cases.log.append(Claim(case.alert.target, request.incident_id, settled_at))
             proposal = ProposalRequest(
