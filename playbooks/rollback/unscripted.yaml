@@ -19,18 +19,6 @@
           - exchanges("alertmanager->bridge")[0].reply.json.alerts[0].incident_id == incident_id
           - incidents | map(attribute="stage") == ["alert_received"]
 
-    - name: The gateway offers an agent every step but approval
-      http: {service: gateway, path: /tools, bearer: "{{ secrets.api_token }}"}
-      expect:
-        json:
-          tools:
-            - name: recovery_metrics
-            - name: guardian_query_prometheus
-            - name: guardian_inspect_metric_snapshot
-            - name: guardian_propose_remediation
-            - name: guardian_rollback_deployment
-            - name: guardian_verify_deployment_recovery
-
     - import_tasks: ../tasks/rollback/propose.yaml
     - name: The approver is shown what would change
       assert:

@@ -29,8 +29,10 @@ class Incidents:
             await self._catch_up()
         listed = self._log.catalog.newest("incident", before=query.before, limit=query.limit)
         dossiers = await asyncio.gather(*(gather(self._witness, self._log, each.key) for each in listed))
+        # The catalog has them as the gateway heard of them, which may be long after the ledger did.
+        found = sorted(zip(listed, dossiers, strict=True), key=lambda pair: _began(pair[1]), reverse=True)
         return {
-            "incidents": [_summary(each.key, dossier) for each, dossier in zip(listed, dossiers, strict=True)],
+            "incidents": [_summary(each.key, dossier) for each, dossier in found],
             "next_before": listed[-1].first if len(listed) == query.limit else None,
         }
 
@@ -81,6 +83,13 @@ def _summary(incident_id: str, dossier: Dossier) -> Json:
         "runs": list(dict.fromkeys(run_id for _, run_id in marks if run_id)),
         "updated_at": marks[-1][0] if marks else None,
     }
+
+
+def _began(dossier: Dossier) -> float:
+    times = [item.collected_at for item in dossier.evidence[:1]] + [each.record.at for each in dossier.events]
+    if dossier.alert:
+        times.append(dossier.alert.opened_at)
+    return min((time.timestamp() for time in times), default=0)
 
 
 def _title(dossier: Dossier) -> str | None:

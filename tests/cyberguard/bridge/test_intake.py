@@ -9,50 +9,25 @@ from contextlib import closing
 import pytest
 import requests
 
-from tests.cyberguard.gateway.test_policy import POLICY
-from tests.cyberguard.services import Services
+from tests.cyberguard.services import ALERT, Services
 from tests.support import eventually
 
 pytestmark = pytest.mark.slow
 
-ALERT = {
-    "status": "firing",
-    "fingerprint": "a1",
-    "labels": {"alertname": "PaymentsFailing", "service": "payments"},
-    "startsAt": "2026-03-01T09:00:00Z",
-    "endsAt": "0001-01-01T00:00:00Z",
-}
 
-
-class Intake(Services):
-    def __init__(self, folder):
-        super().__init__(folder)
-        self.port["bridge"], self.url["bridge"] = (
-            self.port["identity"],
-            self.url["identity"],
-        )  # it is not started
-        (folder / "policy.toml").write_text(POLICY)
-
-    def settings(self, name):
-        own = {
-            "CYBERGUARD_POLICY": str(self.folder / "policy.toml"),
-            "CYBERGUARD_GATEWAY_URL": self.url["gateway"],
-        }
-        return super().settings(name) | own
-
-    def status(self):
-        return self.call("bridge", "GET", "/status", "ALERT_TOKEN").json()
+def progress(services):
+    return services.call("bridge", "GET", "/status").json()
 
 
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
-    with Intake(tmp_path_factory.mktemp("intake")) as services:
+    with Services(tmp_path_factory.mktemp("intake")) as services:
         yield services.start("gateway", "bridge")
 
 
 def post(services, body):
     return services.call(
-        "bridge", "POST", "/alerts", "ALERT_TOKEN", data=body if isinstance(body, bytes) else json.dumps(body)
+        "bridge", "POST", "/alerts", data=body if isinstance(body, bytes) else json.dumps(body)
     )
 
 
@@ -84,12 +59,12 @@ BAD_BODIES = {
 
 @pytest.mark.parametrize(("body", "status", "cause"), BAD_BODIES.values(), ids=BAD_BODIES)
 def test_a_bad_body_gets_a_4xx_that_names_the_cause(shared, body, status, cause):
-    before = shared.status()["last_due"]
+    before = progress(shared)["last_due"]
     reply = post(shared, body)
 
     assert reply.status_code == status
     assert cause in reply.json()["reason"]
-    assert shared.status()["last_due"] == before
+    assert progress(shared)["last_due"] == before
 
 
 def test_dispositions_within_one_batch_follow_from_each_other(shared):
@@ -118,7 +93,7 @@ def test_neither_the_agents_token_nor_the_senders_can_tell_the_gateway_of_an_ale
 
 def test_a_burst_of_10000_alerts_with_the_bridge_killed_partway_loses_none_and_doubles_none(tmp_path):
     fingerprints = [f"{number:016x}" for number in range(10_000)]
-    with Intake(tmp_path) as services:
+    with Services(tmp_path) as services:
         services.start("gateway", "bridge")
         interrupted = 0
         for first in range(0, 10_000, 250):
@@ -134,7 +109,7 @@ def test_a_burst_of_10000_alerts_with_the_bridge_killed_partway_loses_none_and_d
                 services.start("bridge")
                 taken = post(services, batch).json()["alerts"]
                 assert {each["disposition"] for each in taken} in ({"created"}, {"duplicate"})
-        eventually(lambda: services.status()["caught_up"], "the forwarder", 120)
+        eventually(lambda: progress(services)["caught_up"], "the forwarder", 120)
 
     with closing(sqlite3.connect(tmp_path / "gateway/evidence.db")) as db:
         stored = Counter(json.loads(body)["fingerprint"] for (body,) in db.execute("SELECT body FROM records"))

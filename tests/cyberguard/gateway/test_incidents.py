@@ -1,0 +1,15 @@
+import pytest
+
+pytestmark = pytest.mark.slow
+
+
+def test_an_incident_that_was_verified_before_any_listing_is_listed_by_its_age(services):
+    services.start("identity", "executor", "gateway")
+    services.approved(incident_id="INC-older", idempotency_key="older")
+    action = services.executed(incident_id="INC-newer")
+    request = {"incident_id": "INC-newer", "run_id": "run-1", "scenario_id": "lab_identity"}
+    request["arguments"] = {"action_id": action["action_id"]}
+    assert services.call("gateway", "POST", "/tools/recovery/metrics", json=request).status_code == 200
+
+    listed = services.call("gateway", "GET", "/incidents").json()["incidents"]
+    assert [each["incident_id"] for each in listed] == ["INC-newer", "INC-older"]
