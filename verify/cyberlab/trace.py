@@ -27,6 +27,7 @@ class TaskEvent(msgspec.Struct, tag="task", omit_defaults=True):
     result: Result = "inconclusive"
     seconds: float = 0.0
     detail: str | None = None
+    observed: dict[str, Any] | None = None
 
 
 class Trace:

@@ -241,7 +241,7 @@ class Loader:
         return Step(module, arguments, Expectation(expect, module.result, self) if expect else None)
 
     def _group(self, verb: str, entries: dict[str, Node]) -> Group:
-        for key in entries.keys() & {"expect", "register", "until", "retries", "delay", "no_log"}:
+        for key in entries.keys() & {"expect", "register", "until", "retries", "delay", "no_log", "observed"}:
             raise entries[key].error(f"`{key}` belongs on a single task, not on `{verb}`")
         node = entries[verb]
         if verb == "import_tasks":

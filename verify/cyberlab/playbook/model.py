@@ -50,6 +50,8 @@ class Keywords(Shape):
     delay: Templated[Annotated[float, Meta(ge=0, le=3600)]] | None = None
     tags: str | list[str] = field(default_factory=list)
     no_log: bool = False
+    observed: Variables = field(default_factory=dict)
+    """Values to keep beside a task's result in the trace, such as a count. A proof reports those of checks."""
 
 
 class Launcher(Shape):

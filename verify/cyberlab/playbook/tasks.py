@@ -113,6 +113,8 @@ class TaskRunner:
         invocation = Invocation(self._session, scope, task.where, expects=step.expect is not None)
         try:
             result, mismatches = await self._persist(task, step, invocation)
+            if task.keywords.observed and not (mismatches or task.keywords.no_log):
+                event.observed = {name: value.render(scope) for name, value in task.keywords.observed.items()}
         except Stop as error:
             raise self._could_not_run(task, error, event) from None
         except asyncio.CancelledError:

@@ -5,6 +5,10 @@ from typing import NamedTuple, Protocol
 
 from cyberlab.lab.channel import Channel
 
+OWNER_VARIABLE = "CYBERLAB_OWNER"
+OWNER_LABEL = "cyberguard-lab.owner"
+"""Containers and volumes bear the variable's value, so that whoever set it can look for them afterwards."""
+
 
 class Needs(NamedTuple):
     """What a lab needs of the place where it runs. Labs with equal needs can take turns on a connection."""

@@ -1,5 +1,6 @@
 """One hardened container, from its creation to the moment that nothing is left of it."""
 
+import os
 import uuid
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from docker.types import Healthcheck, LogConfig, Mount
 
 from cyberlab.errors import CouldNotRun
 from cyberlab.images import archive, engine, targets
+from cyberlab.lab.connections.base import OWNER_LABEL, OWNER_VARIABLE
 from cyberlab.lab.connections.docker_watchdog import Watchdog, remove
 
 ARTIFACTS = "/artifacts"
@@ -60,6 +62,8 @@ class Container:
     def _create(self, image: str, command: list[str]) -> list[str]:
         """The supervisor is process 1. Docker's own init would hold the stream open to every service."""
         limits, labels = self._limits, {LABEL: self.name}
+        if owner := os.environ.get(OWNER_VARIABLE):
+            labels[OWNER_LABEL] = owner
         hardening = self._api.create_host_config(
             read_only=True,
             network_mode="none",
