@@ -9,7 +9,7 @@ from typing import Any
 from cyberlab.lab.connections.pool import Pool
 
 
-def run_until_interrupted(work: Coroutine[Any, Any, object], pool: Pool) -> bool:
+def run_until_interrupted(work: Coroutine[Any, Any, object], pool: Pool | None = None) -> bool:
     """Run the work, close the pool, and say whether a signal cut it short."""
     interrupted = False
 
@@ -31,7 +31,8 @@ def run_until_interrupted(work: Coroutine[Any, Any, object], pool: Pool) -> bool
             if not interrupted:
                 raise
         finally:
-            await pool.close()
+            if pool:
+                await pool.close()
 
     asyncio.run(main())
     return interrupted

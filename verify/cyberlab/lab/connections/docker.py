@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 async def connect(needs: Needs) -> "Docker":
-    api, image = await _abandonable(lambda: _image(needs))
+    api, image = await _abandonable(lambda: image_for(needs))
     container = Container(api, needs.image)
     places = {folder: f"{number}/{folder.name}" for number, folder in enumerate(needs.folders)}
     command = ["/opt/venv/bin/python", "-P", "-m", "cyberlab.lab.supervisor", ARTIFACTS]
@@ -57,7 +57,7 @@ class Docker:
         await asyncio.to_thread(self._container.remove)
 
 
-def _image(needs: Needs) -> tuple[APIClient, builder.Image]:
+def image_for(needs: Needs) -> tuple[APIClient, builder.Image]:
     api = engine.connect()
     if needs.dockerfile:
         return api, builder.ensure(api, targets.extended(needs.image, needs.dockerfile))
