@@ -51,6 +51,7 @@ services:
       CYBERGUARD_LAB_URL: "{{ link('identity') }}"
       CYBERGUARD_AUDIT_VERIFY_URL: "{{ link('executor') }}"
       CYBERGUARD_API_TOKEN: "{{ secrets.api_token }}"
+      CYBERGUARD_EXECUTOR_TOKEN: "{{ secrets.executor_token }}"     # for the tools that propose and execute
       CYBERGUARD_EVIDENCE_HMAC_KEY: "{{ secrets.evidence_hmac_key }}"
       CYBERGUARD_AUDIT_READER_TOKEN: "{{ secrets.audit_reader_token }}"
       CYBERGUARD_LAB_TARGET_TOKEN: "{{ secrets.target_token }}"
