@@ -6,7 +6,7 @@ from cyberguard.gateway.agent import response
 from cyberguard.gateway.dossier import Dossier, JudgedAction
 from cyberguard.gateway.guardian.decisions import awaits_verdict
 from cyberguard.gateway.records import LOOKS, Evidence, Finding, Outcome, Step, Verdict
-from cyberguard.gateway.stages import stage_of
+from cyberguard.gateway.stages import leading, stage_of
 from cyberguard.protocol import Status
 
 _HAND_OVER = f"conclude with the outcome {Outcome.NEEDS_OPERATOR}"
@@ -45,7 +45,7 @@ def grounds(outcome: Outcome, dossier: Dossier) -> Grounds:
 
 
 def _resolved(dossier: Dossier, look: Evidence | None, actions: list[JudgedAction]) -> Grounds:
-    """The newest action is verified, and no earlier one is still open."""
+    """The incident is completed, and none of its actions is still open."""
     propose, execute, verify = response.PROPOSE, response.EXECUTE, response.VERIFY
     if dossier.alert:
         propose, execute, verify = Step.PROPOSE.call, Step.ROLL_BACK.call, Step.VERIFY.call
@@ -57,14 +57,13 @@ def _resolved(dossier: Dossier, look: Evidence | None, actions: list[JudgedActio
     ]
     if not actions:
         return Grounds([], [*(_investigation(look) if dossier.alert else ()), *steps])
-    action = next(filter(awaits_verdict, actions), actions[-1])
-    if action.verification.status is Verdict.VERIFIED:
+    action = next(filter(awaits_verdict, actions), leading(actions) or actions[-1])
+    if action.verification.status is Verdict.VERIFIED and stage_of(dossier).stage == "completed":
         assert action.verification.tool_call_id
         return Grounds([action.action_id, action.verification.tool_call_id], [])
     if not awaits_verdict(action):
-        return Grounds(
-            [], [Gap("verification" if action.status is Status.EXECUTED else "execution", _HAND_OVER)]
-        )
+        failed = action.verification.status is Verdict.FAILED
+        return Grounds([], [Gap("verification" if failed else "execution", _HAND_OVER)])
     done = {Status.PENDING_APPROVAL: 1, Status.EXECUTED: 3}.get(action.status, 2)
     return Grounds([], steps[done:])
 

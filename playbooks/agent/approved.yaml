@@ -1,0 +1,31 @@
+# The action is a fixture, which touches nothing. agent/disable and agent/rollback do the real thing.
+- name: An approved incident completes after a restart
+  lab: agent
+  vars: {execution_mode: simulation}
+  tasks:
+    - import_tasks: ../tasks/agent/propose.yaml
+    - import_tasks: ../tasks/rollback/operator.yaml
+      vars: {verb: approve, body: {proposal_sha256: "{{ action.json.proposal_sha256 }}"}}
+    - import_tasks: ../tasks/agent/restart.yaml
+
+    - import_tasks: ../tasks/agent/propose.yaml
+    - name: The agent finds its proposal again, approved
+      assert:
+        that: [reply.action_id == ruling.json.action_id, reply.status == "approved"]
+      observed: {decision: "{{ reply.status }}"}
+
+    - import_tasks: ../tasks/agent/execute.yaml
+    - name: It is executed, and called a simulation
+      assert:
+        that: [reply.status == "executed", reply.result == "simulated_success"]
+      observed: {decision: "{{ reply.result }}"}
+
+    - import_tasks: ../tasks/agent/verify.yaml
+      vars: {scenario: simulated_account_takeover}
+    - import_tasks: ../tasks/agent/restart.yaml
+    - import_tasks: ../tasks/agent/conclude.yaml
+      vars: {outcome: resolved}
+    - name: Once verified it is completed, and the conclusion is a finding
+      assert:
+        that: [incident.stage == "completed", reply.decision == "finding", incident.actions | length == 1]
+      observed: {stage: "{{ incident.stage }}", decision: "{{ reply.decision }}"}

@@ -1,0 +1,8 @@
+# The agent asks for `action` to be carried out on `target`, by default the proposal's; then the cluster is observed.
+- import_tasks: call.yaml
+  vars:
+    tool: guardian_rollback_deployment
+    arguments:
+      idempotency_key: "{{ action.json.idempotency_key }}"
+      target: "{{ target | default(action.json.target) }}"
+- import_tasks: ../rollback/observe.yaml
