@@ -3,9 +3,10 @@ PLAYBOOK ?= identity/lifecycle
 
 BIN := .venv/bin
 RUNTIME := .venv/.runtime
+AGENT := .venv/.agent
 TOOLS := .venv/.tools
 
-.PHONY: lab docker-lab image check lint test soak bench
+.PHONY: lab docker-lab proof proof-fast image check lint test soak bench
 
 lab: $(RUNTIME)  ## Run PLAYBOOK on this machine, and verify its evidence
 	$(BIN)/cyberlab run "$(PLAYBOOK)" --artifacts artifacts/lab
@@ -14,6 +15,12 @@ lab: $(RUNTIME)  ## Run PLAYBOOK on this machine, and verify its evidence
 docker-lab: $(RUNTIME)  ## The same in the hardened container
 	$(BIN)/cyberlab run "$(PLAYBOOK)" -c docker --artifacts artifacts/docker-lab
 	$(BIN)/cyberlab verify artifacts/docker-lab --latest
+
+proof: $(AGENT)  ## Prove this commit fit for release, on a real cluster in Docker
+	$(BIN)/cyberlab proof
+
+proof-fast: $(AGENT)  ## The parts of that which need no Docker
+	$(BIN)/cyberlab proof --fast
 
 image: $(RUNTIME)  ## Build the image, and prepare what `docker compose` builds from
 	$(BIN)/cyberlab build
@@ -40,6 +47,10 @@ bench: $(TOOLS)  ## Measure against the peers; BENCH="checks workflow" picks som
 $(RUNTIME): pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[cluster]'
+	touch $@
+
+$(AGENT): $(RUNTIME)
+	$(BIN)/pip install --quiet --editable '.[mcp]'
 	touch $@
 
 $(TOOLS): $(RUNTIME)

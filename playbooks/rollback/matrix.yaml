@@ -14,6 +14,7 @@
     - name: Without the token an alert is refused, and nothing is stored
       assert:
         that: [tokenless.status == 401, "spool.rows[0].records == 0"]
+      observed: {decision: "{{ tokenless.json.error }}", count: "{{ spool.rows[0].records }}"}
 
     - service: {name: gateway, state: killed}
     - import_tasks: ../tasks/rollback/send.yaml
@@ -27,6 +28,7 @@
         that:
           - intake.json.alerts[0].disposition == "created"
           - incidents | map(attribute="incident_id") == [incident_id]
+      observed: {decision: "{{ intake.json.alerts[0].disposition }}", count: "{{ incidents | length }}"}
 
     - *count_spool
     - set_fact: {first: {spool: "{{ spool.rows }}", incidents: "{{ incidents }}"}}
@@ -38,6 +40,7 @@
           - intake.json.alerts[0].disposition == "duplicate"
           - spool.rows == first.spool
           - incidents == first.incidents
+      observed: {decision: "{{ intake.json.alerts[0].disposition }}", count: "{{ incidents | length }}"}
 
     - import_tasks: ../tasks/rollback/call.yaml
       vars: {tool: propose_remediation, arguments: {reason: The alert says so}}
@@ -52,6 +55,7 @@
           - hasty.json.error == "query_required"
           - incident.evidence | map(attribute="reason") == ["collected", "breach", "proposed"]
           - incident.stage == "approval"
+      observed: {decision: "{{ hasty.json.error }}", count: "{{ opened.evidence | length }}"}
 
     - set_fact: {while_firing: "{{ incident }}"}
     - import_tasks: ../tasks/rollback/alert.yaml
@@ -62,6 +66,7 @@
         that:
           - incident.alert.state == "resolved"
           - incident | omit("alert", "audit", "updated_at") == while_firing | omit("alert", "audit", "updated_at")
+      observed: {stage: "{{ incident.stage }}"}
 
     # No write without authority
 
@@ -75,6 +80,7 @@
           - incident.stage == "blocked" and incident.stage_reason == "denied"
           - marks == marks_at_first
           - patches == []
+      observed: {decision: "{{ rollback.json.error }}", stage: "{{ incident.stage }}", writes: "{{ writes }}"}
 
     - import_tasks: ../tasks/rollback/propose.yaml
     - import_tasks: ../tasks/rollback/approve.yaml
@@ -92,6 +98,7 @@
           - rollback.status == 403 and rollback.json.error == "not_allowlisted"
           - marks == marks_at_first
           - patches == []
+      observed: {decision: "{{ rollback.json.error }}", writes: "{{ writes }}"}
 
     - name: Use the executor's token to {{ item[0] }} {{ item[1] }}
       loop:
@@ -106,6 +113,7 @@
     - name: The API server forbids the executor another Deployment or namespace, Secrets, creating and deleting
       assert:
         that: tried.results | map(attribute="status") == [200, 403, 403, 403, 403, 403]
+      observed: {count: "{{ tried.results | selectattr('status', 'eq', 403) | length }}"}
 
     # One write at most
 
@@ -117,6 +125,7 @@
           - image == "payments:good"
           - marks.annotations["cyberguard.lab/incident"] == incident_id
           - writes == 1
+      observed: {decision: "{{ rollback.json.decision }}", writes: "{{ writes }}"}
 
     - set_fact: {marks_after_rollback: "{{ marks }}"}
     - import_tasks: ../tasks/rollback/roll-back.yaml
@@ -131,6 +140,7 @@
           - rollback.json == repeat.json
           - marks == marks_after_rollback
           - exchanges("executor->apiserver", method="PATCH") | length == 1
+      observed: {decision: "{{ rollback.json.decision }}", writes: "{{ writes }}"}
 
     # A crash is settled by reading. The next bad release brings the next incident.
 
@@ -153,6 +163,7 @@
           - incident.stage == "blocked" and incident.stage_reason == "execution_unknown"
           - marks == marks_at_approval
           - patches == []
+      observed: {decision: "{{ rollback.json.decision }}", stage: "{{ incident.stage }}", writes: "{{ writes }}"}
 
     - import_tasks: ../tasks/rollback/operator.yaml
       vars: {verb: cancel}
@@ -170,6 +181,7 @@
           - rollback.json.decision == "confirmed_succeeded"
           - incident.stage == "recovery_check"
           - patches == [200]
+      observed: {decision: "{{ rollback.json.decision }}", stage: "{{ incident.stage }}", writes: "{{ writes }}"}
 
     # Recovery takes both signals
 
@@ -182,6 +194,7 @@
         that:
           - recovery.json.decision == "not_recovered" and recovery.json.reason == "no_replicas"
           - incident.stage == "recovery_check"
+      observed: {decision: "{{ recovery.json.decision }}", stage: "{{ incident.stage }}"}
 
     - import_tasks: ../tasks/rollback/edit.yaml
       vars: {spec: {replicas: 1}}
@@ -193,6 +206,10 @@
           - recovery.json.decision == "recovered"
           - seen.evaluations | selectattr("at", "gt", seen.rollout_seen_at) | map(attribute="value") == [1.0] * 3
           - incident.stage == "completed"
+      observed:
+        decision: "{{ recovery.json.decision }}"
+        metric: "{{ seen.evaluations[-1].value }}"
+        threshold: {at_least: "{{ seen.signal.at_least }}"}
 
     # The end is durable and clean
 
@@ -210,6 +227,7 @@
           - completion.mac == stored.rows[0].mac
           - recovery.json.evidence == stored.rows[0].body | from_json
           - "[completion.action_id, completion.attempt, completion.target] == [action.json.action_id, 1, 'shop/payments']"
+      observed: {count: "{{ stored.rows | length }}"}
 
     - service: {name: gateway, state: started}
     - set_fact: {completed: "{{ incident }}", queries: "{{ exchanges('gateway->prometheus') | length }}"}
@@ -219,10 +237,12 @@
         that:
           - recovery.status == 409 and recovery.json.error == "already_completed"
           - exchanges("gateway->prometheus") | length == queries
+      observed: {decision: "{{ recovery.json.error }}"}
 
     - name: It still shows the incident as completed
       assert:
         that: [incident.stage == "completed", incident.evidence == completed.evidence]
+      observed: {stage: "{{ incident.stage }}"}
 
     # What can be seen from inside. The runner then removes the lab, and passes no play unless that is confirmed.
     - name: Delete the Deployment
@@ -258,3 +278,4 @@
         that:
           - response.json.status.authenticated is undefined
           - temporary.stdout == ""
+      observed: {count: "{{ temporary.stdout.split() | length }}"}

@@ -18,6 +18,7 @@ COMMANDS = {
     "build": "Build the hardened images.",
     "doctor": "Say what this machine lacks, and how to mend it.",
     "keygen": "Make a signing key and its public half.",
+    "proof": "Prove a commit fit for release, and write the report.",
 }
 
 
