@@ -1,5 +1,6 @@
 """Actions as text for a terminal. Whoever wrote a proposal must not be able to steer it, or to forge a line."""
 
+import json
 import shutil
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,11 +9,11 @@ from datetime import datetime
 import click
 import msgspec
 
-from cyberguard.protocol import Action, Status
+from cyberguard.kube import Change
+from cyberguard.protocol import Action, Json, Status
 
 _NAME_WIDTH = 20
 _GUTTER = "| "
-_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _STATUS_COLOURS = {
     Status.PENDING_APPROVAL: "yellow",
     Status.EXECUTION_UNKNOWN: "yellow",
@@ -51,6 +52,7 @@ def table(actions: Sequence[Action]) -> str:
 def describe(action: Action) -> str:
     """Every field that the proposal's digest covers, and then where the action stands."""
     proposal = msgspec.to_builtins(action.proposal) | {"sha256": action.proposal_sha256}
+    changes = _take_changes(proposal["binding"]["request"])
     approval = action.approval
     state = {
         "status": action.status,
@@ -63,7 +65,30 @@ def describe(action: Action) -> str:
         "receipt": action.receipt,
     }
     known = {name: value for name, value in state.items() if value is not None}
-    return f"{section('Proposal', proposal)}\n{section('State', known)}"
+    sections = [section("Proposal", proposal), section("State", known)]
+    return "\n".join([*sections, _difference(changes)] if changes else sections)
+
+
+def _take_changes(request: Json) -> list[Change]:
+    """Remove a template's changes from a request. Anything else of that name stays, as a field."""
+    try:
+        changes = msgspec.convert(request.get("changes"), list[Change])
+    except msgspec.ValidationError:
+        return []
+    if changes:
+        del request["changes"]
+    return changes
+
+
+def _difference(changes: Sequence[Change]) -> str:
+    """Values are JSON, so that 1 and "1" differ. A side that is absent has no line."""
+    lines = [click.style("Changes to the Pod template", bold=True)]
+    for change in changes:
+        lines += _block(change.path, "  @ ")
+        for value, sign, colour in ((change.before, "-", "red"), (change.after, "+", "green")):
+            if value is not None:
+                lines += _block(json.dumps(value, indent=2), f"    {sign} ", colour)
+    return "\n".join(lines) + "\n"
 
 
 def section(title: str, fields: Mapping[str, object]) -> str:
@@ -89,14 +114,12 @@ def _fields(fields: Mapping[str, object], indent: str) -> Iterator[str]:
             yield from _block(text, f"{indent}  {_GUTTER}")
 
 
-def _block(text: str, gutter: str) -> Iterator[str]:
+def _block(text: str, gutter: str, colour: str | None = None) -> Iterator[str]:
     """Behind a gutter, and wrapped here rather than by the terminal, no line can pass for a field."""
-    lines = text.removesuffix("\n").split("\n")
-    is_diff = any(line.startswith("@@ ") for line in lines)
-    for line in lines:
-        colour = _DIFF_COLOURS.get(line[:1]) if is_diff else None
-        for part in textwrap.wrap(visible(line), max(_columns() - len(gutter), 20)) or [""]:
-            yield click.style(gutter, dim=True) + click.style(part, fg=colour)
+    width = max(_columns() - len(gutter), 20)
+    for line in text.removesuffix("\n").split("\n"):
+        for part in textwrap.wrap(visible(line), width, drop_whitespace=False) or [""]:
+            yield click.style(gutter, fg=colour, dim=not colour) + click.style(part, fg=colour)
 
 
 def _columns() -> int:

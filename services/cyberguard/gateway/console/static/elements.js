@@ -1,11 +1,12 @@
 // Building blocks. Strings only ever become text nodes; the page's policy forbids parsing any as markup.
 
 const TONES = {
-  good: "completed verified executed recovered valid",
+  good: "completed verified executed valid no_breach finding",
   wait: `approval pending_approval pending inconclusive execution_unknown rollback_unknown simulated
-         caller_reported unavailable`,
+         caller_reported unavailable sent_back unknown`,
   busy: "remediation recovery_check approved execution_dispatched rollback_dispatched",
-  bad: "blocked failed not_recovered denied execution_rejected rollback_rejected abandoned invalid firing",
+  bad: `blocked failed denied execution_rejected rollback_rejected abandoned invalid firing breach
+        unsupported`,
 };
 const toneByWord = new Map(
   Object.entries(TONES).flatMap(([tone, listed]) => listed.split(/\s+/).map((word) => [word, tone])),
@@ -29,9 +30,12 @@ export function el(selector, ...rest) {
 
 export const tone = (word) => toneByWord.get(word) ?? "calm";
 export const words = (name) => String(name).replaceAll("_", " ");
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+/** For the services' own phrases. A name at the start, such as shop/payments, keeps its case. */
+export const sentence = (text) => text.replace(/^[a-z](?=[a-z']*(\s|$))/, (first) => first.toUpperCase());
 export const label = (name) => sentence(words(name));
 export const code = (text) => text && el("code", text);
+/** A query or a path, which wraps after its punctuation rather than within a name. */
+export const expression = (text) => el("code", text.split(/(?<=[,.{[])/).map((part) => [part, el("wbr")]));
 export const badge = (word, text = label(word)) => el(`span.badge.${tone(word)}`, text);
 
 /** In UTC, as the ledger has it. */
@@ -40,8 +44,12 @@ export function moment(iso, from = 0, to = 19) {
   return el("time", { dateTime: iso, title: iso }, new Date(iso).toISOString().replace("T", " ").slice(from, to));
 }
 
+const BRIEF = new Intl.DateTimeFormat("en-GB", {
+  day: "numeric", month: "short", hour: "2-digit", minute: "2-digit", timeZone: "UTC",
+});
+export const brief = (iso) => iso && el("time", { dateTime: iso, title: iso }, BRIEF.format(new Date(iso)));
 export const clock = (iso) => moment(iso, 11, 23);
-export const utc = (iso) => iso && [moment(iso), " UTC"];
+export const utc = (iso) => iso && [moment(iso), "\u00a0UTC"];
 
 export function panel(title, ...children) {
   return el("section.panel", { ariaLabel: title }, el("h2", title), children);
@@ -74,10 +82,7 @@ export function data(value) {
 
 function scalar(value) {
   const text = String(value);
-  if (!text.includes("\n")) return el("code", text);
-  const kind = (line) => ({ "+": ".good", "-": ".bad" })[line[0]] ?? "";
-  const isDiff = /^@@ /m.test(text);
-  return el("pre", text.split("\n").map((line) => el(`span${isDiff ? kind(line) : ""}`, line, "\n")));
+  return el(text.includes("\n") ? "pre" : "code", text);
 }
 
 /** Its content is built when it is first opened. */

@@ -54,11 +54,11 @@ let nextCursor = null;
 const list = new Pane(
   byId("incidents"),
   async (signal) => {
+    byId("newer").ariaDisabled = !cursors.length;
+    byId("page").textContent = `Page ${cursors.length + 1}`;
     const page = await gateway.incidents(cursors.at(-1), signal);
     nextCursor = page.next_before;
-    byId("newer").ariaDisabled = !cursors.length;
     byId("older").ariaDisabled = !nextCursor;
-    byId("page").textContent = `Page ${cursors.length + 1}`;
     byId("read-at").textContent = `Read at ${new Date().toISOString().slice(11, 19)} UTC`;
     if (!page.incidents.length) return el("li.empty.muted", cursors.length ? "No older incidents." : "No incidents yet.");
     return page.incidents.map(row);

@@ -1,6 +1,7 @@
-// How one action, one piece of evidence and one alert look.
+// How one action, piece of evidence, alert or conclusion looks.
 
-import { badge, clock, code, data, disclosure, el, facts, label, sentence, table, utc, words } from "./elements.js";
+import { badge, clock, code, data, disclosure, el, expression, facts, label, sentence, utc, words } from "./elements.js";
+import { observed } from "./observations.js";
 
 const NEXT_COMMAND = {
   pending_approval: "approve",
@@ -23,6 +24,7 @@ export function actionCard(action) {
       judged && badge(verification.status, verification.status === "pending" ? "Not yet verified" : undefined),
     ),
     el("p.prose", proposal.reason),
+    proposal.binding.request.changes && difference(proposal.binding.request),
     facts([
       ["Action", code(id)],
       ["Run", code(proposal.run_id) || "None"],
@@ -36,55 +38,84 @@ export function actionCard(action) {
   );
 }
 
+/** Values are JSON, so that 1 and "1" differ. A side that is absent has no line. */
+function difference({ changes, to_revision: revision }) {
+  const side = (selector, value) => value !== null && el(selector, JSON.stringify(value, null, 2));
+  return el(
+    "figure.difference",
+    el("figcaption", `The Pod template goes back to revision ${revision}`),
+    changes.map(({ path, before, after }) => [expression(path), side("del.bad", before), side("ins.good", after)]),
+  );
+}
+
 function standing({ reason, verification_scope: scope, observed_at: at }) {
   return [label(reason), at && [" at ", utc(at)], scope && el("span.muted", ` (${words(scope)})`)];
 }
 
-export const evidenceTitle = (evidence) =>
-  evidence.verdict ? "Verification" : label(evidence.tool.split("/").pop());
+export const INSPECTION = "guardian/inspect_metric_snapshot";
+const TITLES = {
+  "guardian/query_prometheus": "Prometheus query",
+  [INSPECTION]: "Inspection",
+  "guardian/propose_remediation": "Proposal",
+  "guardian/rollback_deployment": "Rollback",
+};
 
-export function evidenceCard(evidence) {
-  const probes = evidence.source.probes;
+export const evidenceTitle = ({ verdict, tool }) => (verdict ? "Verification" : (TITLES[tool] ?? tool));
+
+export const standsBy = (evidence, actions) =>
+  actions.some((action) => action.verification.tool_call_id === evidence.tool_call_id);
+
+export function evidenceBadges({ execution, verdict, tool, reason }) {
+  const finding = verdict ?? (tool === INSPECTION && reason);
+  return [execution !== "real" && badge(execution), finding && badge(finding)];
+}
+
+/** A header whose title is followed by when it happened. */
+const dated = (title, at, badges) => el("header", el("h3", title, " ", el("span.muted.small", utc(at))), badges);
+
+/** A verdict that no action stands by is history: a newer one or a rollback has overtaken it. */
+export function evidenceCard(evidence, actions) {
+  const isHistory = evidence.verdict && evidence.action_id && !standsBy(evidence, actions);
+  const badges = [isHistory && badge("history", "Does not count now"), evidenceBadges(evidence)];
   return el(
     "article.card",
-    el(
-      "header",
-      el("h3", evidenceTitle(evidence), " ", code(evidence.scenario_id)),
-      evidence.execution !== "real" && badge(evidence.execution),
-      evidence.verdict && badge(evidence.verdict),
-    ),
-    evidence.detail && el("p.prose", sentence(evidence.detail)),
-    facts([
-      ["Observed", utc(evidence.collected_at)],
+    dated(evidenceTitle(evidence), evidence.collected_at, badges),
+    evidence.detail && !evidence.source.result && el("p.prose", sentence(evidence.detail)),
+    observed(evidence),
+    evidence.verdict && facts([
       ["Action", code(evidence.action_id)],
       ["Scope", evidence.verification_scope && label(evidence.verification_scope)],
       ["Caller claimed", code(evidence.reported_verdict)],
     ]),
-    probes && probeTable(probes),
     disclosure(`evidence-${evidence.tool_call_id}`, "The whole record", () => data(evidence)),
   );
 }
 
-/** A window of probes is mostly repeats, so each account's like results share a row. */
-function probeTable(probes) {
-  const result = (probe) => probe.error ?? `${probe.status} ${probe.answer.decision}`;
-  const alike = new Map();
-  for (const probe of probes) {
-    const key = `${probe.account} ${result(probe)}`;
-    alike.set(key, [...(alike.get(key) ?? []), probe]);
-  }
-  const rows = Array.from(alike.values(), (all) => [
-    code(all[0].account), result(all[0]), all.length, clock(all[0].at), clock(all.at(-1).at),
-  ]);
-  return table(["Account", "Result", "Probes", "First", "Last"], rows);
-}
-
 export function alertCard(alert) {
+  const { alertname, ...labels } = alert.labels;
+  const { summary, ...annotations } = alert.annotations;
   return el(
     "article.card",
-    el("header", el("h3", code(alert.target)), badge(alert.state)),
-    facts([["Started", utc(alert.starts_at)], ["Ended", utc(alert.ends_at)], ["Received", utc(alert.received_at)]]),
-    data({ labels: alert.labels, annotations: alert.annotations }),
+    el("header", el("h3", alertname), badge(alert.state)),
+    summary && el("p.prose", summary),
+    el("ul.labels", Object.entries(labels).map(([name, value]) => el("li", el("span.muted", name, "="), value))),
+    facts([["Started", utc(alert.starts_at)], ["Ended", utc(alert.ends_at)], ...Object.entries(annotations)]),
     el("p.muted.small", "An alert is not evidence, and resolved does not mean recovered."),
+  );
+}
+
+/** Only a finding is stated as fact. */
+export const conclusionTitle = ({ decision, outcome }) =>
+  decision === "finding" ? label(outcome) : `Claimed: ${words(outcome)}`;
+
+export function conclusionCard(conclusion) {
+  return el(
+    "article.card",
+    dated(conclusionTitle(conclusion), conclusion.at, badge(conclusion.decision)),
+    el("blockquote.prose", conclusion.summary),
+    facts([
+      ["Rests on", conclusion.rests_on.length > 0 && conclusion.rests_on.map((id) => el("div", code(id)))],
+      ["Lacks", conclusion.missing.map(words).join(", ")],
+    ]),
   );
 }

@@ -1,8 +1,8 @@
 // The pages: a row of the list, a whole incident, and one of its runs.
 
-import { badge, code, disclosure, el, facts, label, moment, notice, panel, sentence, utc, words } from "./elements.js";
+import { badge, brief, code, disclosure, el, facts, label, notice, panel, sentence, utc, words } from "./elements.js";
 import { link } from "./place.js";
-import { actionCard, alertCard, evidenceCard } from "./records.js";
+import { actionCard, alertCard, conclusionCard, evidenceCard, INSPECTION, standsBy } from "./records.js";
 import { timeline } from "./timeline.js";
 
 const DECIDING = ["approval", "remediation", "recovery_check", "completed"];
@@ -18,7 +18,7 @@ export function row(incident) {
       el("b", id),
       badge(incident.stage),
       el("span.muted.small", title),
-      el("span.muted.small", moment(incident.updated_at, 5, 16)),
+      el("span.muted.small", brief(incident.updated_at)),
     ),
   );
 }
@@ -30,14 +30,31 @@ export function message(title, ...text) {
 }
 
 export function incidentView(incident) {
+  const { alert, evidence } = incident;
+  const isCurrent = (at) => !alert || Date.parse(at) >= Date.parse(alert.opened_at); // not from before a reopening
+  const inspection = evidence.filter((each) => each.tool === INSPECTION && isCurrent(each.collected_at)).slice(-1);
+  const verifications = evidence.filter((each) => standsBy(each, incident.actions));
+  const conclusions = incident.conclusions.filter((each) => isCurrent(each.at));
   return [
     heading(incident, ""),
     damage(incident),
     panel("Workflow", workflow(incident)),
-    incident.alert && panel("Alert", alertCard(incident.alert)),
+    alert && el("div.pair", panel("Alert", alertCard(alert)), panel("Diagnosis", cards(inspection, incident, "inspection"))),
     actions(incident),
+    verifications.length > 0 && panel("Recovery", cards(verifications, incident)),
+    conclusions.length > 0 && panel("Agent's conclusion", lastWords(conclusions).map(conclusionCard)),
     panel("Timeline", timeline(incident)),
   ];
+}
+
+/** The newest conclusion, which must not hide a finding if it is none itself. */
+function lastWords(conclusions) {
+  const finding = conclusions.findLast((each) => each.decision === "finding");
+  return conclusions.filter((each) => each === finding || each === conclusions.at(-1));
+}
+
+function cards(evidence, dossier, what) {
+  return evidence.length ? evidence.map((each) => evidenceCard(each, dossier.actions)) : none(dossier.evidence_chain, what);
 }
 
 export function runView(incident, exported) {
@@ -46,7 +63,7 @@ export function runView(incident, exported) {
     heading(incident, run.run_id),
     damage(run),
     actions(run),
-    panel("Evidence", run.evidence.length ? run.evidence.map(evidenceCard) : none(run.evidence_chain, "evidence")),
+    panel("Evidence", cards(run.evidence, run, "evidence")),
     el("div.pair", panel("Mode", mode(run)), panel("Export", exportOf(exported))),
   ];
 }
@@ -83,6 +100,8 @@ function actions(dossier) {
   return panel("Actions", dossier.actions.length ? dossier.actions.map(actionCard) : none(dossier.audit, "action"));
 }
 
+const SIDE_EXITS = { cleared: "The inspection found no breach", rolled_back: "An operator undid the action" };
+
 /** A stage off the usual path, such as `blocked`, marks no step. */
 function workflow({ stage, stage_reason: reason, alert }) {
   const stages = stagesOf(alert);
@@ -92,7 +111,7 @@ function workflow({ stage, stage_reason: reason, alert }) {
   );
   return [
     reached >= 0 && el(stage === "completed" ? "ol.steps.good" : "ol.steps.busy", steps),
-    (reached < 0 || reason) && el("p.stage", badge(stage), " ", reason && label(reason)),
+    (reached < 0 || reason) && el("p.stage", badge(stage), " ", reason ? label(reason) : SIDE_EXITS[stage]),
   ];
 }
 
@@ -123,8 +142,8 @@ function exportOf({ bytes, text, json, intact }) {
   const preview = () => el("textarea", { id: "bytes", ariaLabel: "The export", readOnly: true, rows: 14, value: text });
   return [
     facts([["SHA-256", code(json.export_sha256)], ["Digest", check.get(intact)]]),
-    el("p", el("button.primary", { id: "download", onclick: download }, "Download"),
-      el("span.muted.small", ` ${bytes.byteLength.toLocaleString("en")} bytes of JSON`)),
+    el("p.download", el("button.primary", { id: "download", onclick: download }, "Download"),
+      el("span.muted.small", `${bytes.byteLength.toLocaleString("en")} bytes of JSON`)),
     disclosure("preview", "Preview", preview),
   ];
 }
