@@ -2,6 +2,7 @@
 
 import re
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import requests
@@ -17,16 +18,25 @@ class Held:
             line = process.stdout.readline()
             assert line, self.out
             self.out += line
-        self.operator_file = Path(re.search(r"/\S+/operator\.env", self.out)[0])
-        self.settings = read_secrets_file(self.operator_file)
 
-    def post(self, service, path, **body):
+    @cached_property
+    def operator_file(self):
+        return Path(re.search(r"/\S+/operator\.env", self.out)[0])
+
+    @cached_property
+    def settings(self):
+        return read_secrets_file(self.operator_file)
+
+    def request(self, service, path, **body):
         token = self.settings["API_TOKEN" if service == "gateway" else "EXECUTOR_TOKEN"]
         with requests.Session() as session:
             session.trust_env = False
             session.headers["Authorization"] = f"Bearer {token}"
             session.headers["X-Approval-Secret"] = self.settings["APPROVAL_SECRET"]
-            reply = session.post(self.settings[f"{service.upper()}_URL"] + path, json=body, timeout=30)
+            return session.post(self.settings[f"{service.upper()}_URL"] + path, json=body, timeout=30)
+
+    def post(self, service, path, **body):
+        reply = self.request(service, path, **body)
         assert reply.ok, reply.text
         return reply.json()
 
@@ -37,8 +47,8 @@ class Held:
 
 
 @contextmanager
-def held(folder, name):
-    with Project(folder).start("up", name) as process:
+def held(folder, *arguments):
+    with Project(folder).start("up", *arguments) as process:
         try:
             yield Held(process)
         finally:

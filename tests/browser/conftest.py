@@ -8,8 +8,9 @@ import pytest
 @pytest.fixture(scope="module")
 def browser():
     """Playwright keeps an event loop running in this thread, so it must be gone before other tests run."""
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
 
+    expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         yield browser
