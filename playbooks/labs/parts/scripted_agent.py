@@ -14,7 +14,7 @@ from cyberguard.web.routes import Call, Route, alive, bearer
 try:
     from mcp import Client, StdioServerParameters
 except ModuleNotFoundError:
-    sys.exit("the scripted agent needs the MCP SDK: pip install 'cyberguard-lab[mcp]', or run with -c docker")
+    sys.exit("the scripted agent needs the MCP SDK: pip install 'mcp>=2.4,<3', or run with -c docker")
 
 
 async def main() -> None:

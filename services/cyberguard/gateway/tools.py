@@ -19,16 +19,32 @@ class Tool(Generic[Request]):
     description: str
     request: type[Request]
     run: Callable[[Request], Awaitable[object]]
+    read_only: bool = False
+    """It changes nothing and stores no evidence, so an agent's host need not ask before calling it."""
 
     def listing(self) -> Json:
         (reference,), definitions = msgspec.json.schema_components([self.request])
-        schema = definitions.pop(reference["$ref"].rpartition("/")[2])
         return {
             "name": self.name.replace("/", "_"),
             "path": f"/tools/{self.name}",
             "description": self.description,
-            "input_schema": schema | ({"$defs": definitions} if definitions else {}),
+            "input_schema": _plain(reference, definitions),
+            "read_only": self.read_only,
         }
+
+
+def _plain(schema: Any, definitions: Json) -> Any:
+    """The same schema without references or look-aheads, which not every reader of schemas knows."""
+    if isinstance(schema, list):
+        return [_plain(each, definitions) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    own = {key: _plain(value, definitions) for key, value in schema.items()}
+    if isinstance(own.get("pattern"), str):
+        own["pattern"] = own["pattern"].replace(r"$(?!\n)", "$")  # only Python's `$` lets a newline follow
+    if reference := own.pop("$ref", None):
+        return _plain(definitions[reference.rpartition("/")[2]], definitions) | own
+    return own
 
 
 AnyTool = Tool[Any]

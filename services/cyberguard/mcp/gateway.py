@@ -27,6 +27,7 @@ class Listed(Struct):
     path: str
     description: str
     input_schema: Json
+    read_only: bool
 
 
 class _Registry(Struct):

@@ -28,7 +28,7 @@ def main(secrets_file: Path | None) -> None:
     It needs CYBERGUARD_GATEWAY_URL and CYBERGUARD_API_TOKEN, and refuses any other role's secret.
     """
     if not find_spec("mcp"):
-        raise click.ClickException("this needs the MCP SDK: pip install 'cyberguard-lab[mcp]'")
+        raise click.ClickException("this needs the MCP SDK: pip install 'mcp>=2.4,<3'")
     filed = read_secrets_file(secrets_file) if secrets_file else {}
     address = {f"{PREFIX}GATEWAY_URL": filed.get("GATEWAY_URL", _DEFAULT_URL)}
     environ = {name: value for name, value in os.environ.items() if value}

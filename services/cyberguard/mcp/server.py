@@ -7,7 +7,7 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
-from cyberguard.mcp.gateway import Gateway, Refused
+from cyberguard.mcp.gateway import Gateway, Listed, Refused
 
 _INSTRUCTIONS = (
     "These tools investigate incidents and carry out what a person has approved. Start with incidents_list. "
@@ -22,10 +22,7 @@ async def serve(gateway: Gateway) -> None:
             listed = await gateway.tools()
         except Refused as refused:
             raise MCPError(types.INTERNAL_ERROR, str(refused), refused.refusal) from None
-        tools = [
-            types.Tool(name=t.name, description=t.description, input_schema=t.input_schema) for t in listed
-        ]
-        return types.ListToolsResult(tools=tools)
+        return types.ListToolsResult(tools=list(map(_offered, listed)))
 
     async def call_tool(_: ServerRequestContext, call: types.CallToolRequestParams) -> types.CallToolResult:
         try:
@@ -44,3 +41,12 @@ async def serve(gateway: Gateway) -> None:
     )
     async with stdio_server() as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())
+
+
+def _offered(tool: Listed) -> types.Tool:
+    return types.Tool(
+        name=tool.name,
+        description=tool.description,
+        input_schema=tool.input_schema,
+        annotations=types.ToolAnnotations(read_only_hint=tool.read_only, open_world_hint=False),
+    )

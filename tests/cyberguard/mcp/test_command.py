@@ -32,7 +32,7 @@ def test_without_the_sdk_it_says_how_to_install_it():
     done = subprocess.run([sys.executable, "-c", code], env=TOKEN, input="", capture_output=True, text=True)
 
     assert done.returncode == 1
-    assert "pip install 'cyberguard-lab[mcp]'" in done.stderr
+    assert "pip install 'mcp>=2.4,<3'" in done.stderr
 
 
 @pytest.mark.slow
@@ -58,6 +58,11 @@ def test_a_client_of_the_older_handshake_outlasts_the_gateway_and_gets_its_word(
 
     names = ["incidents_list", "incidents_show", "recovery_metrics", "guardian_conclude"]
     assert [tool.name for tool in tools] == names, "without EXECUTOR_TOKEN, nothing proposes or executes"
+    assert [tool.annotations.read_only_hint for tool in tools] == [True, True, False, False]
+    schemas = {tool.name: tool.input_schema for tool in tools}
+    assert not any(mark in json.dumps(schemas) for mark in ("$ref", "(?!"))
+    assert "resolved" in schemas["guardian_conclude"]["properties"]["outcome"]["enum"]
+    assert "action_id" in schemas["recovery_metrics"]["properties"]["arguments"]["properties"]
     assert refusal.is_error
     assert json.loads(refusal.content[0].text) == refusal.structured_content
     assert refusal.structured_content == {

@@ -30,6 +30,7 @@ def tools(incidents: Incidents) -> list[AnyTool]:
             f"`next_before` as `before`. {_CAUTION}",
             PageQuery,
             incidents.page,
+            read_only=True,
         ),
         Tool(
             "incidents/show",
@@ -37,5 +38,6 @@ def tools(incidents: Incidents) -> list[AnyTool]:
             f"to see whether a person has approved, or to take up work again. {_CAUTION}",
             ShowRequest,
             show,
+            read_only=True,
         ),
     ]

@@ -20,7 +20,7 @@ from cyberguard.web.client import NoAnswer
 
 PROPOSE = "call response_propose_action"
 EXECUTE = "call response_execute_action"
-VERIFY = "call recovery_metrics with the action_id and run_id"
+VERIFY = "call recovery_metrics with the run_id, and the action_id in its `arguments`"
 
 _AWAIT_APPROVAL = f"wait until a person has approved it, then {EXECUTE}"
 _READ_AGAIN = f"{EXECUTE} again, which is safe; if the outcome stays unknown, tell an operator"
