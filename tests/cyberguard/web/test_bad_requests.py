@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from cyberguard.settings import Settings
 from cyberguard.web.routes import MIB
 from tests.cyberguard.services import PROPOSAL, SECRET, TOKENS, Services
+from tests.support import ROOT
 
 pytestmark = pytest.mark.slow
 
@@ -153,3 +154,12 @@ def test_a_proposal_with_a_wrong_field_is_refused_by_that_fields_name(shared_lab
     assert reply.status_code == 422
     assert field in reply.json()["reason"]
     shared_lab.assert_unharmed()
+
+
+def test_the_manual_lists_every_route(lab):
+    manual = (ROOT / "docs/http-api.md").read_text()
+    routes = [
+        f"`{r.method} {r.path}`" for _, r in lab.routes if not r.path.startswith(("/tools/", "/console/"))
+    ]
+
+    assert [route for route in routes if route not in manual] == []
