@@ -6,10 +6,13 @@ from cyberlab.proof.report import allowed
 from cyberlab.proof.scan import objections, secrets_in
 
 COMMIT = "0123456789abcdef" * 2 + "01234567"
-MASKER = secrets_in({"DEPLOY_TOKEN": "correct-horse\n", "BRANCH": "rolled_back", "API_KEY": "1"})
+MASKER = secrets_in(
+    {"DEPLOY_TOKEN": "correct-horse\n", "BRANCH": "rolled_back", "API_KEY": "1", "PASSWORD": "Grüße aus Köln"}
+)
 PLANTED = {
     "a masked secret": ("got [secret:api_token]", "a secret"),
     "a secret of the environment": ("it is correct-horse!", "a secret"),
+    "one that is not ASCII": ("Grüße aus Köln", "a secret"),
     "random hexadecimal": ("f3" * 24, "a secret"),
     "a ServiceAccount token": ("eyJhbGciOiJSUzI1.e30.c2ln", "a secret"),
     "a private key": ("-----BEGIN PRIVATE KEY-----", "a secret"),

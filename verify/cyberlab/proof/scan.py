@@ -26,9 +26,9 @@ _BY_TEXT = {
 def secrets_in(environment: Mapping[str, str]) -> Masker:
     return Masker(
         {
-            name: value.strip()
+            name: value.strip().encode(errors="replace").decode()
             for name, value in environment.items()
-            if _SECRET_VARIABLE.search(name) and len(value.strip()) >= _SHORTEST_SECRET and value.isascii()
+            if _SECRET_VARIABLE.search(name) and len(value.strip()) >= _SHORTEST_SECRET
         }
     )
 
