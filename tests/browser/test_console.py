@@ -129,6 +129,22 @@ def test_a_conclusion_without_support_is_only_a_claim(page, lab):
     expect(shown.locator("blockquote")).to_have_text([MARKUP] * 2)
 
 
+def test_a_run_shows_itself_alone_and_the_incident_also_what_has_no_run(page, services):
+    services.start("executor", "gateway", EXECUTION_MODE="simulation")
+    for run in ("run-1", "run-2", None):
+        action = services.executed(run_id=run, idempotency_key=f"key-{run}", reason=f"Reason of {run}")
+        ids = {"incident_id": "INC-1", "run_id": run, "scenario_id": "simulated_account_takeover"}
+        body = ids | {"arguments": {"action_id": action["action_id"]}}
+        assert services.call("gateway", "POST", "/tools/recovery/metrics", json=body).ok
+    unlock(page, services.handout, "INC-1")
+    expect(page.locator(".timeline .run")).to_have_text(["run-1"] * 5 + ["run-2"] * 5 + ["no run"] * 5)
+    page.get_by_label("Run", exact=True).select_option("run-2")
+    expect(panel(page, "Actions").locator(".prose")).to_have_text(["Reason of run-2"])
+    expect(panel(page, "Evidence").locator(".prose")).to_have_text(["disable_account was simulated"])
+    expect(panel(page, "Mode")).to_contain_text("Simulated")
+    expect(panel(page, "Workflow")).to_have_count(0)
+
+
 def test_markup_in_an_alert_is_text(page, services):
     services.start("executor", "gateway", "bridge")
     alert = ALERT | {

@@ -18,7 +18,7 @@ function reading(signal, samples, word) {
     "div.reading",
     el(
       "p",
-      samples.length ? el(`b.${tone(word)}`, samples.map(number).join(" · ")) : el("b.calm", "No value"),
+      samples.length ? el(`b.${tone(word)}`, samples.map(number).join(" · ")) : el("b.calm", "Not evaluated"),
       el("span.muted", `Healthy is ${threshold}`),
     ),
     expression(signal.query),

@@ -5,6 +5,7 @@ import { observed } from "./observations.js";
 
 const NEXT_COMMAND = {
   pending_approval: "approve",
+  approved: "execute",
   execution_unknown: "reconcile",
   rollback_unknown: "reconcile",
   abandoned: "reconcile",
@@ -65,22 +66,26 @@ export const evidenceTitle = ({ verdict, tool }) => (verdict ? "Verification" : 
 export const standsBy = (evidence, actions) =>
   actions.some((action) => action.verification.tool_call_id === evidence.tool_call_id);
 
-export function evidenceBadges({ execution, verdict, tool, reason }) {
+/** A verdict that no action stands by is history, as after a newer one or a rollback. */
+export function evidenceBadges(evidence, actions) {
+  const { execution, verdict, tool, reason } = evidence;
   const finding = verdict ?? (tool === INSPECTION && reason);
-  return [execution !== "real" && badge(execution), finding && badge(finding)];
+  return [
+    verdict && evidence.action_id && !standsBy(evidence, actions) && badge("history", "Does not count now"),
+    execution !== "real" && badge(execution),
+    finding && badge(finding),
+  ];
 }
 
 /** A header whose title is followed by when it happened. */
 const dated = (title, at, badges) => el("header", el("h3", title, " ", el("span.muted.small", utc(at))), badges);
 
-/** A verdict that no action stands by is history: a newer one or a rollback has overtaken it. */
 export function evidenceCard(evidence, actions) {
-  const isHistory = evidence.verdict && evidence.action_id && !standsBy(evidence, actions);
-  const badges = [isHistory && badge("history", "Does not count now"), evidenceBadges(evidence)];
+  const isAllInReading = evidence.source.signal && evidence.source.result;
   return el(
     "article.card",
-    dated(evidenceTitle(evidence), evidence.collected_at, badges),
-    evidence.detail && !evidence.source.result && el("p.prose", sentence(evidence.detail)),
+    dated(evidenceTitle(evidence), evidence.collected_at, evidenceBadges(evidence, actions)),
+    evidence.detail && !isAllInReading && el("p.prose", sentence(evidence.detail)),
     observed(evidence),
     evidence.verdict && facts([
       ["Action", code(evidence.action_id)],

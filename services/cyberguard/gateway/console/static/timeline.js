@@ -17,13 +17,13 @@ function ofEvent({ sequence, mac, record }, proposals) {
   };
 }
 
-function ofEvidence(evidence) {
+function ofEvidence(evidence, actions) {
   return {
     id: `observed-${evidence.tool_call_id}`,
     at: evidence.collected_at,
     word: evidence.verdict ?? evidence.reason,
     title: evidenceTitle(evidence),
-    aside: evidenceBadges(evidence),
+    aside: evidenceBadges(evidence, actions),
     text: evidence.detail && sentence(evidence.detail),
     run: evidence.run_id,
     whole: evidence,
@@ -57,7 +57,7 @@ export function timeline({ alert, events, evidence, conclusions, actions, runs }
   const entries = [
     ...(alert ? ofAlert(alert) : []),
     ...events.map((event) => ofEvent(event, proposals)),
-    ...evidence.map(ofEvidence),
+    ...evidence.map((each) => ofEvidence(each, actions)),
     ...conclusions.map(ofConclusion),
   ];
   entries.sort((a, b) => Date.parse(a.at) - Date.parse(b.at));
