@@ -102,14 +102,23 @@ class Close(Call):
 
 class Http(Call):
     service: str
+    """Which of the lab's services."""
     path: str = "/"
+    """Characters that a URL cannot hold are escaped."""
     method: Annotated[str, Meta(pattern=r"^[A-Za-z-]+\Z", description="an HTTP method")] = "GET"
+    """In any case."""
     bearer: str | None = None
+    """A token for the `Authorization` header."""
     headers: dict[str, str | None] = field(default_factory=dict)
+    """One that is null is left out."""
     query: dict[str, str | list[str] | None] = field(default_factory=dict)
+    """One that is null is left out, and a list repeats its name."""
     json: Any = UNSET
+    """The body, as JSON."""
     body: str | None = None
+    """The body, as text."""
     timeout: Seconds = 30
+    """Seconds to wait for the reply."""
 
 
 class Poll(Call):
@@ -120,33 +129,52 @@ class Poll(Call):
 
 class Control(Call):
     name: str
+    """Which of the lab's services."""
     state: Literal["started", "stopped", "killed", "paused", "restarted"] | None = None
+    """`stopped` is SIGTERM and `killed` SIGKILL; `restarted` kills, then starts. `started` also resumes."""
     env: dict[str, str | None] = field(default_factory=dict)
+    """Changes its settings for good; null removes one."""
     disk: Literal["full", "free"] | None = None
+    """While it is `full`, the running process can write to no file. It needs Linux."""
 
 
 class Sql(Call):
     service: str
+    """Whose database."""
     db: str
+    """The file, relative to the service's `data_dir`."""
     query: str
+    """One or more statements. The rows are those of the last."""
     params: list[Any] | dict[str, Any] = field(default_factory=list)
+    """Values for `?` or `:name`."""
 
 
 class File(Call):
     service: str
+    """Whose state."""
     path: str = "."
+    """Relative to the service's `data_dir`. `..` reaches the other services', and no further."""
     state: Literal["read", "written", "copied", "absent", "truncated"] | None = None
+    """By default `copied` with `src`, `written` with `content`, and else `read`."""
     content: str | None = None
+    """The text to write."""
     src: str | None = None
+    """The file or folder that takes its place."""
     size: Annotated[int, Meta(ge=0)] = 0
+    """For `truncated`: the bytes to keep."""
 
 
 class Command(Call):
     argv: Annotated[list[str], Meta(min_length=1)]
+    """The program and its arguments. `command: [...]` is short for this."""
     service: str | None = None
+    """Runs it in that service's `data_dir`."""
     env: dict[str, str] = field(default_factory=dict)
+    """Its environment, and the way to give it a secret."""
     stdin: str = ""
+    """Its input."""
     timeout: Seconds = 60
+    """Seconds after which it is killed."""
 
 
 # Faults
@@ -170,10 +198,15 @@ FaultKind = Literal[
 
 class Match(Shape, omit_defaults=True):
     method: str | None = None
+    """In any case."""
     path: str | None = None
+    """Without the query. `*` is any part of one segment, and `**` is anything."""
     query: dict[str, str] = field(default_factory=dict)
+    """Parameters that it must have."""
     headers: dict[str, str] = field(default_factory=dict)
+    """Headers that it must have."""
     json: Any = UNSET
+    """What its body must match, as in `expect`."""
 
 
 class Traffic(Match, omit_defaults=True):
@@ -185,42 +218,58 @@ class Moment(Shape, omit_defaults=True):
     """The arrival of one request."""
 
     link: str
+    """As `caller->callee`."""
     match: Match = field(default_factory=Match)
+    """Which requests count."""
     nth: Positive = 1
+    """Which of those."""
 
 
 class Fault(Call, omit_defaults=True):
     link: str
+    """As `caller->callee`. The playbook itself is `client`."""
     do: FaultKind
+    """What happens to the request."""
     id: str | None = None
+    """A name for `wait` and `release`."""
     match: Match = field(default_factory=Match)
+    """Which requests count."""
     nth: Positive = 1
+    """The first of those on which it fires."""
     times: Positive | Literal["always"] = 1
+    """On how many."""
     optional: bool = False
     """Whether the play can pass although it never fires."""
     before: Moment | UnsetType = UNSET
     """For `late`, and `duplicate` with a late copy: the request that it is released just ahead of."""
-    # respond, respond_after
     status: Annotated[int, Meta(ge=200, le=599)] | UnsetType = UNSET
+    """For `respond` and `respond_after`; 503 by default."""
     headers: dict[str, str] | UnsetType = UNSET
+    """For the same. A `Content-Length` that is too large makes a cut-off reply."""
     json: Any = UNSET
+    """For the same: the body, as JSON."""
     body: str | UnsetType = UNSET
-    # duplicate
+    """For the same: the body, as text."""
     copy: Literal["now", "late"] | UnsetType = UNSET
+    """For `duplicate`: when the copy arrives; `now` by default."""
     reply: Literal["first", "second"] | UnsetType = UNSET
-    # replay_response
+    """For `duplicate`: which reply the caller gets; `first` by default."""
     of: Match | UnsetType = UNSET
-    # delay
+    """For `replay_response`: whose reply. By default the latest of this method and path, or else method."""
     seconds: Seconds | UnsetType = UNSET
+    """For `delay`."""
 
 
 class Wait(Call):
     wait: str
+    """Waits until the fault with this `id` has fired all its `times`."""
     timeout: Seconds = 30
+    """Seconds to wait."""
 
 
 class Release(Call):
     release: str
+    """Lets go of what the fault with this `id` holds, and disarms it."""
 
 
 class Follow(Call):

@@ -214,4 +214,6 @@ class Service:
             if log
             else "Its log is empty."
         )
+        if why.endswith(" 127"):  # no such program
+            ending += "\nInstall the program, or run with -c docker if the lab's image has it."
         return DidNotStart(f"the service {self.name} did not start: {why}. {ending}")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from cyberlab import bundled
 from cyberlab.errors import suggestion
+from cyberlab.evidence import manifest
 from cyberlab.lab.connections.base import Needs
 from cyberlab.lab.messages import CLIENT
 from cyberlab.playbook import shapes
@@ -139,6 +140,8 @@ def _check_services(file: LabFile, services: Node) -> None:
 
 
 def _check_evidence(file: LabFile, merged: Node) -> None:
+    for name in sorted(manifest.RESERVED & file.manifest.keys()):
+        raise merged.value["manifest"].value[name].error(f"every manifest has its own `{name}`; choose another")
     for name, entry in file.evidence.items():
         node = merged.value["evidence"].value[name]
         if name in RESERVED_FILES:

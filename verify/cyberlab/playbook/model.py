@@ -33,23 +33,36 @@ class Tasks(list["Task"]):
 
 class LoopControl(Shape):
     loop_var: Identifier = "item"
+    """The name of the item."""
     label: Templated[str] | None = None
+    """What to show of the item."""
 
 
 class Keywords(Shape):
     """What any task may have beside its module."""
 
     name: Templated[str] | None = None
+    """On a block or import of one task, it names that task."""
     vars: Variables = field(default_factory=dict)
+    """Variables for this task and those inside it, worked out in order."""
     when: Conditions | None = None
+    """The task is skipped unless they hold."""
     loop: Templated[list[Any]] | None = None
+    """Runs the task for each item. What it registers has each one's result under `results`."""
     loop_control: LoopControl = field(default_factory=LoopControl)
+    """How the loop names its item."""
     register: Identifier | None = None
+    """The variable that gets the result."""
     until: Conditions | None = None
+    """The task is repeated until they hold, and fails if they never do."""
     retries: Templated[Annotated[int, Meta(ge=0, le=1_000_000)]] | None = None
+    """Further tries; 200 with `until`. Without `until`, a check is repeated until it passes."""
     delay: Templated[Annotated[float, Meta(ge=0, le=3600)]] | None = None
+    """Seconds between tries; 0.05 by default."""
     tags: str | list[str] = field(default_factory=list)
+    """For `--tags`. Inner tasks inherit them, and `always` is always chosen."""
     no_log: bool = False
+    """Hides the task's values. Text that `set_fact` stores so is masked from then on, like a secret."""
     observed: Variables = field(default_factory=dict)
     """Values to keep beside a task's result in the trace, such as a count. A proof reports those of checks."""
 
@@ -58,22 +71,34 @@ class Launcher(Shape):
     """The part of a service's entry that may hold templates."""
 
     command: Argv | None = None
+    """The program and its arguments. Give this or `python`."""
     args: list[str] = field(default_factory=list)
+    """Further arguments."""
     env: dict[str, str | None] = field(default_factory=dict)
+    """Its environment, and the way to give it a secret."""
     files: dict[str, str] = field(default_factory=dict)
+    """Written to its `data_dir` before its first start."""
     init: Argv | None = None
+    """A command that runs once, before its first start."""
     ready: str | Argv | None = None
+    """A path that must answer 2xx, `tcp`, or a command that must succeed."""
     ready_timeout: Seconds = 30
+    """Seconds that a start may take."""
     autostart: bool = True
+    """Whether it starts with the lab."""
 
 
 class Wiring(Shape):
     """The part of a service's entry that must be known before any template is filled in."""
 
     python: Annotated[str, Meta(pattern=r"^[\w.]+:[\w.]+$", description="module:function")] | None = None
+    """`module:function`, forked warm. The lab file's folder is on the import path."""
     ports: list[Identifier] = field(default_factory=list)
+    """Names of further ports to reserve, as `ports.NAME`."""
     tls: bool = False
+    """Whether it speaks TLS, with `tls_cert` and `tls_key`."""
     after: str | list[str] = field(default_factory=list)
+    """Services that must be ready before it starts."""
 
 
 class ServiceEntry:
@@ -89,7 +114,9 @@ class ServiceEntry:
 
 class EvidenceEntry(Shape):
     http: Templated[Http]
+    """The request whose reply is kept, made after the play."""
     format: Literal["raw", "json", "chain", "export"] = "json"
+    """How it is checked, in the run and by `cyberlab verify`."""
     key: Identifier | None = None
     """For a chain: the secret under which it is keyed."""
     optional: bool = False
@@ -107,17 +134,27 @@ class Handout(Shape):
 
 class LabFile(Shape):
     services: dict[Slug, ServiceEntry]
+    """By name."""
     name: Slug | None = None
+    """For the manifest; by default the file's."""
     image: Slug = "lab"
+    """For `-c docker`: `lab`, or `cluster`."""
     dockerfile: Node | None = None
+    """For `-c docker`: the path of a Dockerfile that extends the image."""
     secrets: list[Identifier] = field(default_factory=list)
+    """Names of secrets, fresh and random for each run."""
     vars: Variables = field(default_factory=dict)
+    """Defaults, which the play's `vars` and `-e` outrank."""
     setup: Tasks = field(default_factory=Tasks)
+    """Run before each play, once the services are ready."""
     manifest: Variables = field(default_factory=dict)
+    """IDs and mode labels for the bundle's manifest."""
     evidence: dict[Slug, EvidenceEntry] = field(default_factory=dict)
+    """Replies to keep in the bundle, by file name."""
     keep: list[Slug] = field(default_factory=list)
     """Services that `explore` leaves running between schedules. `setup` must reset them when `reused`."""
     up: Handout = field(default_factory=Handout)
+    """What `cyberlab up` hands out."""
 
 
 class Schedule(list[Fault]):
@@ -159,17 +196,26 @@ class Settle(Shape):
     until: Goal = field(default_factory=Goal)
     """Conditions, or tasks that only read. They are tried until they pass."""
     timeout: Seconds = 10
+    """Seconds that it may take."""
 
 
 class PlayEntry(Shape):
     lab: Node
+    """A bundled lab's name, a path relative to this file, or a [lab file](#lab-file) in place."""
     name: str | None = None
+    """What the play proves."""
     vars: Variables = field(default_factory=dict)
+    """Variables, which the lab file sees too."""
     tags: str | list[str] = field(default_factory=list)
+    """For `--tags`."""
     pre_tasks: Tasks = field(default_factory=Tasks)
+    """Preparation. Exploration leaves it alone."""
     tasks: Tasks = field(default_factory=Tasks)
+    """What is being tested."""
     recover: Tasks = field(default_factory=Tasks)
+    """What a client or operator does after trouble."""
     invariants: Tasks = field(default_factory=Tasks)
+    """What must hold, whatever happened. Each is tried."""
     breaks: list[str] = field(default_factory=list)
     """The evidence files that the play damages on purpose."""
     faults: Schedule = field(default_factory=Schedule)
@@ -186,17 +232,25 @@ class Original(Shape, omit_defaults=True):
     playbook: str
     """A bundled name or a path. Like `overlay`, it is relative to this file, or else to `written_in`."""
     play: str | None = None
+    """Its name."""
     number: Positive = 1
     """Its place in the playbook, which decides unless exactly one play is named `play`."""
     overlay: str | None = None
+    """As `--overlay`."""
     extra_vars: dict[str, Any] = field(default_factory=dict)
+    """As `-e`."""
     tags: list[str] = field(default_factory=list)
+    """As `--tags`."""
     written_in: str | None = None
+    """The folder in which this file was written."""
 
 
 class ReplayEntry(Shape):
     """A play that runs another under a schedule of its own. Violations are written so."""
 
     replay: Original
+    """The play to run."""
     name: str | None = None
+    """By default the original's."""
     faults: Schedule = field(default_factory=Schedule)
+    """The schedule."""
