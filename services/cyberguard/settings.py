@@ -1,5 +1,6 @@
 """A service's settings: environment variables with the prefix `CYBERGUARD_`."""
 
+import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TypeVar
@@ -26,6 +27,7 @@ SECRETS = (
     "BRIDGE_TOKEN",
 )
 
+_ASSIGNMENT = re.compile(r"""^[ \t]*(?:export +)?(\w+)[ \t]*=[ \t]*(['"]?)(.*?)\2(?:[ \t]+#.*|[ \t]*)$""", re.M)
 _YEAR = 365 * 24 * 3600
 
 T = TypeVar("T")
@@ -89,10 +91,9 @@ class Settings:
 
 
 def read_secrets_file(path: Path) -> dict[str, str]:
-    """Read `CYBERGUARD_NAME=value` lines, as `init-secrets` writes them."""
-    pairs = (line.partition("=") for line in path.read_text("utf-8-sig", "replace").splitlines())
+    """Read `CYBERGUARD_NAME=value` lines, as `init-secrets` writes them or a shell would take them."""
     return _unprefixed(
-        {name.strip().removeprefix("export ").strip(): value.strip().strip("'\"") for name, _, value in pairs}
+        {line[1]: line[3] for line in _ASSIGNMENT.finditer(path.read_text("utf-8-sig", "replace"))}
     )
 
 

@@ -81,6 +81,7 @@ def test_init_secrets_refuses_on_windows_before_writing(tmp_path, monkeypatch):
     "saved",
     [
         "\ufeffCYBERGUARD_API_TOKEN=abc\r\n",
+        "CYBERGUARD_API_TOKEN=abc  # for the agent\n# CYBERGUARD_API_TOKEN=old\n",
         "# the gateway\n\n  CYBERGUARD_API_TOKEN = abc  \n",
         "export CYBERGUARD_API_TOKEN=abc\n",
         'CYBERGUARD_API_TOKEN="abc"\n',

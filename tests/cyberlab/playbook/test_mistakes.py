@@ -136,6 +136,11 @@ MISTAKES = {
         "`after`",
     ),
     "services in a circle": (lab("services: #!\n  a: {command: [x], after: a}"), "goes in a circle", "a -> a"),
+    "a label that the manifest has": (
+        lab("services: {}\nmanifest: {verdict: passed} #!"),
+        "its own `verdict`",
+        "",
+    ),
     "a lab that extends itself": (lab("extends: play.yaml #!"), "in a circle", "play.yaml -> play.yaml"),
 }
 
