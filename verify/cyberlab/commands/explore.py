@@ -27,6 +27,7 @@ from cyberlab.lab.connections.pool import Pool
 from cyberlab.playbook import discovery
 from cyberlab.playbook.batch import Batch
 from cyberlab.playbook.load import Play, load
+from cyberlab.report import grid_page
 from cyberlab.report.terminal import Terminal
 from cyberlab.verdict import Verdict, worst
 
@@ -157,7 +158,10 @@ class _Tour:
     def _keep(self, summary: Summary) -> None:
         self.verdicts.append(summary.verdict)
         written = write(summary, self._artifacts)
-        for path in (written, *(self._artifacts / violation.file for violation in summary.violations)):
-            if path.is_file():  # a merge may have the summaries alone
-                self._batch.invocation.add_file(path)
-        self._progress.ended(summary, written)
+        page, invocation = written.with_suffix(".html"), self._batch.invocation
+        with invocation.writing():
+            page.write_bytes(grid_page.render(summary))
+            for path in (written, page, *(self._artifacts / each.file for each in summary.violations)):
+                if path.is_file():  # a merge may have the summaries alone
+                    invocation.add_file(path)
+        self._progress.ended(summary, page)

@@ -7,7 +7,7 @@ import shutil
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import msgspec
 
@@ -21,6 +21,7 @@ from cyberlab.lab.messages import Collect, Collected, Heal
 from cyberlab.playbook.play import Outcome
 from cyberlab.playbook.session import Session
 from cyberlab.playbook.source import Source
+from cyberlab.report import junit, run_page
 from cyberlab.verdict import Verdict
 
 
@@ -75,7 +76,11 @@ class Bundle:
         recorded = self._manifest(outcome, names[session.play.where.source])
         described = manifest.decode(self._write(manifest.NAME, manifest.encode(recorded)))  # now masked
         self._write("source-tree.json", documents.pretty(source_tree))
-        self._write("trace.json", _one_event_a_line(self.name, session.trace.document(session.masker.secrets)))
+        events = _one_event_a_line(self.name, session.trace.document(session.masker.secrets))
+        trace = self._write("trace.json", events)
+        # Drawn from what is already masked: a secret that was escaped or cut short would no longer be found.
+        (self._draft / junit.NAME).write_bytes(junit.render(described))
+        (self._draft / run_page.NAME).write_bytes(run_page.render(described, trace, source_tree, self._open))
         self._sign(described)
         self._invocation.keys.keep(self.name, self._chain_keys())
         self._draft.rename(self.path)
@@ -99,9 +104,7 @@ class Bundle:
         raise CouldNotRun("what was copied out of the lab does not match the checksums made inside it")
 
     def _judge_evidence(self, outcome: Outcome) -> None:
-        broken = inspect(
-            self._kept, self._labels, self._chain_keys(), lambda name: (self._draft / name).open("rb")
-        ).broken
+        broken = inspect(self._kept, self._labels, self._chain_keys(), self._open).broken
         for name, kept in self._kept.items():
             declared = name in self._session.play.entry.breaks
             kept.broken, kept.broken_on_purpose = broken.get(name), declared and name in broken
@@ -137,6 +140,9 @@ class Bundle:
             evidence=self._kept,
             checks=[Check(t.name, Verdict(t.result), t.where, t.seconds, t.detail) for t in outcome.checks],
         )
+
+    def _open(self, name: str) -> IO[bytes]:
+        return (self._draft / name).open("rb")
 
     def _write(self, name: str, data: bytes) -> bytes:
         path = self._draft / name

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from cyberlab.errors import CouldNotRun
+from cyberlab.errors import Stop
 from cyberlab.evidence import source_tree
 from cyberlab.evidence.bundle import Bundle
 from cyberlab.evidence.invocation import Invocation
@@ -34,7 +34,7 @@ class Batch:
             async with asyncio.TaskGroup() as workers:
                 for _ in range(min(jobs, len(plays))):
                     workers.create_task(self._work(waiting))
-        except* CouldNotRun as errors:
+        except* Stop as errors:
             raise errors.exceptions[0] from None
 
     async def run_play(self, play: Play) -> Manifest:

@@ -1,5 +1,12 @@
 """Small turns of phrase that the reports share."""
 
+import re
+
+_INVISIBLE = re.compile(
+    r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+_LONG_ID = re.compile(r"([0-9a-f]{6})(?:[0-9a-f]{2}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{14,})")
+
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or f'{noun}s'}"
@@ -7,3 +14,13 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
 
 def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[:limit]}… ({len(text) - limit:,} more characters)"
+
+
+def brief(text: str) -> str:
+    """For a label: long IDs keep their first digits only."""
+    return clip(_LONG_ID.sub(r"\1…", text), 200)
+
+
+def visible(text: str) -> str:
+    """Characters that XML forbids, or that would hide or reorder text, are spelled out."""
+    return _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], text)

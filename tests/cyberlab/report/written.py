@@ -1,0 +1,37 @@
+"""Written histories and manifests, for reports to be drawn from."""
+
+import io
+import json
+from datetime import UTC, datetime
+
+from cyberlab.evidence.manifest import Kept, Manifest
+from cyberlab.report import run_page
+from cyberlab.verdict import Verdict
+
+NOW = datetime(2027, 1, 2, tzinfo=UTC)
+
+
+def manifest(verdict=Verdict.PASSED, checks=(), reasons=(), evidence=None):
+    described = ("LAB-x", "x", "lab", "A play", "playbook/play.yaml", verdict, list(reasons), NOW, NOW, {})
+    return Manifest(1, *described, evidence or {}, list(checks))
+
+
+def exchange(number, at, ended, link="client->a", **more):
+    known = {"type": "exchange", "phase": "tasks", "number": number, "at": at, "ended": ended, "link": link}
+    answered = {"status": 200, "reply": {"status": 200}, "caller_got": "reply", "deliveries": 1}
+    return known | {"method": "GET", "path": f"/{number}", "query": {}, "request": {}} | answered | more
+
+
+def event(kind, at, **more):
+    return {"type": kind, "phase": "tasks", "at": at} | more
+
+
+def trace(events):
+    return json.dumps({"events": events}).encode()
+
+
+def report(events=(), checks=(), ledger=None):
+    evidence = {"ledger.json": Kept("chain", "key")} if ledger else {}
+    source_tree = {"origin": "git", "commit": "abc", "git_dirty": False}
+    described = manifest(checks=checks, evidence=evidence)
+    return run_page.render(described, trace(list(events)), source_tree, lambda name: io.BytesIO(ledger)).decode()

@@ -1,0 +1,124 @@
+"""The sequence diagram: a lane for each party, a row for each moment. Each arrow opens to show its message."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from cyberlab.lab.messages import CLIENT
+from cyberlab.report import timeline
+from cyberlab.report.markup import Content, Html, sign, tag
+from cyberlab.report.timeline import Event
+from cyberlab.report.wording import brief, clip, count
+
+MAX_BODY = 2000
+
+_PHASES = {"pre_tasks": "preparation", "recover": "recovery", "evidence": "collecting evidence"}
+
+
+class _Message(msgspec.Struct):
+    status: int | None = None
+    headers: dict[str, str] = msgspec.field(default_factory=dict)
+    json: msgspec.Raw = msgspec.Raw()
+    text: str | None = None
+    size: int | None = None
+    sha256: str | None = None
+
+
+class Diagram:
+    def __init__(self, events: Sequence[Event]) -> None:
+        self._moments = list(timeline.moments(events))
+        shown = [moment.event for moment in self._moments]
+        links = dict.fromkeys(tuple(event.link.split("->")) for event in shown if event.link)
+        parties = [name for link in links for name in link] + [e.name for e in shown if e.type == "service"]
+        lanes = sorted(dict.fromkeys(parties), key=lambda name: name != CLIENT)
+        self._lanes = {name: place for place, name in enumerate(lanes)}
+
+    @property
+    def style(self) -> str:
+        """The page's policy forbids `style` attributes, so places are classes."""
+        places = "".join(f".x{n}{{--x:{n}}}.w{n}{{--w:{n}}}" for n in self._lanes.values())
+        return f".diagram{{--lanes:{len(self._lanes) or 1}}}{places}"
+
+    def render(self) -> Content:
+        if not self._lanes:
+            return None
+        return [
+            tag("p.note", "Time runs downwards. Open an arrow to read its message."),
+            tag(
+                "div.diagram",
+                tag("div.lanes", (tag("span", tag("b", name, title=name)) for name in self._lanes)),
+                tag("ol", self._rows()),
+            ),
+        ]
+
+    def _rows(self) -> Iterator[Html]:
+        phase = None
+        for kind, event, left_out in self._moments:
+            if kind == "gap":
+                yield tag("li.band", f"{count(left_out, 'event')} left out here; trace.json has them all")
+            elif kind == "reply":
+                yield from self._replies(event)
+            else:
+                if event.phase != phase:
+                    yield tag("li.band", _PHASES.get(phase := event.phase, phase))
+                yield self._row(event)
+
+    def _row(self, event: Event) -> Html:
+        if event.type == "task":
+            result = event.result if event.check or event.went_wrong else "done"
+            return tag(f"li.task.{result}", tag("span", sign(result), clip(event.name, 300)))
+        if event.type == "service":
+            kind = "crash" if event.is_crash else "change"
+            said = tag("span", tag("span.unseen", f"{event.name} "), event.state.replace("_", " "))
+            return tag(f"li.state.{kind}.x{self._lanes[event.name]}", said)
+        if event.type == "fault":
+            return self._arrow(event, "faulted", [tag("b.fault", event.do), "released"], None)
+        label = [
+            event.fault and tag("b.fault", event.fault),
+            tag("b", event.method),
+            f" {brief(event.path)}",
+            f" ×{event.deliveries}" if event.deliveries > 1 else None,  # noqa: RUF001
+        ]
+        stopped = not event.deliveries or event.fault == "late"
+        query: dict[str, Any] = msgspec.json.decode(event.query)
+        target = event.path + "".join(f"{'&' if n else '?'}{k}={v}" for n, (k, v) in enumerate(query.items()))
+        opening = f"Exchange {event.number}, {event.at:.3f} s in\n{event.method} {clip(target, MAX_BODY)}"
+        kinds = ".".join(["request", *["faulted"] * bool(event.fault), *["lost"] * stopped])
+        return self._arrow(event, kinds, label, _shown(opening, _message(event.request)))
+
+    def _replies(self, event: Event) -> Iterator[Html]:
+        got = bytes(event.caller_got)
+        if event.status is not None:
+            arrived = got == b'"reply"'
+            label = str(event.status) if arrived else f"{event.status}, never received"
+            message = _shown(f"HTTP {event.status}", _message(event.reply))
+            yield self._arrow(event, "reply" if arrived else "reply.faulted.lost", label, message)
+        elif event.deliveries and got == b"null":
+            yield self._arrow(event, "reply.lost", "no reply", None)
+        if got.startswith(b"{"):
+            other = _message(event.caller_got)
+            label = f"{other.status}, from the fault proxy"
+            yield self._arrow(event, "reply.faulted", label, _shown(f"HTTP {other.status}", other))
+
+    def _arrow(self, event: Event, kinds: str, label: Content, message: str | None) -> Html:
+        sender, receiver = event.link.split("->")[:: -1 if kinds.startswith("reply") else 1]
+        start, end = self._lanes[sender], self._lanes[receiver]
+        place = f"x{min(start, end)}.w{abs(end - start)}.{'right' if end >= start else 'left'}"
+        drawn = [tag("span.unseen", f"{sender} to {receiver}: "), tag("span.label", label), tag("span.arrow")]
+        row = (
+            tag("details", tag("summary.row", drawn), tag("pre", message)) if message else tag("div.row", drawn)
+        )
+        return tag(f"li.{kinds}.{place}", row)
+
+
+def _message(raw: msgspec.Raw) -> _Message:
+    return msgspec.json.decode(raw, type=_Message)
+
+
+def _shown(opening: str, message: _Message) -> str:
+    headers = clip("\n".join(f"{name}: {value}" for name, value in message.headers.items()), MAX_BODY)
+    body = msgspec.json.format(bytes(message.json)).decode() if len(message.json) else message.text or ""
+    if message.sha256:
+        body += f"\n({message.size:,} bytes, sha256 {message.sha256})"
+    return f"{opening}\n{headers}\n\n{clip(body.strip(), MAX_BODY)}".strip()

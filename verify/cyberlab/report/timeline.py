@@ -1,0 +1,143 @@
+"""Reads `trace.json` into the moments of a sequence diagram, at most a page's worth. Pure."""
+
+import heapq
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+import msgspec
+
+MAX_EVENTS = 400
+
+_CONTEXT = 4
+_NULL = msgspec.Raw(b"null")
+
+
+class Event(msgspec.Struct, gc=False):
+    """Any event of the trace. Bodies stay unparsed, since most are never shown."""
+
+    type: str
+    at: float
+    phase: str
+    name: str = ""
+    # a task
+    check: bool = False
+    result: str = "inconclusive"
+    detail: str | None = None
+    # a fault or a service
+    id: str = ""
+    do: str = ""
+    state: str = ""
+    exchange: int | None = None
+    # an exchange
+    number: int = 0
+    link: str = ""
+    method: str = ""
+    path: str = ""
+    query: msgspec.Raw = _NULL
+    ended: float | None = None
+    status: int | None = None
+    deliveries: int = 0
+    fault: str | None = None
+    request: msgspec.Raw = _NULL
+    reply: msgspec.Raw = _NULL
+    caller_got: msgspec.Raw = _NULL
+
+    @property
+    def is_crash(self) -> bool:
+        return self.type == "service" and self.state in ("killed", "exited")
+
+    @property
+    def went_wrong(self) -> bool:
+        return self.type == "task" and self.result in ("failed", "inconclusive")
+
+    @property
+    def is_routine(self) -> bool:
+        """It would add a row and tell nothing."""
+        if self.type == "service":
+            return (self.phase, self.state) == ("start", "started")
+        if self.type == "fault":
+            return self.state != "released"
+        return self.type == "task" and not (self.check or self.went_wrong or self.detail)
+
+
+class _Trace(msgspec.Struct):
+    events: list[Event]
+
+
+class Moment(NamedTuple):
+    kind: Literal["event", "reply", "gap"]
+    event: Event
+    left_out: int = 0
+
+
+def read(trace: bytes) -> list[Event]:
+    return msgspec.json.decode(trace, type=_Trace).events
+
+
+def moments(events: Sequence[Event]) -> Iterator[Moment]:
+    """A reply comes after whatever the lab saw while its request was open, and a check heads its exchanges."""
+    releases = _releases(events)
+    events = [event for event in events if not event.is_routine]
+    places = _chosen(events)
+    run: list[Event] = []
+    for previous, place in zip([-1, *places], places, strict=False):
+        if left_out := place - previous - 1:
+            yield from _interleaved(run, releases)
+            yield Moment("gap", events[place], left_out)
+            run = []
+        run.append(events[place])
+    yield from _interleaved(run, releases)
+
+
+def _releases(events: Sequence[Event]) -> dict[int | None, float]:
+    """When each request that a fault kept back was let go, by its exchange's number."""
+    kept_back: dict[str, list[int | None]] = {}
+    releases: dict[int | None, float] = {}
+    for event in events:
+        if event.state == "fired":
+            kept_back.setdefault(event.id, []).append(event.exchange)
+        elif event.state == "released":
+            releases |= dict.fromkeys(kept_back.pop(event.id, []), event.at)
+    return releases
+
+
+def _chosen(events: Sequence[Event]) -> list[int]:
+    """Failures first, then faults and crashes, each with its surroundings; the rest from the start."""
+    chosen = set(range(max(0, len(events) - 40), len(events)))
+    failures = [place for place, event in enumerate(events) if event.went_wrong]
+    faults = [place for place, event in enumerate(events) if event.fault or event.type in ("service", "fault")]
+    around = (near for place in failures + faults for near in range(place - _CONTEXT, place + _CONTEXT + 1))
+    for candidates in (around, range(len(events))):
+        for place in candidates:
+            if len(chosen) >= MAX_EVENTS:
+                break
+            if 0 <= place < len(events):
+                chosen.add(place)
+    return sorted(chosen)
+
+
+def _interleaved(events: Sequence[Event], releases: Mapping[int | None, float]) -> Iterator[Moment]:
+    """Tasks are timed by the runner's clock and all else by the lab's, so the two are never compared."""
+    replies: list[tuple[float, int, Event]] = []
+    held: list[Event] = []
+
+    def until(time: float) -> Iterator[Moment]:
+        while replies and replies[0][0] <= time:
+            yield Moment("reply", heapq.heappop(replies)[2])
+
+    def checks() -> Iterator[Moment]:
+        while held:
+            yield Moment("event", held.pop(0))
+
+    for place, event in enumerate(events):
+        if event.type == "task":
+            held.append(event)
+            continue
+        yield from until(event.at)
+        yield from checks()
+        yield Moment("event", event)
+        if event.type == "exchange" and event.ended is not None:
+            late = releases.get(event.number, 0) + 1e-9 if event.fault == "late" else 0
+            heapq.heappush(replies, (max(event.ended, late), -place, event))
+    yield from until(float("inf"))
+    yield from checks()
