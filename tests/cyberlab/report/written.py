@@ -34,4 +34,6 @@ def report(events=(), checks=(), ledger=None):
     evidence = {"ledger.json": Kept("chain", "key")} if ledger else {}
     source_tree = {"origin": "git", "commit": "abc", "git_dirty": False}
     described = manifest(checks=checks, evidence=evidence)
-    return run_page.render(described, trace(list(events)), source_tree, lambda name: io.BytesIO(ledger)).decode()
+    return run_page.render(
+        described, trace(list(events)), source_tree, lambda name: io.BytesIO(ledger)
+    ).decode()
