@@ -14,6 +14,7 @@ import msgspec
 from cyberlab import __version__, bundled, checksums
 from cyberlab.errors import CouldNotRun, Stop
 from cyberlab.evidence import attestation, documents, dsse, manifest
+from cyberlab.evidence.formats import TooLarge
 from cyberlab.evidence.inspection import inspect
 from cyberlab.evidence.invocation import Invocation
 from cyberlab.evidence.manifest import Check, Kept, Manifest
@@ -107,8 +108,11 @@ class Bundle:
         broken = inspect(self._kept, self._labels, self._chain_keys(), self._open).broken
         for name, kept in self._kept.items():
             declared = name in self._session.play.entry.breaks
-            kept.broken, kept.broken_on_purpose = broken.get(name), declared and name in broken
-            if kept.broken and not declared:
+            if problem := broken.get(name):
+                kept.broken, kept.broken_on_purpose = str(problem), declared
+            if isinstance(problem, TooLarge):
+                outcome.doubt(f"{name} could not be checked: {problem}")
+            elif kept.broken and not declared:
                 outcome.findings.append((Verdict.FAILED, f"{name} is broken: {kept.broken}"))
             elif declared and not kept.broken and outcome.verdict is Verdict.PASSED:
                 outcome.doubt(f"the play says that it breaks {name}, which is intact")

@@ -18,6 +18,10 @@ class Broken(Exception):
     """A file is not what its format promises."""
 
 
+class TooLarge(Broken):
+    """Nothing is known against the file, but it cannot be checked."""
+
+
 class Export(NamedTuple):
     """What a run's export says of the ledger."""
 
@@ -113,5 +117,5 @@ def _check_digest(document: dict[str, Any], field: str, what: str) -> None:
 
 def _whole(file: IO[bytes]) -> bytes:
     if len(data := file.read(MAX_DOCUMENT + 1)) > MAX_DOCUMENT:
-        raise Broken(f"it is over the limit of {MAX_DOCUMENT >> 20} MiB for a JSON document")
+        raise TooLarge(f"it is over the limit of {MAX_DOCUMENT >> 20} MiB for JSON; keep it as `format: raw`")
     return data

@@ -18,7 +18,7 @@ from cyberlab.evidence.manifest import Kept
 
 @dataclass
 class Inspection:
-    broken: dict[str, str] = field(default_factory=dict)
+    broken: dict[str, Exception] = field(default_factory=dict)
     """What is wrong with each file that has something wrong."""
     lengths: dict[str, int] = field(default_factory=dict)
     """Of each chain that has not."""
@@ -49,7 +49,7 @@ def inspect(
                 elif entry.format == "chain":
                     _inspect_chain(name, file, keys.get(entry.key or ""), exports if one_chain else {}, found)
         except (Broken, chain.ChainViolation) as problem:
-            found.broken[name] = str(problem)
+            found.broken[name] = problem
     return found
 
 
@@ -69,7 +69,9 @@ def _inspect_chain(
         entries = _compared(entries, export, disputes[each].append)
     known = [position for export in exports.values() for position in export.positions]
     found.lengths[name] = formats.check_chain(anchor, entries, key, known)
-    found.broken |= {each: f"{problems[0]} of {name}" for each, problems in disputes.items() if problems}
+    found.broken |= {
+        each: Broken(f"{problems[0]} of {name}") for each, problems in disputes.items() if problems
+    }
 
 
 def _compared(

@@ -54,6 +54,7 @@ class Survey:
     def __post_init__(self) -> None:
         self._listing = cache(lambda path: _attempt(partial(verification.read_index, *self._beside(path))))
         self._folder = cache(self._under)
+        self._listed_in = cache(self._bundles_of)
         marks = self.files.plain.keys() & {checksums.NAME, attestation.NAME, manifest.NAME}
         if re.fullmatch(manifest.BUNDLE, self.name) or attestation.NAME in marks or len(marks) == 2:
             self.bundles[""], self.alone = dict(self.files.plain), True
@@ -123,7 +124,7 @@ class Survey:
             raise NotIndexed(posixpath.basename(bundle), name)
         return name
 
-    def _listed_in(self, path: str) -> set[str]:
+    def _bundles_of(self, path: str) -> set[str]:
         if isinstance(listing := self._listing(path), Refusal):
             return set()
         return {posixpath.join(posixpath.dirname(path), bundle) for bundle in listing.bundles}

@@ -179,7 +179,7 @@ def _check_evidence(described: Manifest, files: Files, keys: Mapping[str, str]) 
     found = inspect(described.evidence, described.labels, keys, files.open)
     for name, problem in found.broken.items():
         if not described.evidence[name].broken:
-            raise EvidenceBroken(name, problem)
+            raise EvidenceBroken(name, str(problem))
     return {
         name: Chain(length, described.evidence[name].key in keys)
         for name, length in found.lengths.items()

@@ -16,8 +16,11 @@ MAX_BODY = 2000
 _PHASES = {"pre_tasks": "preparation", "recover": "recovery", "evidence": "collecting evidence"}
 
 
+class _Status(msgspec.Struct):
+    status: int
+
+
 class _Message(msgspec.Struct):
-    status: int | None = None
     headers: dict[str, str] = msgspec.field(default_factory=dict)
     json: msgspec.Raw = msgspec.Raw()
     text: str | None = None
@@ -85,21 +88,21 @@ class Diagram:
         target = event.path + "".join(f"{'&' if n else '?'}{k}={v}" for n, (k, v) in enumerate(query.items()))
         opening = f"Exchange {event.number}, {event.at:.3f} s in\n{event.method} {clip(target, MAX_BODY)}"
         kinds = ".".join(["request", *["faulted"] * bool(event.fault), *["lost"] * stopped])
-        return self._arrow(event, kinds, label, _shown(opening, _message(event.request)))
+        return self._arrow(event, kinds, label, _shown(opening, event.request))
 
     def _replies(self, event: Event) -> Iterator[Html]:
         got = bytes(event.caller_got)
         if event.status is not None:
             arrived = got == b'"reply"'
             label = str(event.status) if arrived else f"{event.status}, never received"
-            message = _shown(f"HTTP {event.status}", _message(event.reply))
+            message = _shown(f"HTTP {event.status}", event.reply)
             yield self._arrow(event, "reply" if arrived else "reply.faulted.lost", label, message)
         elif event.deliveries and got == b"null":
             yield self._arrow(event, "reply.lost", "no reply", None)
         if got.startswith(b"{"):
-            other = _message(event.caller_got)
-            label = f"{other.status}, from the fault proxy"
-            yield self._arrow(event, "reply.faulted", label, _shown(f"HTTP {other.status}", other))
+            status = msgspec.json.decode(got, type=_Status).status
+            label = f"{status}, from the fault proxy"
+            yield self._arrow(event, "reply.faulted", label, _shown(f"HTTP {status}", event.caller_got))
 
     def _arrow(self, event: Event, kinds: str, label: Content, message: str | None) -> Html:
         sender, receiver = event.link.split("->")[:: -1 if kinds.startswith("reply") else 1]
@@ -112,13 +115,12 @@ class Diagram:
         return tag(f"li.{kinds}.{place}", row)
 
 
-def _message(raw: msgspec.Raw) -> _Message:
-    return msgspec.json.decode(raw, type=_Message)
-
-
-def _shown(opening: str, message: _Message) -> str:
+def _shown(opening: str, raw: msgspec.Raw) -> str:
+    try:
+        message = msgspec.json.decode(raw, type=_Message)
+        body = msgspec.json.format(bytes(message.json)).decode() if len(message.json) else message.text or ""
+    except RecursionError:
+        return f"{opening}\n\n(nested too deeply to show; see trace.json)"
     headers = clip("\n".join(f"{name}: {value}" for name, value in message.headers.items()), MAX_BODY)
-    body = msgspec.json.format(bytes(message.json)).decode() if len(message.json) else message.text or ""
-    if message.sha256:
-        body += f"\n({message.size:,} bytes, sha256 {message.sha256})"
-    return f"{opening}\n{headers}\n\n{clip(body.strip(), MAX_BODY)}".strip()
+    digest = f"({message.size:,} bytes, sha256 {message.sha256})" if message.sha256 else ""
+    return f"{opening}\n{headers}\n\n{clip(body.strip(), MAX_BODY)}\n{digest}".strip()

@@ -1,0 +1,57 @@
+"""Whatever a service sends, the play leaves a bundle that verifies."""
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+SERVICE = r"""
+    import http.server, os, sys
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            name = self.path[1:]
+            body = b"[" * int(name) + b"]" * int(name) if name.isdigit() else {
+                "binary": lambda: bytes(range(256)),
+                "long": lambda: b"x" * 100_000,
+                "surrogate": lambda: b'"\\ud800"',
+                "huge": lambda: b"1" + b" " * (64 << 20),
+                "secret": lambda: b"x" * 1970 + os.environ["TOKEN"].encode(),
+            }[name]()
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+    http.server.HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
+"""
+PLAY = """
+    - lab:
+        secrets: [token]
+        services:
+          odd:
+            command: [python3, "{{ lab_dir }}/odd.py", "{{ port }}"]
+            env: {TOKEN: "{{ secrets.token }}"}
+            ready: tcp
+        evidence: {%s}
+      tasks:
+        - http: {service: odd, path: "/{{ item }}"}
+          loop: "{{ ['binary', 'long', 'surrogate', 'secret'] + range(950, 1000) | list }}"
+          expect: {status: 200}
+"""
+
+
+def test_odd_and_deeply_nested_replies(project):
+    project.write("odd.py", SERVICE)
+    ran = project.play(PLAY % "")
+
+    assert ran.code == 0, ran.out
+    assert project.cyberlab("verify", "artifacts").code == 0
+    assert "x[secret:token]" in (ran.bundles[0] / "report.html").read_text(), "it is masked before it is cut"
+
+
+def test_evidence_that_is_too_large_to_check_proves_nothing_either_way(project):
+    project.write("odd.py", SERVICE)
+    ran = project.play(PLAY % "huge.json: {http: {service: odd, path: /huge}}", "--quiet")
+
+    assert (ran.code, "huge.json could not be checked: it is over the limit of 64 MiB" in ran.out) == (3, True)
+    assert project.cyberlab("verify", "artifacts").code == 0
