@@ -3,6 +3,7 @@ name: Lab
 on:
   push:
     branches: [main]
+    tags: ["v*"]
   pull_request:
   workflow_dispatch:
 
@@ -68,3 +69,40 @@ jobs:
           retention-days: 90
           include-hidden-files: true # a bundle that lacks one of its files does not verify
           if-no-files-found: error
+
+  # Whatever publishes a release must have this job in its `needs`.
+  release-gate:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    env:
+      HEAD_COMMIT: ${{ github.event.pull_request.head.sha || github.sha }} # not a pull request's trial merge
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          ref: ${{ env.HEAD_COMMIT }}
+          persist-credentials: false
+
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+
+      - name: Install, with no key in reach
+        run: make .venv/.agent
+
+      - name: Prove this commit
+        timeout-minutes: 35
+        env:
+          CYBERLAB_SIGNING_KEY: ${{ github.ref == 'refs/heads/main' && secrets.CYBERLAB_SIGNING_KEY || '' }}
+        run: make proof
+
+      - name: Check that the report is a full one, of this very commit
+        run: jq --exit-status '.ok and .scope == "full" and .commit == env.HEAD_COMMIT' artifacts/proof/proof.json
+
+      - name: Keep the report and its evidence for 90 days
+        if: ${{ always() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: release-proof
+          path: artifacts/proof
+          retention-days: 90
+          include-hidden-files: true
