@@ -34,10 +34,14 @@ CMD ["cyberlab", "--help"]
 FROM lab-runtime AS lab
 COPY . /opt/cyberguard
 ARG CYBERGUARD_SOURCE_COMMIT=
+# A build can see only the name of its base. `cyberlab build` gives the ID instead.
+ARG BASE
+ARG CYBERGUARD_BASE_IMAGE=${BASE}
 RUN set -eu; \
     cd /opt/cyberguard; \
     rm -rf images .cyberlab.Dockerfile; \
     printf '%s\n' "$CYBERGUARD_SOURCE_COMMIT" >SOURCE_COMMIT; \
+    printf '%s\n' "$CYBERGUARD_BASE_IMAGE" >BASE_IMAGE; \
     python -m compileall -q --invalidation-mode unchecked-hash services verify; \
     mkdir verify/cyberguard_lab.dist-info; \
     python -c 'import cyberlab; print("Name: cyberguard-lab\nVersion:", cyberlab.__version__)' \

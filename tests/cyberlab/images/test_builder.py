@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from cyberlab.errors import CouldNotRun
 from cyberlab.images import builder, engine
 from cyberlab.images.recipe import Recipe
 
@@ -58,3 +59,11 @@ def test_an_image_built_on_ours_is_not_mistaken_for_it(api, recipe):
         assert builder.find(api, recipe("one")) == ours
     finally:
         api.remove_image(theirs, noprune=True)
+
+
+@pytest.mark.filterwarnings("ignore:docker-credential-gone not installed")
+def test_a_credential_store_that_does_not_work_is_named(recipe, tmp_path, monkeypatch):
+    (tmp_path / "config.json").write_text('{"credsStore": "gone"}')
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+    with pytest.raises(CouldNotRun, match=r"(?s)docker-credential-gone.*credsStore"):
+        builder.ensure(engine.connect(), recipe("one"), "base")

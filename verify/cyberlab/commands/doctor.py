@@ -15,7 +15,7 @@ from docker.errors import APIError
 from cyberlab.commands import options
 from cyberlab.errors import CouldNotRun
 from cyberlab.evidence.keys import Keys
-from cyberlab.images import base, builder, downloads, engine, targets
+from cyberlab.images import base, builder, downloads, engine, host, targets
 
 
 class Finding(NamedTuple):
@@ -101,7 +101,7 @@ def _compose() -> Finding:
 def _extras() -> Iterator[Finding]:
     for module, use, remedy in (
         ("rattler", "building the cluster image", downloads.INSTALL_RATTLER),
-        ("mcp", "`cyberguard mcp` and the agent playbooks with -c local", "pip install 'mcp>=2.4,<3'"),
+        ("mcp", "`cyberguard mcp` and the agent playbooks with -c local", host.pip_install("mcp>=2.4,<3")),
     ):
         if find_spec(module):
             yield Finding(f"{module} is installed, for {use}")

@@ -52,7 +52,7 @@ def _build(api: APIClient, recipe: Recipe, parents: Mapping[str, Image]) -> Imag
     dockerfile = (_pinned(recipe.dockerfile, parents) + label).encode(errors="surrogateescape")
     context: archive.Files = {**recipe.files, **recipe.extras(engine.machine(api)), _DOCKERFILE: dockerfile}
     with step(f"Building {recipe.name}") as say:
-        return Image(_run(api, recipe, context, say), base_id)
+        return Image(_run(api, recipe, context, base_id, say), base_id)
 
 
 def _pinned(dockerfile: str, parents: Mapping[str, Image]) -> str:
@@ -62,7 +62,7 @@ def _pinned(dockerfile: str, parents: Mapping[str, Image]) -> str:
     return dockerfile
 
 
-def _run(api: APIClient, recipe: Recipe, context: archive.Files, say: Say) -> str:
+def _run(api: APIClient, recipe: Recipe, context: archive.Files, base_id: str, say: Say) -> str:
     built = ""
     with archive.packed(context) as packed:
         for event in api.build(
@@ -70,7 +70,7 @@ def _run(api: APIClient, recipe: Recipe, context: archive.Files, say: Say) -> st
             custom_context=True,
             dockerfile=_DOCKERFILE,
             tag=recipe.tag,
-            buildargs=dict(recipe.arguments),
+            buildargs={**recipe.arguments, "CYBERGUARD_BASE_IMAGE": base_id},
             network_mode="host",
             rm=True,
             forcerm=True,

@@ -15,7 +15,7 @@ from cyberlab.images.progress import StepFailed, step
 
 WHEEL_LOCK = bundled.IMAGES / "requirements.lock"
 PROGRAM_LOCK = bundled.IMAGES / "programs.lock"
-INSTALL_RATTLER = "pip install 'py-rattler>=0.30'"
+INSTALL_RATTLER = host.pip_install("py-rattler>=0.30")
 
 _PYTHON, _GLIBC_MINOR = "3.13", 41  # those of the base image
 _CONDA_PLATFORMS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import docker
+from docker.credentials.errors import StoreError
 from docker.errors import APIError, DockerException
 
 from cyberlab.errors import CouldNotRun
@@ -39,6 +40,11 @@ def attempt(to: str) -> Iterator[None]:
         yield
     except APIError as error:
         raise CouldNotRun(f"Docker refused to {to}: {error.explanation or error}") from None
+    except StoreError as error:  # every build asks the store for all that it holds
+        raise CouldNotRun(
+            f"cannot {to}, since Docker's credential store does not work: {error}\n"
+            "To mend it: repair the store, or take `credsStore` out of Docker's config.json"
+        ) from None
     except (DockerException, OSError) as error:
         raise CouldNotRun(f"Docker failed to {to}: {_root_cause(error)}") from None
 

@@ -2,8 +2,10 @@
 
 import fcntl
 import os
+import shlex
 import shutil
 import subprocess
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -47,6 +49,11 @@ def cached(name: str, fill: Callable[[Path], None]) -> Path:
             fill(draft)
             draft.rename(folder)
     return folder
+
+
+def pip_install(requirement: str) -> str:
+    """The command to suggest. A bare `pip` may belong to another Python than this one."""
+    return shlex.join([sys.executable, "-m", "pip", "install", requirement])
 
 
 def succeeds(command: Sequence[str | Path], say: Say, product: IO[bytes] | None = None) -> bool:
