@@ -1,5 +1,7 @@
 """The `cyberlab` command. A subcommand's module is imported only when it runs."""
 
+import atexit
+import gc
 from importlib import import_module
 
 import click
@@ -34,6 +36,9 @@ class _Commands(click.Group):
             formatter.write_dl(list(COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> object:
+        # Loading makes many objects and no garbage, and at exit there is nothing that a collection could save.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
         try:
             return super().invoke(ctx)
         except Stop as stop:

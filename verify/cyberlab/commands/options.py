@@ -6,8 +6,6 @@ from typing import Any
 
 import click
 
-from cyberlab.evidence.keys import Keys, default_folder
-
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
@@ -27,6 +25,12 @@ def _variables(context: click.Context, option: click.Parameter, given: tuple[str
     return variables
 
 
+def _keys(context: click.Context, option: click.Parameter, folder: Path | None) -> object:
+    from cyberlab.evidence.keys import Keys, default_folder
+
+    return Keys(folder or default_folder())
+
+
 playbooks = click.argument("playbooks", nargs=-1, required=True, metavar="PLAYBOOK...")
 connection = click.option(
     "-c",
@@ -42,7 +46,7 @@ artifacts = click.option(
 keys = click.option(
     "--keys",
     type=FOLDER,
-    callback=lambda _context, _option, folder: Keys(folder or default_folder()),
+    callback=_keys,
     help="Where the keys that verify bundles are kept.  [default: your state folder]",
 )
 extra_vars = click.option(

@@ -2,25 +2,17 @@
 
 import sys
 import time
-from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from cyberlab.commands import options
 from cyberlab.errors import BadUsage
-from cyberlab.evidence.invocation import Invocation
-from cyberlab.evidence.keys import Keys
-from cyberlab.interruption import run_until_interrupted
-from cyberlab.lab.connections.pool import Pool
-from cyberlab.playbook import discovery
-from cyberlab.playbook.batch import Batch
-from cyberlab.playbook.load import Play, load
-from cyberlab.playbook.task import Group, Task
-from cyberlab.playbook.tasks import selects
-from cyberlab.report.terminal import Terminal
-from cyberlab.verdict import Verdict, worst
+from cyberlab.lab.connections.launch import launch
+
+if TYPE_CHECKING:
+    from cyberlab.evidence.keys import Keys
 
 
 @click.command("run")
@@ -37,7 +29,7 @@ def main(
     playbooks: tuple[str, ...],
     connection: str,
     artifacts: Path,
-    keys: Keys,
+    keys: "Keys",
     extra_vars: dict[str, Any],
     overlay: Path | None,
     tags: set[str] | None,
@@ -49,29 +41,26 @@ def main(
     A PLAYBOOK is a file, a folder, or a bundled name such as identity/lifecycle.
     """
     started = time.monotonic()
+    launched = launch() if connection == "local" else None  # it loads on another core while the runner does
+
+    from cyberlab.evidence.invocation import Invocation
+    from cyberlab.interruption import run_until_interrupted
+    from cyberlab.lab.connections.pool import Pool
+    from cyberlab.playbook import discovery
+    from cyberlab.playbook.batch import Batch, is_tagged
+    from cyberlab.playbook.load import load
+    from cyberlab.report.terminal import Terminal
+    from cyberlab.verdict import Verdict, worst
+
     plays = [play for path in discovery.find(playbooks) for play in load(path, extra_vars, overlay)]
-    if tags and not (plays := [play for play in plays if _is_tagged(play, tags)]):
+    if tags and not (plays := [play for play in plays if is_tagged(play, tags)]):
         raise BadUsage(f"no play or task has the tag {' or '.join(sorted(tags))}")
     terminal = Terminal(one_at_a_time=jobs == 1 or len(plays) == 1, quiet=quiet)
     with Invocation("run", artifacts, keys) as invocation:
-        batch = Batch(Pool(connection), invocation, terminal, extra_vars, tags)
+        batch = Batch(Pool(connection, launched), invocation, terminal, extra_vars, tags)
         run_until_interrupted(batch.run(plays, jobs), batch.pool)
         verdicts = [manifest.verdict for manifest in batch.manifests]
         invocation.verdict = worst(verdicts + [Verdict.INCONCLUSIVE] * (len(plays) - len(verdicts)))
     if len(plays) > 1:
         terminal.summary(verdicts, len(plays), time.monotonic() - started)
     sys.exit(invocation.verdict.exit_code)
-
-
-def _is_tagged(play: Play, tags: Collection[str]) -> bool:
-    def any_in(tasks: Iterable[Task]) -> bool:
-        return any(
-            selects(tags, task.keywords.tags, always=False)
-            or (isinstance(task.body, Group) and any_in([*task.body.tasks, *task.body.always]))
-            for task in tasks
-        )
-
-    entry = play.entry
-    return selects(tags, entry.tags) or any_in(
-        [*entry.pre_tasks, *entry.tasks, *entry.recover, *entry.invariants]
-    )

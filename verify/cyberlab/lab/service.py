@@ -145,7 +145,7 @@ class Service:
                 )
 
     async def _await_ready(self, process: Process) -> None:
-        pause = 0.002
+        pause = 0.004
         try:
             async with asyncio.timeout(self.program.ready_timeout):
                 while not await self._is_ready():

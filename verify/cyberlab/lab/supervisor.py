@@ -5,6 +5,8 @@ runner went, it leaves nothing behind. Usage: `python -m cyberlab.lab.supervisor
 """
 
 import asyncio
+import gc
+import os
 import shutil
 import signal
 import sys
@@ -102,6 +104,7 @@ async def _supervise(state: Path, artifacts: Path) -> None:
 
 def main() -> None:
     linux.hide_memory()
+    gc.freeze()
     state = Path(tempfile.mkdtemp(prefix="cyberlab-"))
     try:
         asyncio.run(_supervise(state, Path(sys.argv[1]) if sys.argv[1:] else state / "artifacts"))
@@ -109,6 +112,7 @@ def main() -> None:
         sys.exit(str(error))
     finally:
         shutil.rmtree(state, ignore_errors=True)
+    os._exit(0)  # the runner waits for this, and has no use for the interpreter's own clean-up
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import hashlib
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from http.client import responses
+from http import HTTPStatus
 
 from cyberlab.errors import CouldNotRun
 from cyberlab.lab.messages import HttpMessage
@@ -13,6 +13,7 @@ from cyberlab.lab.messages import HttpMessage
 MAX_BUFFERED = 64 * 1024 * 1024
 _PIECE = 256 * 1024
 
+_PHRASES = {status.value: status.phrase for status in HTTPStatus}
 _REQUEST_LINE = re.compile(r"(\S+) (\S+) HTTP/(1\.[01])")
 _STATUS_LINE = re.compile(r"HTTP/(1\.[01]) ([0-9]{3})(?: .*)?")
 _CHUNK_SIZE = re.compile(rb"([0-9a-fA-F]{1,15})[ \t]*(?:;.*)?\r\n")
@@ -70,7 +71,7 @@ def request(method: str, target: str, headers: Mapping[str, str], body: bytes | 
 
 def response(status: int, headers: Mapping[str, str], body: bytes) -> Message:
     """A `Content-Length` among the headers stands even if it is wrong, which makes a cut-off reply."""
-    message = _compose(f"HTTP/1.1 {status} {responses.get(status, 'Status')}", headers, body)
+    message = _compose(f"HTTP/1.1 {status} {_PHRASES.get(status, 'Status')}", headers, body)
     message.status = status
     message.ends_with_close = message.headers.get("content-length") != str(len(body))
     return message

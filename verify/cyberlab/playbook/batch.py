@@ -1,7 +1,7 @@
 """Runs the plays of one invocation, a few at a time, and leaves a bundle for each."""
 
 import asyncio
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +14,8 @@ from cyberlab.lab.connections.pool import Pool
 from cyberlab.playbook.load import Play
 from cyberlab.playbook.play import perform
 from cyberlab.playbook.session import Session
+from cyberlab.playbook.task import Group, Task
+from cyberlab.playbook.tasks import selects
 from cyberlab.report.terminal import PlayReport, Terminal
 
 
@@ -65,3 +67,17 @@ class Batch:
             reading = asyncio.to_thread(source_tree.describe, playbook, play.needs.folders)
             self._source_trees[key] = asyncio.ensure_future(reading)
         return asyncio.shield(self._source_trees[key])
+
+
+def is_tagged(play: Play, tags: Collection[str]) -> bool:
+    def any_in(tasks: Iterable[Task]) -> bool:
+        return any(
+            selects(tags, task.keywords.tags, always=False)
+            or (isinstance(task.body, Group) and any_in([*task.body.tasks, *task.body.always]))
+            for task in tasks
+        )
+
+    entry = play.entry
+    return selects(tags, entry.tags) or any_in(
+        [*entry.pre_tasks, *entry.tasks, *entry.recover, *entry.invariants]
+    )

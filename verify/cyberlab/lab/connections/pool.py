@@ -5,12 +5,16 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib import import_module
 
+from cyberlab.lab.connections import local
 from cyberlab.lab.connections.base import Connection, Needs
+from cyberlab.lab.connections.launch import Launched
 
 
 class Pool:
-    def __init__(self, kind: str) -> None:
+    def __init__(self, kind: str, launched: Launched | None = None) -> None:
+        """`launched` is a local supervisor that got a head start, for the first play."""
         self.kind = kind
+        self._launched = launched
         self._idle: list[tuple[Needs, Connection]] = []
 
     @asynccontextmanager
@@ -33,5 +37,8 @@ class Pool:
                 return self._idle.pop(index)[1]
         if self._idle:  # so there are never more connections than plays that run at once
             await self._idle.pop(0)[1].close()
+        if launched := self._launched:
+            self._launched = None
+            return await local.connect(needs, launched)
         fresh: Connection = await import_module(f"cyberlab.lab.connections.{self.kind}").connect(needs)
         return fresh
