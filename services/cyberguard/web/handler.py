@@ -1,8 +1,6 @@
 """The one request handler: it authenticates, bounds the body, calls a route and writes its reply."""
 
-import re
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from http import HTTPStatus
 from typing import Any
 
@@ -11,6 +9,7 @@ from tornado import web
 from tornado.iostream import StreamClosedError
 
 from cyberguard.errors import NotFound, Refusal, TooLarge
+from cyberguard.web.router import Router
 from cyberguard.web.routes import MIB, Call, Reply, Route
 
 # A client that is still sending when its connection closes sees a reset instead of the refusal. So a
@@ -25,8 +24,8 @@ class WrongMethod(Refusal):
 
 @web.stream_request_body
 class Handler(web.RequestHandler):
-    def initialize(self, routes: Mapping[str, Route]) -> None:
-        self._routes = routes
+    def initialize(self, router: Router) -> None:
+        self._router = router
         self._data = bytearray()
         self._refusal: Refusal | None = None
 
@@ -38,9 +37,6 @@ class Handler(web.RequestHandler):
 
     def compute_etag(self) -> None:
         return None
-
-    def decode_argument(self, value: bytes, name: str | None = None) -> str:
-        return value.decode(errors="replace")
 
     def prepare(self) -> None:
         declared = self.request.headers.get("Content-Length", "")
@@ -63,11 +59,11 @@ class Handler(web.RequestHandler):
             except TooLarge as refusal:
                 self._refusal = refusal
 
-    async def _serve(self, **segments: str) -> None:
+    async def _serve(self) -> None:
         try:
             if self._refusal:
                 raise self._refusal
-            call = Call(self._callers, segments, self.request.query_arguments, bytes(self._data))
+            call = Call(self._callers, self._segments, self.request.query_arguments, bytes(self._data))
             result = await self._route.handler(call)
         except Refusal as refusal:
             self._refuse(refusal)
@@ -82,12 +78,13 @@ class Handler(web.RequestHandler):
         self.finish(msgspec.json.encode({"error": status.name.lower(), "reason": status.description}))
 
     def _match(self) -> Route:
-        if not self._routes:
+        routes, self._segments = self._router.find(self.request.path)
+        if not routes:
             raise NotFound("no_such_route", "this service has no such route")
-        if self.request.method not in self._routes:
-            self.set_header("Allow", allowed := ", ".join(self._routes))
+        if self.request.method not in routes:
+            self.set_header("Allow", allowed := ", ".join(routes))
             raise WrongMethod("wrong_method", f"this route takes {allowed}")
-        return self._routes[self.request.method]
+        return routes[self.request.method]
 
     def _bound(self, size: int) -> None:
         if size > self._route.max_body:
@@ -120,19 +117,9 @@ class Handler(web.RequestHandler):
 
 
 def application(routes: Iterable[Route]) -> web.Application:
-    by_path: dict[str, dict[str, Route]] = defaultdict(dict)
-    for route in routes:
-        by_path[route.path][route.method] = route
     return web.Application(
-        [(_pattern(path), Handler, {"routes": methods}) for path, methods in by_path.items()],
-        default_handler_class=Handler,
-        default_handler_args={"routes": {}},
-        log_function=_log,
+        default_handler_class=Handler, default_handler_args={"router": Router(routes)}, log_function=_log
     )
-
-
-def _pattern(path: str) -> str:
-    return re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", path.replace(".", r"\."))
 
 
 def _log(handler: web.RequestHandler) -> None:

@@ -1,6 +1,10 @@
-"""Turns a function that builds routes into a command that serves them."""
+"""Turns a function that builds routes into a command that serves them.
+
+Two modules that would load on first use are imported here, so that a forked service has them already.
+"""
 
 import asyncio
+import encodings.utf_8_sig  # noqa: F401
 import os
 import signal
 import sqlite3
@@ -10,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import tornado.platform.asyncio  # noqa: F401
 from tornado.httpserver import HTTPServer
 
 from cyberguard.errors import Refusal

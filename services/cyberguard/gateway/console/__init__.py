@@ -1,7 +1,6 @@
 """`/console`: a static page that reads the gateway's API. It holds no data, so it needs no token itself."""
 
-from importlib.resources import files
-from pathlib import PurePath
+from pathlib import Path
 
 from cyberguard.web.routes import Call, Reply, Route
 
@@ -31,8 +30,8 @@ def routes() -> list[Route]:
         f"/console/{file.name}": Reply(
             file.read_bytes(), headers=_HEADERS | {"Content-Type": f"{kind}; charset=utf-8"}
         )
-        for file in files(__name__).joinpath("static").iterdir()
-        if (kind := _TYPES.get(PurePath(file.name).suffix))
+        for file in Path(__file__).with_name("static").iterdir()
+        if (kind := _TYPES.get(file.suffix))
     }
     replies["/console"] = replies["/console/"] = replies.pop("/console/index.html")
     return [_constant(path, reply) for path, reply in replies.items()]
