@@ -236,12 +236,13 @@ def test_an_installed_wheel_runs_outside_the_checkout(installed, project, connec
     done = subprocess.run(
         [installed, "run", "identity/lifecycle", "-c", connection],
         cwd=project.folder,
-        env=project.env,
+        env=project.env | {"PYTHONDEVMODE": "1"},  # shows the errors at exit that Python 3.13 always does
         capture_output=True,
         text=True,
         timeout=600,
     )
     assert done.returncode == 0, done.stdout + done.stderr
     assert "17 of 17 checks passed" in done.stdout
+    assert [word for word in ("Traceback", "Warning") if word in done.stderr] == [], done.stderr
     (bundle,) = project.bundles()
     assert json.loads((bundle / "source-tree.json").read_bytes())["origin"] == "exported_source"

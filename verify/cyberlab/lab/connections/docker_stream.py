@@ -40,7 +40,7 @@ class Stream:
             self._open = False
             asyncio.get_running_loop().remove_reader(self._descriptor)
             self.output.feed_eof()
-            self._attached.close()
+            self._attached._response.close()  # left to the collector, it would flush a closed socket
             self._socket.close()
 
     def _read(self) -> None:
