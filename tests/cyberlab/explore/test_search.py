@@ -120,22 +120,48 @@ def test_shards_split_the_space_and_their_merge_says_whether_it_is_covered(proje
     assert (ran.code, "do not add up" in ran.out) == (3, True), ran.out
 
 
+KEEPING = {
+    "extends": "counting.yaml",
+    "keep": ["counter"],
+    "setup": [
+        {"when": "reused", "file": {"service": "counter", "path": "seen", "content": ""}},
+        {"when": "not reused", "file": {"service": "counter", "path": "mark", "content": "kept"}},
+        {"command": ["sh", "-c", "echo {{ reused }} >> '{{ lab_dir }}/reuses'"]},
+    ],
+}
+
+
+def reuses(project):
+    return [word == "true" for word in (project.folder / "reuses").read_text().split()]
+
+
 def test_kept_services_last_and_the_others_start_afresh(project):
-    reset = {"when": "reused", "file": {"service": "counter", "path": "seen", "content": ""}}
-    mark = {"when": "not reused", "file": {"service": "counter", "path": "mark", "content": "kept"}}
-    note = {"command": ["sh", "-c", "echo {{ reused }} >> '{{ lab_dir }}/reuses'"]}
     fresh = [
         {"file": {"service": "counter", "path": "mark"}, "expect": {"text": "kept"}},
         {"file": {"service": "relay", "path": "mark"}, "expect": {"exists": False}},
         {"file": {"service": "relay", "path": "mark", "content": "stale"}},
         seen(),
     ]
-    lab = {"extends": "counting.yaml", "keep": ["counter"], "setup": [reset, mark, note]}
+    faults = "--fault", "late", "--fault", "kill_caller_after"
 
-    ran, summary = explore(project, write(project, play(lab=lab, pre_tasks=fresh)), "--jobs", 1)
+    ran, summary = explore(project, write(project, play(lab=KEEPING, pre_tasks=fresh)), *faults, "--jobs", 1)
 
     assert_covered_and_clean(ran, summary)
-    assert (project.folder / "reuses").read_text().split() == ["false", *["true"] * (summary.tally.tried + 1)]
+    assert reuses(project) == [False, *[True] * (summary.tally.tried + 1)]
+
+
+def test_a_lab_is_not_handed_on_once_a_kept_service_has_died(project):
+    playbook = write(project, play(lab=KEEPING))
+
+    assert_covered_and_clean(*explore(project, playbook, "--fault", "kill_callee_after", "--jobs", 1))
+    assert reuses(project) == [False, True, True, False, False]
+
+
+def test_a_lab_is_not_handed_on_after_a_violation(project):
+    playbook = write(project, play(lab=KEEPING, tasks=[call("/a")], invariants=[at_most(1, "/a")]))
+
+    assert project.cyberlab("explore", playbook, "--fault", "duplicate", "--jobs", 1, "-x").code == 1
+    assert reuses(project) == [False, True, True, False, False]
 
 
 def in_run(number):

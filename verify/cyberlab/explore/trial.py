@@ -9,7 +9,7 @@ from cyberlab.explore.history import History, fault_id
 from cyberlab.explore.schedules import Schedule
 from cyberlab.explore.summary import Ending
 from cyberlab.lab.connections.pool import Pool
-from cyberlab.lab.messages import Close
+from cyberlab.lab.messages import Close, ServiceEvent
 from cyberlab.playbook.load import Play
 from cyberlab.playbook.play import Outcome, perform
 from cyberlab.playbook.session import Session
@@ -25,7 +25,7 @@ class Trial(NamedTuple):
 
 
 class Trials:
-    """Each gets a fresh lab. One that was judged hands the services that its lab would `keep` to the next."""
+    """Each gets a fresh lab. One that left it sound hands the services that it would `keep` to the next."""
 
     def __init__(
         self, play: Play, pool: Pool, extra_vars: Mapping[str, Any], tags: Collection[str] | None
@@ -46,7 +46,7 @@ class Trials:
             self.links.update(session.links)
             if (task := asyncio.current_task()) and task.cancelling():
                 raise asyncio.CancelledError  # `perform` does not pass it on
-            if session.stays_open and trial.ending != "inconclusive":
+            if session.stays_open and _is_sound(session, trial):
                 self._open.append((session, lease.pop_all()))
         return trial
 
@@ -78,6 +78,19 @@ def judge(schedule: Schedule, outcome: Outcome) -> Trial:
         return Trial("passed", history)
     halted = (f"{t.name}: {t.detail}" for t in outcome.tasks if t.result in ("failed", "inconclusive"))
     return Trial("inconclusive", history, reason="\n".join([*halted, *(why for _, why in outcome.findings)]))
+
+
+def _is_sound(session: Session, trial: Trial) -> bool:
+    """`setup` undoes what a healthy run stored, but not what a death did to the other services.
+
+    Kubernetes' controllers, for one, wait twice as long after each death of their API server.
+    """
+    kept = session.play.lab.file.keep
+    return trial.ending in ("passed", "unreached") and not any(
+        isinstance(event, ServiceEvent) and event.name in kept and event.state in ("killed", "exited")
+        for phase, event in session.trace.entries
+        if phase != "setup"
+    )
 
 
 async def _nothing(outcome: Outcome) -> None:
