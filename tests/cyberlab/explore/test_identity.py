@@ -1,7 +1,3 @@
-import os
-import subprocess
-import sys
-
 import pytest
 
 from tests.broken import identity
@@ -59,15 +55,6 @@ def test_depth_2_between_executor_and_identity(project):
     arguments = "identity/explore", "--depth", 2, "--link", "executor->identity"
 
     assert_covered_and_clean(*explore(project, *arguments, timeout=3600))
-
-
-@pytest.fixture
-def busy_cores():
-    spinners = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(os.cpu_count())]
-    yield
-    for spinner in spinners:
-        spinner.kill()
-        spinner.wait()
 
 
 @pytest.mark.soak

@@ -3,7 +3,9 @@ import re
 import subprocess
 
 import pytest
+import yaml
 
+from tests.cyberlab.explore.summaries import assert_covered_and_clean, explore
 from tests.support import BIN, ROOT
 
 pytestmark = pytest.mark.slow
@@ -43,3 +45,40 @@ def test_init_joins_a_project_that_has_a_gitignore(project):
     assert project.cyberlab("init", ".").code == 0
     assert mine.read_text() == "mine"
     assert (project.folder / ".github/workflows/cyberlab.yml").is_file()
+
+
+@pytest.mark.parametrize(
+    ("source", "is_installed"),
+    [("", False), ("cyberguard-lab", False), ("git+https://example.org/lab@1", True), ("./a b.whl", True)],
+)
+def test_the_workflow_installs_only_from_a_source_that_the_user_names(source, is_installed):
+    workflow = yaml.safe_load((ROOT / "verify/cyberlab/starter/github/workflows/cyberlab.yml").read_text())
+    (step,) = (step for step in workflow["jobs"]["explore"]["steps"] if "pip install" in step.get("run", ""))
+    script = 'pip() { echo "pip got $2"; }\n' + step["run"]
+
+    done = subprocess.run(["sh", "-ec", script], env={"CYBERLAB": source}, capture_output=True, text=True)
+
+    assert step["env"] == {"CYBERLAB": "${{ vars.CYBERLAB }}"}
+    assert done.returncode == (0 if is_installed else 1)
+    assert done.stdout.startswith(
+        f"pip got {source}" if is_installed else "::error::Set the repository variable"
+    )
+
+
+@pytest.mark.soak
+@pytest.mark.usefixtures("busy_cores")
+def test_the_example_gives_the_same_result_every_time(project):
+    def results(*options):
+        ran, summary = explore(project, "playbook.yaml", *options, timeout=900)
+        assert summary.covered, ran.out
+        return sorted((cell.exchange, cell.fault, repr(cell.tally)) for cell in summary.cells)
+
+    project.cyberlab("init", ".")
+    first = results()
+    for _ in range(9):
+        assert results() == first
+
+    worker = project.folder / "worker.py"
+    worker.write_text(worker.read_text().replace("str(uuid.uuid4())", "job_id"))
+    for _ in range(3):
+        assert_covered_and_clean(*explore(project, "playbook.yaml", "--depth", 2, timeout=900))

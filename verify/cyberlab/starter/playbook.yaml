@@ -18,6 +18,10 @@
         sql: {service: worker, db: queue.db, query: SELECT id FROM jobs WHERE state = 'queued'}
         expect: {rows: []}
 
+  # How often the worker polls a fleet that is down depends on the clock, so the polls meet no fault.
+  explore:
+    ignore: [{link: worker->fleet, path: /health}]
+
   # What a client does after trouble.
   recover:
     - name: The job is submitted again
