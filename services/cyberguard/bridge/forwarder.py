@@ -6,6 +6,7 @@ import secrets
 from cyberguard.alerts import Acknowledgement, Delivery, Occurrence
 from cyberguard.bridge.spool import SetAside, Spool
 from cyberguard.errors import Unavailable
+from cyberguard.output import say
 from cyberguard.web.client import Client, NoAnswer
 
 _FIRST_PAUSE = 0.05
@@ -63,5 +64,5 @@ class Forwarder:
 
     def _report(self, trouble: str) -> None:
         if trouble != self.trouble:
-            print(f"cannot forward, and will keep trying: {trouble}", flush=True)
+            say(f"cannot forward, and will keep trying: {trouble}")
         self.trouble = trouble

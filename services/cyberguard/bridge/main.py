@@ -10,6 +10,7 @@ from cyberguard.bridge.intake import take
 from cyberguard.bridge.spool import Spool
 from cyberguard.bridge.webhook import Webhook
 from cyberguard.clock import Clock
+from cyberguard.output import say
 from cyberguard.protocol import Count, Message, PageSize
 from cyberguard.settings import Settings
 from cyberguard.web.client import Client
@@ -38,10 +39,7 @@ async def main(settings: Settings) -> list[Route]:
         intake = take(spool, call.body(Webhook), clock.now(), remind_after)
         forwarder.wake()
         if left := [each for each in intake.alerts if each.error]:  # no sender reads the reply
-            print(
-                f"{len(left)} of {len(intake.alerts)} alerts not taken; the first: {left[0].reason!r}",
-                flush=True,
-            )
+            say(f"{len(left)} of {len(intake.alerts)} alerts not taken; the first: {left[0].reason!r}")
         return intake
 
     async def status(_: Call) -> object:

@@ -9,6 +9,7 @@ from tornado import web
 from tornado.iostream import StreamClosedError
 
 from cyberguard.errors import NotFound, Refusal, TooLarge
+from cyberguard.output import say
 from cyberguard.web.router import Router
 from cyberguard.web.routes import MIB, Call, Reply, Route
 
@@ -124,5 +125,4 @@ def application(routes: Iterable[Route]) -> web.Application:
 
 def _log(handler: web.RequestHandler) -> None:
     request = handler.request
-    line = f"{handler.get_status()} {request.method} {request.path} {request.request_time() * 1000:.1f} ms"
-    print(line, flush=True)
+    say(f"{handler.get_status()} {request.method} {request.path} {request.request_time() * 1000:.1f} ms")
