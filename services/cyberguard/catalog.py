@@ -12,7 +12,7 @@ from typing import NamedTuple
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
-PRAGMA cache_size = -8000;
+PRAGMA cache_size = -2000;
 CREATE TABLE tags (tag TEXT, sequence INTEGER, PRIMARY KEY (tag, sequence)) WITHOUT ROWID;
 CREATE TABLE subjects (kind TEXT, key TEXT, state TEXT, first INTEGER, PRIMARY KEY (kind, key)) WITHOUT ROWID;
 CREATE INDEX by_age ON subjects (kind, first);

@@ -8,33 +8,20 @@
 """
 
 import fcntl
-import math
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 
-from cyberguard import anchor, chain
+from cyberguard import anchor, chain, table
 from cyberguard.catalog import Catalog, Filing
 from cyberguard.errors import Unavailable
 
-FORMAT_VERSION = 1
-
-_TABLE = "CREATE TABLE records (sequence INTEGER PRIMARY KEY, mac TEXT NOT NULL, body TEXT NOT NULL)"
-_ENTRIES = """
-    SELECT sequence, CAST(mac AS TEXT), CAST(body AS BLOB) FROM records WHERE sequence > ? ORDER BY sequence
-"""
-_WITH_PREVIOUS = """
-    SELECT CAST(mac AS TEXT), CAST(body AS BLOB),
-        coalesce((SELECT CAST(mac AS TEXT) FROM records WHERE sequence = ?1 - 1), ?2)
-    FROM records WHERE sequence = ?1
-"""
 _BATCH = 5000
 
 Record = TypeVar("Record")
@@ -102,11 +89,9 @@ class ChainedLog(Generic[Record]):
             anchored = self._key.unseal(anchor.read(self._anchor))
             with self._connection as db:
                 db.execute("BEGIN")
-                _check_schema(db)
-                position = chain.verify(
-                    self._key, db.execute(_ENTRIES, (-math.inf,)), (anchored, self._position)
-                )
-                unfiled = db.execute(_ENTRIES, (self._catalog.length,))
+                table.check_schema(db)
+                position = chain.verify(self._key, table.entries(db), (anchored, self._position))
+                unfiled = table.entries(db, after=self._catalog.length)
                 while batch := list(islice(unfiled, _BATCH)):
                     self._file([self._decode(body) for _, _, body in batch])
             if position != anchored:  # the last process died between a commit and its anchor
@@ -133,7 +118,7 @@ class ChainedLog(Generic[Record]):
                 self._connection.execute("BEGIN IMMEDIATE")
                 if self._checked != self._fingerprint():
                     raise sqlite3.OperationalError("another process is changing it")
-            self._connection.executemany("INSERT INTO records VALUES (?, ?, CAST(? AS TEXT))", rows)
+            table.insert(self._connection, rows)
             self._staged = chain.Position(length, head)
             self._file(list(records))
         return [Stored(row[0], row[1], record) for row, record in zip(rows, records, strict=True)]
@@ -167,7 +152,7 @@ class ChainedLog(Generic[Record]):
 
     def read_back(self, sequence: int) -> Stored[Record]:
         """The same on a connection of its own, which sees only what the next process would."""
-        with self._guarded(), closing(self._connect()) as db:
+        with self._guarded(), closing(table.connect(self._database)) as db:
             return self._read(db, sequence)
 
     def history(self) -> Iterator[bytes]:
@@ -180,8 +165,8 @@ class ChainedLog(Generic[Record]):
         except chain.ChainViolation:
             sealed = chain.Anchor(chain.GENESIS, "")
         with self._guarded():
-            reader = self._connect()
-            entries = reader.execute(_ENTRIES, (-math.inf,))
+            reader = table.connect(self._database)
+            entries = table.entries(reader)
 
         def stream() -> Iterator[bytes]:
             with closing(reader):
@@ -196,10 +181,10 @@ class ChainedLog(Generic[Record]):
         os.close(self._folder)
 
     def _read(self, db: sqlite3.Connection, sequence: int) -> Stored[Record]:
-        row = db.execute(_WITH_PREVIOUS, (sequence, chain.GENESIS.head)).fetchone()
-        if row is None or not chain.same(self._key.link(sequence, row[2], row[1]), row[0]):
+        previous, mac, body = table.link(db, sequence)
+        if not chain.same(self._key.link(sequence, previous, body), mac):
             raise chain.RecordAltered(sequence)
-        return Stored(sequence, row[0], self._decode(row[1]))
+        return Stored(sequence, mac, self._decode(body))
 
     def _create_if_new(self) -> None:
         """The anchor comes first, so a crash during creation leaves a log that is still known to be empty."""
@@ -210,26 +195,15 @@ class ChainedLog(Generic[Record]):
             if anchor.read(self._anchor) == empty:
                 self._database.touch(mode=0o600)
                 self._reconnect()
-                if not self._connection.execute("SELECT 1 FROM sqlite_schema").fetchone():
-                    self._connection.executescript(
-                        f"PRAGMA journal_mode = WAL; BEGIN; {_TABLE};"
-                        f" PRAGMA user_version = {FORMAT_VERSION}; COMMIT"
-                    )
+                table.create_if_missing(self._connection)
                 os.fsync(self._folder)
-
-    def _connect(self) -> sqlite3.Connection:
-        if not self._database.exists():
-            raise chain.Malformed(f"{self._database.name} is missing")
-        db = sqlite3.connect(self._database, isolation_level=None, timeout=1)
-        db.text_factory = partial(str, errors="replace")  # a MAC that is not even text is damage like any other
-        return db
 
     def _reconnect(self) -> None:
         self._checked = None
         if self._db:
             self._db.close()
             self._db = None
-        self._db = self._connect()
+        self._db = table.connect(self._database)
         self._db.execute("PRAGMA synchronous = FULL")
 
     @property
@@ -283,10 +257,3 @@ def _own(folder: Path) -> int:
         os.close(descriptor)
         raise FolderInUse(folder) from None
     return descriptor
-
-
-def _check_schema(db: sqlite3.Connection) -> None:
-    if (version := db.execute("PRAGMA user_version").fetchone()[0]) != FORMAT_VERSION:
-        raise chain.Malformed(f"the database has format version {version}, unknown to this release")
-    if db.execute("SELECT sql FROM sqlite_schema").fetchall() != [(_TABLE,)]:
-        raise chain.Malformed("the database's schema was changed; a trigger could swallow a record")

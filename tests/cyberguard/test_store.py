@@ -177,6 +177,14 @@ def test_staged_records_can_be_read_at_once_and_are_kept_only_by_a_commit(log, r
     assert (reopen().latest("lost"), reopen().latest("kept").sequence) == (None, 4)
 
 
+def test_reading_back_sees_only_what_was_committed(log):
+    log.stage(Note("c"))
+
+    assert log.read_back(3).record.text == "third"
+    with pytest.raises(LogInvalid, match="record 4"):
+        log.read_back(4)
+
+
 def test_a_commit_fails_if_the_database_was_replaced_under_what_is_staged(log, reopen, folder):
     log = reopen()
     shutil.copytree(folder, folder.with_name("copy"))

@@ -6,18 +6,30 @@ every backend call the action is read again.
 
 import asyncio
 import uuid
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import datetime, timedelta
 
 from cyberguard.clock import Clock
 from cyberguard.errors import Conflict, Unavailable
 from cyberguard.executor import lifecycle
-from cyberguard.executor.backends.base import Outcome, Plan, Unknown
+from cyberguard.executor.backends.base import Backend, Outcome, Plan, Unknown
 from cyberguard.executor.ledger import Ledger
 from cyberguard.executor.policy import Policy
-from cyberguard.protocol import Action, ApprovalRequest, Denial, Event, Intervention, ProposalRequest, Status
+from cyberguard.protocol import (
+    Action,
+    ApprovalRequest,
+    Denial,
+    Event,
+    Intervention,
+    Operation,
+    Proposal,
+    ProposalRequest,
+    Status,
+)
 from cyberguard.web.client import NoAnswer
+
+_Question = Callable[[Proposal, Operation], Awaitable[Outcome]]
 
 
 class Executor:
@@ -93,7 +105,7 @@ class Executor:
         action = self.show(action_id)
         if action.status not in lifecycle.UNSETTLED:
             return action
-        outcome = await self._ask("look_up", action)
+        outcome = await self._ask(action, lambda backend: backend.look_up)
         if isinstance(outcome, Unknown) and action_id in self._sending:
             return self.show(action_id)
         return self._settle(action, outcome)
@@ -104,7 +116,7 @@ class Executor:
         lifecycle.check_attempt(action, request)
         if action.status not in lifecycle.UNSETTLED:
             return action
-        return self._settle(action, await self._ask("fence", action), request)
+        return self._settle(action, await self._ask(action, lambda backend: backend.fence), request)
 
     async def _plan(self, request: ProposalRequest) -> Plan:
         backend = self._policy.admit(request)
@@ -117,20 +129,19 @@ class Executor:
         """Send an attempt's one write, once its dispatch is on disk."""
         self._sending.add(action.action_id)
         try:
-            outcome = await self._ask("apply", action)
+            outcome = await self._ask(action, lambda backend: backend.apply)
         finally:
             self._sending.discard(action.action_id)
         return self._settle(action, outcome)
 
-    async def _ask(self, question: str, action: Action) -> Outcome:
+    async def _ask(self, action: Action, question: Callable[[Backend], _Question]) -> Outcome:
         assert action.operation, "only a dispatched action has an outcome"
         await self._ledger.synced()
         backend = self._policy.backend_of(action.proposal)
         if backend is None:
             return Unknown(f"the {action.proposal.binding.backend} backend is no longer configured")
-        ask = {"apply": backend.apply, "look_up": backend.look_up, "fence": backend.fence}[question]
         try:
-            return await ask(action.proposal, action.operation)
+            return await question(backend)(action.proposal, action.operation)
         except NoAnswer as error:
             return Unknown(f"{backend.name} gave {error}")
 

@@ -49,6 +49,16 @@ def test_actions_are_listed_newest_first_in_pages_and_by_status(services):
     assert executed["actions"] == [made[3], made[1]]
 
 
+def test_a_witness_of_what_the_ledger_still_holds_cannot_be_reset(services):
+    head = services.start("executor", EXECUTION_MODE="simulation").approved()["head"]
+    request = {"length": 2, "head": head, "approver": "operator", "reason": "in case it is lost later"}
+
+    assert (
+        services.call("executor", "POST", "/audit/witness/reset", json=request).json()["error"]
+        == "nothing_to_reset"
+    )
+
+
 def test_an_expiry_is_recorded_though_nobody_asks(services):
     services.start("executor", EXECUTION_MODE="simulation", APPROVAL_TTL_SECONDS="0.1")
     services.approved()
