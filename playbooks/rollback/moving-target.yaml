@@ -6,15 +6,16 @@
       block:
         - import_tasks: ../tasks/rollback/outage.yaml
         - import_tasks: ../tasks/rollback/alert.yaml
-        - import_tasks: ../tasks/rollback/call.yaml
-          loop: [query_prometheus, inspect_metric_snapshot]
-          loop_control: {loop_var: tool}
-        - import_tasks: ../tasks/rollback/ship.yaml
-          vars: {revision: good}
-        - import_tasks: ../tasks/rollback/call.yaml
-          vars: {tool: propose_remediation, arguments: {reason: Payments fail}}
+        - fault: {id: proposal, link: gateway->executor, match: {path: /actions/propose}, do: hold}
+        - parallel:
+            - import_tasks: ../tasks/rollback/propose.yaml
+            - block:
+                - fault: {wait: proposal}
+                - import_tasks: ../tasks/rollback/ship.yaml
+                  vars: {revision: good}
+                - fault: {release: proposal}
         - name: A breach of the previous revision does not justify rolling back its fix
-          assert: {that: reply.status == 409 and reply.json.error == "stale_evidence"}
+          assert: {that: action.status == 409 and action.json.error == "stale_evidence"}
 
     - tags: new-rollout
       block:

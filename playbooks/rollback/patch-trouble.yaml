@@ -12,6 +12,10 @@
         - import_tasks: ../tasks/rollback/roll-back.yaml
         - name: Asking again reads the marker, and sends nothing
           assert: {that: [rollback.json.decision == "confirmed_succeeded", "patches == [200]"]}
+        - import_tasks: ../tasks/rollback/operator.yaml
+          vars: {verb: rollback}
+        - name: It has no undo, which would bring the bad revision back
+          assert: {that: ruling.status == 409 and ruling.json.error == "no_undo"}
 
     - tags: duplicate
       block:

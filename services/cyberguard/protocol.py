@@ -4,7 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct, to_builtins
+from msgspec import UNSET, Meta, Struct, UnsetType, to_builtins
 
 from cyberguard import chain
 
@@ -95,6 +95,8 @@ class ProposalRequest(Message, kw_only=True):
     reason: Prose
     idempotency_key: Name
     model_mode: Id = "unspecified"
+    expects: dict[Id, Name | None] | UnsetType = UNSET
+    """Fields of the binding's `request`, as the proposer's evidence has them."""
 
 
 class Binding(Message):

@@ -137,6 +137,7 @@ def test_a_run_shows_itself_alone_and_the_incident_also_what_has_no_run(page, se
         body = ids | {"arguments": {"action_id": action["action_id"]}}
         assert services.call("gateway", "POST", "/tools/recovery/metrics", json=body).ok
     unlock(page, services.handout, "INC-1")
+    expect(page.locator(".row .badge")).to_have_text("Completed (simulated)")
     expect(page.locator(".timeline .run")).to_have_text(["run-1"] * 5 + ["run-2"] * 5 + ["no run"] * 5)
     page.get_by_label("Run", exact=True).select_option("run-2")
     expect(panel(page, "Actions").locator(".prose")).to_have_text(["Reason of run-2"])

@@ -90,6 +90,11 @@ def advance(action: Action | None, event: Event, mac: str) -> Action:
 
 
 def propose(request: ProposalRequest, action_id: str, binding: Binding, now: datetime) -> Event:
+    for name, expected in (request.expects or {}).items():
+        if binding.execution == "simulated":
+            raise Conflict("executor_simulates", "the executor is in simulation mode, and sees no real target")
+        if binding.request.get(name) != expected:
+            raise Conflict("stale_evidence", f"the target has changed: its {name} is not the one expected")
     return Event(
         event="proposed",
         status=S.PENDING_APPROVAL,

@@ -52,6 +52,16 @@ class Dossier(Message, omit_defaults=True):
     """So do these."""
 
     @property
+    def remedies(self) -> list[JudgedAction]:
+        """The actions that can end the incident. Only a real rollback of its Deployment answers an alert."""
+        if self.alert is None:
+            return self.actions
+        wanted = ("kubernetes", self.alert.target)
+        return [
+            each for each in self.actions if (each.proposal.binding.backend, each.proposal.target) == wanted
+        ]
+
+    @property
     def known_empty(self) -> bool:
         trusted = self.audit.status == self.evidence_chain.status == "valid"
         return trusted and not self.evidence and not self.events

@@ -78,6 +78,7 @@ def _summary(incident_id: str, dossier: Dossier) -> Json:
     return {
         "incident_id": incident_id,
         **stage_of(dossier)._asdict(),
+        "simulated": any(each.proposal.binding.execution == "simulated" for each in dossier.remedies),
         "title": _title(dossier),
         "alert": dossier.alert,
         "runs": list(dict.fromkeys(run_id for _, run_id in marks if run_id)),

@@ -162,6 +162,11 @@ def alert_of(log: Log, incident_id: str) -> Alert | None:
     return stored.record if stored and isinstance(stored.record, Alert) else None
 
 
+def claim_on(log: Log, target: str) -> Claim | None:
+    stored = log.latest(f"claim {target}")
+    return stored.record if stored and isinstance(stored.record, Claim) else None
+
+
 def conclusions_of(log: Log, incident_id: str) -> list[Conclusion]:
     return [record for _, _, record in log.find(f"conclusion {incident_id}") if isinstance(record, Conclusion)]
 

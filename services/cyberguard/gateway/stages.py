@@ -1,6 +1,6 @@
 """An incident's workflow stage. Pure: it is derived from the records each time, and never stored."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from cyberguard.gateway.dossier import Dossier, JudgedAction
@@ -26,7 +26,9 @@ _BY_FINDING: dict[str | None, Stage] = {
     Finding.BREACH: Stage("proposal"),
     Finding.NO_BREACH: Stage("cleared"),
 }
-_NEVER_APPLIED = (Status.DENIED, Status.EXPIRED, Status.EXECUTION_REJECTED, Status.CANCELLED)
+_NEVER_APPLIED = {Status.DENIED, Status.EXPIRED, Status.EXECUTION_REJECTED, Status.CANCELLED}
+_UNKNOWN = {Status.EXECUTION_UNKNOWN, Status.ROLLBACK_UNKNOWN}
+_OPEN = {Status.PENDING_APPROVAL, Status.APPROVED, Status.EXECUTION_DISPATCHED, Status.ROLLBACK_DISPATCHED}
 
 
 def stage_of(dossier: Dossier) -> Stage:
@@ -34,23 +36,42 @@ def stage_of(dossier: Dossier) -> Stage:
         return Stage("blocked", f"audit_{dossier.audit.status}")
     if dossier.evidence_chain.status != "valid":
         return Stage("blocked", "evidence_invalid")
-    alert, action = dossier.alert, _deciding(dossier.actions)
-    if action and not (alert and _ended_before(action, alert)):
+    alert = dossier.alert
+    action = _deciding(dossier.remedies, alert)
+    if action and not _ended_before(action, alert):
         return _of_action(action)
     return _of_alert(alert, dossier.evidence) if alert else Stage("investigation")
 
 
 def leading(actions: Sequence[JudgedAction]) -> JudgedAction | None:
     """The newest action that has applied or still may."""
-    return next((action for action in reversed(actions) if action.status not in _NEVER_APPLIED), None)
+    return _newest(actions, set(Status) - _NEVER_APPLIED)
 
 
-def _deciding(actions: Sequence[JudgedAction]) -> JudgedAction | None:
-    """The newest action; but one that came to nothing does not hide a later verification of an earlier one."""
-    led = leading(actions)
-    if led and led.verification.status is Verdict.VERIFIED and led.judged_at > actions[-1].judged_at:
-        return led
-    return actions[-1] if actions else None
+def _deciding(actions: Sequence[JudgedAction], alert: Alert | None) -> JudgedAction | None:
+    """The newest action, except that:
+
+    1. nothing hides a write whose outcome is unknown;
+    2. one that came to nothing does not hide a later verification of an earlier one;
+    3. a verification does not hide an action that is still open;
+    4. a proposal clears a block only once it is approved.
+    """
+    if not actions:
+        return None
+    if unknown := _newest(actions, _UNKNOWN):
+        return unknown
+    newest, led = actions[-1], leading(actions)
+    if led and led.verification.status is Verdict.VERIFIED and led.judged_at >= newest.judged_at:
+        return _newest(actions, _OPEN) or led
+    if newest.status is Status.PENDING_APPROVAL:
+        decided = _newest(actions, set(Status) - {Status.PENDING_APPROVAL})
+        if decided and decided.status not in _BY_STATUS and not _ended_before(decided, alert):
+            return decided
+    return newest
+
+
+def _newest(actions: Sequence[JudgedAction], statuses: Container[Status]) -> JudgedAction | None:
+    return next((action for action in reversed(actions) if action.status in statuses), None)
 
 
 def _of_alert(alert: Alert, evidence: list[Evidence]) -> Stage:
@@ -60,10 +81,10 @@ def _of_alert(alert: Alert, evidence: list[Evidence]) -> Stage:
     return _BY_FINDING.get(looks[-1].reason) or Stage("investigation", looks[-1].reason)
 
 
-def _ended_before(action: JudgedAction, alert: Alert) -> bool:
+def _ended_before(action: JudgedAction, alert: Alert | None) -> bool:
     """Reopening an incident sets aside a rollback that is over, but never one that still needs someone."""
     is_over = action.status in _NEVER_APPLIED or action.verification.status is Verdict.VERIFIED
-    return is_over and action.judged_at < alert.opened_at
+    return alert is not None and is_over and action.judged_at < alert.opened_at
 
 
 def _of_action(action: JudgedAction) -> Stage:

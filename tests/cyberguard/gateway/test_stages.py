@@ -21,9 +21,10 @@ def look(finding, minute):
     return replace(KEPT, tool=Step.INSPECT, verdict=None, reason=finding, collected_at=at(minute))
 
 
-def action(status, minute, verdict=None):
+def action(status, minute, verdict=None, backend="kubernetes"):
     standing = Standing(Verdict(verdict), observed_at=at(minute)) if verdict else Standing("pending")
     changes = {"status": Status(status), "updated_at": at(minute)}
+    changes["proposal"] = replace(ACTION.proposal, binding=replace(ACTION.proposal.binding, backend=backend))
     return JudgedAction(**asdict(ACTION) | changes, verification=standing)
 
 
@@ -34,7 +35,16 @@ CASES = {
     "a breach": ([look("breach", 11)], [], "proposal"),
     "healthy after all": ([look("breach", 11), look("no_breach", 12)], [], "cleared"),
     "healthy metrics complete nothing": ([look("no_breach", 13)], [action("executed", 12)], "recovery_check"),
-    "a new proposal clears a block": ([], [action("denied", 11), action("approved", 12)], "remediation"),
+    "nor does a simulation": ([], [action("executed", 12, "verified", "simulation")], "alert_received"),
+    "nor one action of two": ([], [action("approved", 11), action("executed", 12, "verified")], "remediation"),
+    "nothing hides an unknown write": (
+        [],
+        [action("execution_unknown", 11), action("approved", 12)],
+        "blocked",
+    ),
+    "a new proposal clears no block": ([], [action("denied", 11), action("pending_approval", 12)], "blocked"),
+    "unless it was reopened": ([], [action("denied", 9), action("pending_approval", 12)], "approval"),
+    "its approval does": ([], [action("denied", 11), action("approved", 12)], "remediation"),
     "a second try was denied": ([], [action("executed", 11, "failed"), action("denied", 12)], "blocked"),
     "and then the first recovered": (
         [],
@@ -51,6 +61,8 @@ CASES = {
 
 @pytest.mark.parametrize(("evidence", "actions", "stage"), CASES.values(), ids=CASES)
 def test_the_stage_of_an_incident_with_an_alert(evidence, actions, stage):
-    alert = Alert(**dict.fromkeys(Alert.__struct_fields__) | {"opened_at": at(OPENED)})
+    alert = Alert(
+        **dict.fromkeys(Alert.__struct_fields__) | {"opened_at": at(OPENED), "target": "shop/payments"}
+    )
     dossier = Dossier(AuditState("valid"), EvidenceState("valid"), evidence, [], actions, alert)
     assert stage_of(dossier).stage == stage

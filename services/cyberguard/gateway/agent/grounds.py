@@ -84,10 +84,6 @@ def _actions_at_issue(dossier: Dossier) -> list[JudgedAction]:
     alert = dossier.alert
     return [
         action
-        for action in dossier.actions
-        if not alert
-        or (
-            action.proposal.target == alert.target
-            and (awaits_verdict(action) or action.judged_at >= alert.opened_at)
-        )
+        for action in dossier.remedies
+        if not alert or awaits_verdict(action) or action.judged_at >= alert.opened_at
     ]

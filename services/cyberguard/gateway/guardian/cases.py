@@ -7,16 +7,15 @@ import msgspec
 from msgspec import Meta
 
 from cyberguard.clock import Clock
-from cyberguard.errors import Conflict, NotFound, Unavailable
+from cyberguard.errors import Conflict, NotFound
 from cyberguard.gateway import evidence
 from cyberguard.gateway.dossier import JudgedAction, gather_trusted
-from cyberguard.gateway.policy import Policy, Signal
+from cyberguard.gateway.policy import Policy, Rule, Signal
 from cyberguard.gateway.records import Alert, Evidence, Log, Step, alert_of
 from cyberguard.gateway.tools import new_call_id
 from cyberguard.gateway.witness import Witness
-from cyberguard.kube import Cluster, Target, template_digest
+from cyberguard.kube import Cluster
 from cyberguard.protocol import Id, Message
-from cyberguard.web.client import NoAnswer
 
 SCENARIO = "lab_rollback"
 
@@ -43,26 +42,19 @@ class Cases:
         if alert is None:
             reason = f"no alert has opened an incident {incident_id}"
             raise NotFound("unknown_incident", reason, next="take an incident_id from the list of incidents")
-        rule = self.policy.rule_for(alert.labels)
-        if rule is None or rule.target != alert.target:
+        rule = self._rule(alert)
+        if rule is None:
             reason = f"the policy no longer maps this alert to {alert.target}"
             raise Conflict("policy_changed", reason, next="stop, and tell the administrator")
         return Case(alert, rule.healthy)
 
+    def is_covered(self, incident_id: str) -> bool:
+        alert = alert_of(self.log, incident_id)
+        return alert is not None and self._rule(alert) is not None
+
     async def actions(self, incident_id: str) -> list[JudgedAction]:
         """The incident's rollbacks, oldest first."""
-        dossier = await gather_trusted(self.witness, self.log, incident_id)
-        return [action for action in dossier.actions if action.proposal.binding.backend == "kubernetes"]
-
-    async def template(self, case: Case) -> str | None:
-        """The digest of the Deployment's present Pod template, if there is such a Deployment."""
-        try:
-            deployment = await self.cluster.deployment(Target.parse(case.alert.target))
-        except NoAnswer as error:
-            raise Unavailable(
-                "cluster_unavailable", f"the API server gave {error}", next="try again later"
-            ) from None
-        return template_digest(deployment.spec.template) if deployment else None
+        return (await gather_trusted(self.witness, self.log, incident_id)).remedies
 
     def keep(
         self,
@@ -92,3 +84,7 @@ class Cases:
                 source=msgspec.to_builtins(source),
             ),
         )
+
+    def _rule(self, alert: Alert) -> Rule | None:
+        rule = self.policy.rule_for(alert.labels)
+        return rule if rule and rule.target == alert.target else None

@@ -6,13 +6,15 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, field
 
-from cyberguard.errors import Conflict
+from cyberguard.errors import Conflict, Unavailable
 from cyberguard.gateway.guardian.cases import Case, Cases, IncidentRequest
 from cyberguard.gateway.policy import Signal
 from cyberguard.gateway.prometheus import Prometheus, Sample, Series, Unusable
 from cyberguard.gateway.records import Evidence, Finding, Step, last_look
 from cyberguard.gateway.tools import AnyTool, Tool
+from cyberguard.kube import Target, template_digest
 from cyberguard.protocol import Id, Message
+from cyberguard.web.client import NoAnswer
 
 FRESH_SECONDS = 300
 """How long a snapshot can support a proposal."""
@@ -84,7 +86,7 @@ class Investigation:
 
     async def query(self, request: QueryRequest) -> Look:
         case = self._cases.open(request.incident_id)
-        template = await self._cases.template(case)
+        template = await self._template(case)
         snapshot = Snapshot(
             target=case.alert.target,
             template_sha256=template,
@@ -105,6 +107,15 @@ class Investigation:
         if last.tool != Step.INSPECT:
             last = self._cases.keep(Step.INSPECT, case, last.run_id, inspect(snapshot), snapshot)
         return _look(last, snapshot)
+
+    async def _template(self, case: Case) -> str | None:
+        """The digest of the Deployment's present Pod template, if there is such a Deployment."""
+        try:
+            deployment = await self._cases.cluster.deployment(Target.parse(case.alert.target))
+        except NoAnswer as error:
+            reason = f"the API server gave {error}"
+            raise Unavailable("cluster_unavailable", reason, next="try again later") from None
+        return template_digest(deployment.spec.template) if deployment else None
 
     async def _fill(self, snapshot: Snapshot) -> None:
         signal, now = snapshot.signal, snapshot.taken_at.timestamp()

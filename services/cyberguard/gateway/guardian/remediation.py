@@ -16,8 +16,8 @@ from cyberguard.gateway.executor_client import ESCALATE, ExecutorClient
 from cyberguard.gateway.guardian import decisions
 from cyberguard.gateway.guardian.cases import Case, Cases, IncidentRequest
 from cyberguard.gateway.guardian.decisions import Decided, Decision
-from cyberguard.gateway.guardian.investigation import fresh_look
-from cyberguard.gateway.records import Claim, Evidence, Finding, Step
+from cyberguard.gateway.guardian.investigation import Snapshot, fresh_look
+from cyberguard.gateway.records import Claim, Evidence, Finding, Step, claim_on
 from cyberguard.gateway.tools import AnyTool, Tool
 from cyberguard.kube import Rollback
 from cyberguard.protocol import Action, Id, Message, Name, ProposalRequest, Prose, Status
@@ -29,10 +29,9 @@ _NEXT = {
     Decision.UNKNOWN: f"{Step.ROLL_BACK.call} again, which is safe; if it stays unknown, tell an operator",
     Decision.REJECTED: f"nothing was changed; {Step.QUERY.call} to start again",
 }
-_NEXT_AFTER_REFUSAL = {
-    "approval_expired": f"{Step.QUERY.call} to start again",
-    "binding_changed": f"{Step.QUERY.call} to start again",
-}
+_NEXT_AFTER_REFUSAL = dict.fromkeys(
+    ("approval_expired", "binding_changed", "stale_evidence"), f"{Step.QUERY.call} to start again"
+)
 
 
 class ProposeRequest(IncidentRequest, kw_only=True):
@@ -99,8 +98,7 @@ class Remediation:
             if actions and actions[-1].status in decisions.UNDISPATCHED:
                 return _proposed(actions[-1])
             settled_at = await self._last_settled(case.alert.target)
-            fresh_look(self._cases, case)  # without evidence, the cluster is not even asked
-            breach = self._breach(case, settled_at, await self._cases.template(case))
+            breach, snapshot = self._breach(case, settled_at)
             self._cases.log.append(Claim(case.alert.target, request.incident_id, settled_at))
             proposal = ProposalRequest(
                 incident_id=request.incident_id,
@@ -110,6 +108,7 @@ class Remediation:
                 reason=request.reason,
                 idempotency_key=f"{request.incident_id}-{len(actions) + 1}",
                 model_mode=request.model_mode,
+                expects={"from_sha256": snapshot.template_sha256},  # a later revision may be the fix
             )
             action = await self._executor.propose(proposal, _NEXT_AFTER_REFUSAL)
             proposed = _proposed(action)
@@ -121,7 +120,9 @@ class Remediation:
     async def roll_back(self, request: RollbackRequest) -> RolledBack:
         case = self._cases.open(request.incident_id)
         async with self._turns[case.alert.target]:
-            before = _named(await self._cases.actions(request.incident_id), request, case)
+            before = _named(await self._cases.actions(request.incident_id), request)
+            if before.status is Status.APPROVED:
+                await self._keep_turn(case)
             after, detail = None, "the executor gave no answer"
             with suppress(NoAnswer):
                 after = await self._executor.execute(before, _NEXT_AFTER_REFUSAL)
@@ -140,13 +141,21 @@ class Remediation:
             next=_NEXT.get(decided.decision, Step.VERIFY.call),
         )
 
+    async def _keep_turn(self, case: Case) -> None:
+        """A proposal that was slow on its way may have lost its claim to another incident's."""
+        target, incident_id = case.alert.target, case.alert.incident_id
+        if (claim := claim_on(self._cases.log, target)) and claim.incident_id != incident_id:
+            self._cases.log.append(Claim(target, incident_id, await self._last_settled(target)))
+
     async def _last_settled(self, target: str) -> datetime | None:
         """One outage, one rollback: refuse while the last awaits its verdict, or else say when it got it."""
-        stored = self._cases.log.latest(f"claim {target}")
-        if stored is None or not isinstance(claim := stored.record, Claim):
+        claim = claim_on(self._cases.log, target)
+        if claim is None:
             return None
         actions = await self._cases.actions(claim.incident_id)
         for action in filter(decisions.awaits_verdict, actions):
+            if action.status is Status.EXECUTED and not self._cases.is_covered(claim.incident_id):
+                continue  # without its rule, no verdict will come
             raise Conflict(
                 "rollback_in_progress",
                 f"a rollback of {target} is {action.status}, and awaits its verdict",
@@ -156,13 +165,10 @@ class Remediation:
             )
         return max(filter(None, [claim.last_settled_at, *(each.judged_at for each in actions)]), default=None)
 
-    def _breach(self, case: Case, after: datetime | None, template: str | None) -> Evidence:
+    def _breach(self, case: Case, after: datetime | None) -> tuple[Evidence, Snapshot]:
         look, snapshot = fresh_look(self._cases, case)
         if after and snapshot.taken_at <= after:
             reason = "the last query is from before the end of this Deployment's previous rollback"
-            raise Conflict("stale_evidence", reason, next=Step.QUERY.call)
-        if snapshot.template_sha256 != template:
-            reason = "another revision was shipped after the last query, and may be the fix"
             raise Conflict("stale_evidence", reason, next=Step.QUERY.call)
         if look.tool != Step.INSPECT:
             raise Conflict(
@@ -171,18 +177,18 @@ class Remediation:
         if look.reason != Finding.BREACH:
             reason = f"the inspection found no breach: {look.detail}"
             raise Conflict("no_breach", reason, next=f"stop, or {Step.QUERY.call} again later")
-        return look
+        return look, snapshot
 
 
-def _named(actions: Sequence[Action], request: RollbackRequest, case: Case) -> Action:
+def _named(actions: Sequence[Action], request: RollbackRequest) -> Action:
     """The action that the request names, if it may be carried out."""
     action = next((each for each in actions if each.proposal.idempotency_key == request.idempotency_key), None)
     if action is None:
         raise NotFound(
             "unknown_proposal", "this incident has no proposal with that key", next=Step.PROPOSE.call
         )
-    if not request.target == action.proposal.target == case.alert.target:
-        reason = f"this incident and its approval cover {case.alert.target} alone"
+    if request.target != action.proposal.target:
+        reason = f"this incident and its approval cover {action.proposal.target} alone"
         raise Forbidden("other_target", reason, next="give the target that the proposal gave")
     if action.status is Status.PENDING_APPROVAL:
         raise Conflict(

@@ -9,14 +9,14 @@ const DECIDING = ["approval", "remediation", "recovery_check", "completed"];
 const stagesOf = (alert) => [...(alert ? ["alert_received", "investigation", "proposal"] : ["investigation"]), ...DECIDING];
 
 export function row(incident) {
-  const { incident_id: id, title } = incident;
+  const { incident_id: id, title, stage, simulated } = incident;
   return el(
     "li",
     el(
       "a.row",
       { href: link(id), id: `row-${id}`, tabIndex: -1 },
       el("b", id),
-      badge(incident.stage),
+      badge(stage, label(stage) + (simulated ? " (simulated)" : "")),
       el("span.muted.small", title),
       el("span.muted.small", brief(incident.updated_at)),
     ),
