@@ -9,3 +9,9 @@ ROOT = CHECKOUT or _PACKAGE / "data"
 PLAYBOOKS = ROOT / "playbooks"
 LABS = PLAYBOOKS / "labs"
 IMAGES = ROOT / "images"
+
+
+def declared(name: str) -> str | None:
+    """What the builder of the image in which this runs said of it. Nothing has checked it."""
+    declaration = ROOT / name
+    return declaration.read_text().strip() or None if declaration.is_file() else None

@@ -3,7 +3,11 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import msgspec
+
+MAX_DEPTH = 64
 
 
 class _Missing:
@@ -34,6 +38,21 @@ def differences(expected: object, actual: object, path: tuple[str | int, ...] = 
 
 def matches(expected: object, actual: object) -> bool:
     return next(differences(expected, actual), None) is None
+
+
+def json_in(text: str | bytearray | None) -> Any:
+    """The text as data, or `None` if it is not JSON or nests deeper than the limit."""
+    try:
+        data = msgspec.json.decode(text) if text else None
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return None
+    level: list[Any] = [data] if type(data) in (dict, list) else []
+    for _ in range(MAX_DEPTH):
+        if not level:
+            break
+        inner = (each.values() if type(each) is dict else each for each in level)
+        level = [item for items in inner for item in items if type(item) in (dict, list)]
+    return None if level else data
 
 
 def path_matches(pattern: str, path: str) -> bool:

@@ -2,18 +2,22 @@
 
 import time
 import zlib
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any, Literal
 from urllib.parse import parse_qsl, unquote
 
 import msgspec
 
-from cyberlab.lab.messages import Event, Exchange, HttpMessage
+from cyberlab import checksums
+from cyberlab.lab.messages import MAX_TRACED_BODY, Event, Exchange, HttpMessage
+from cyberlab.matching import json_in
 
 FORMAT_VERSION = 1
 
 Result = Literal["passed", "failed", "inconclusive", "done", "skipped"]
 
+_HIDDEN = "[hidden]"
 _MAX_INFLATED = 64 * 1024 * 1024
 _CREDENTIALS = ("authorization", "proxy-authorization", "cookie", "set-cookie")
 
@@ -62,25 +66,27 @@ class Trace:
             if place not in self._views:
                 phase, exchange = self.entries[place]
                 assert isinstance(exchange, Exchange)
-                self._views[place] = _exchange_view(phase, exchange, message_view)
+                self._views[place] = _exchange_view(phase, exchange, _traced)
         return [self._views[place] for place in self._by_link.get(link, ())]
 
-    def document(self, secrets: dict[str, str]) -> dict[str, Any]:
+    def document(self, secrets: dict[str, str], hidden: Collection[int] = ()) -> dict[str, Any]:
         """As `trace.json` holds it. The caller masks the secrets; any other credential is left out here."""
         known = {f"Bearer {secret}" for secret in secrets.values()}
 
         def stored(message: HttpMessage) -> dict[str, Any]:
-            view = {key: value for key, value in message_view(message).items() if value is not None}
+            view = {key: value for key, value in _traced(message).items() if value is not None}
             if "json" in view:
                 del view["text"]
             if unknown := [n for n in _CREDENTIALS if n in message.headers and message.headers[n] not in known]:
-                view["headers"] = message.headers | dict.fromkeys(unknown, "[hidden]")
+                view["headers"] = message.headers | dict.fromkeys(unknown, _HIDDEN)
             return view
 
         def entry(phase: str, event: Event | TaskEvent) -> dict[str, Any]:
             if not isinstance(event, Exchange):
                 return {**msgspec.to_builtins(event), "phase": phase}
-            view = _exchange_view(phase, event, stored)
+            if event.number in hidden:
+                event = msgspec.structs.replace(event, target=_HIDDEN)
+            view = _exchange_view(phase, event, _withheld if event.number in hidden else stored)
             return {"type": "exchange", **view} | (
                 {"caller_got": "reply"} if event.caller_got == "reply" else {}
             )
@@ -101,12 +107,17 @@ def message_view(message: HttpMessage) -> dict[str, Any]:
     return view if message.sha256 is None else view | {"size": message.size, "sha256": message.sha256}
 
 
-def json_in(text: str | None) -> Any:
-    """The text as data, or `None` if it is not JSON."""
-    try:
-        return msgspec.json.decode(text) if text else None
-    except (msgspec.DecodeError, RecursionError):
-        return None
+def _traced(message: HttpMessage) -> dict[str, Any]:
+    """A small body may inflate to one that is too large for the trace."""
+    view = message_view(message)
+    if message.body and "content-encoding" in message.headers and len(view["text"]) > MAX_TRACED_BODY:
+        digest = checksums.of_bytes(message.body)
+        return view | {"json": None, "text": None, "size": message.size, "sha256": digest}
+    return view
+
+
+def _withheld(message: HttpMessage) -> dict[str, Any]:
+    return {"headers": {}, "text": _HIDDEN} | ({"status": message.status} if message.status else {})
 
 
 def _exchange_view(phase: str, exchange: Exchange, view: Any) -> dict[str, Any]:

@@ -1,6 +1,11 @@
 """Whatever a service sends, the play leaves a bundle that verifies."""
 
+import os
+import subprocess
+
 import pytest
+
+from tests.support import BIN
 
 pytestmark = pytest.mark.slow
 
@@ -55,3 +60,33 @@ def test_evidence_that_is_too_large_to_check_proves_nothing_either_way(project):
 
     assert (ran.code, "huge.json could not be checked: it is over the limit of 64 MiB" in ran.out) == (3, True)
     assert project.cyberlab("verify", "artifacts").code == 0
+
+
+def test_a_label_that_was_never_set_costs_no_evidence(project):
+    project.write("odd.py", SERVICE)
+    declared = """
+        manifest: {ticket: "{{ later }}", mode: dry}
+        caveats: {mode: Nothing was real., other: "{{ 'Never said.' if false else '' }}"}
+      tasks:
+        - assert: {that: false}
+        - set_fact: {later: 1}"""
+    ran = project.play(
+        (PLAY % "kept.json: {http: {service: odd, path: /2}}").replace("\n      tasks:", declared)
+    )
+
+    manifest = ran.read("manifest.json")
+    assert (ran.code, ran.read("kept.json"), manifest["mode"]) == (1, [[]], "dry")
+    assert manifest["caveats"] == ["Nothing was real."]
+    assert "Nothing was real." in (ran.bundles[0] / "report.html").read_text()
+
+
+def test_a_terminal_that_has_gone_costs_no_evidence(project):
+    project.write("play.yaml", "[{lab: {services: {}}, tasks: [{assert: {that: true}}]}]")
+    ours, theirs = os.openpty()
+    os.close(ours)
+    done = subprocess.run(
+        [BIN / "cyberlab", "run", "play.yaml"], cwd=project.folder, env=project.env, stdout=theirs
+    )
+    os.close(theirs)
+
+    assert (done.returncode, len(project.bundles())) == (0, 1)

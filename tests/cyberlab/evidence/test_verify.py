@@ -1,7 +1,9 @@
 """`cyberlab verify` on evidence that nobody has tampered with, and on zips."""
 
+import re
 import shutil
 import stat
+import uuid
 import warnings
 import zipfile
 
@@ -54,6 +56,23 @@ def test_an_unknown_format_is_neither_refused_nor_accepted(evidence):
     evidence.resign(evidence.keys.own_key())
     code, out = evidence.verify(evidence.bundle, *evidence.with_keys)
     assert (code, "manifest.json has format version 2, which this release cannot read" in out) == (3, True)
+
+
+@pytest.mark.parametrize("name", ["run-export.json", "action-history.json"])
+def test_an_unknown_format_of_a_services_evidence(evidence, name):
+    path = evidence.bundle / name
+    path.write_bytes(re.sub(rb'"format_version": ?1', b'"format_version":7', path.read_bytes()))
+    evidence.resum()
+    assert evidence.verify(evidence.bundle, *evidence.with_keys)[0] == 1
+    evidence.resign(evidence.keys.own_key())
+    code, out = evidence.verify(evidence.bundle, *evidence.with_keys)
+    assert (code, f"{name} has format version 7" in out) == (3, True), out
+
+
+def test_an_explorations_summary_that_no_index_lists(evidence):
+    (evidence.folder / f"EXPLORE-{uuid.uuid4()}.json").write_text('{"verdict": "passed"}')
+    code, out = evidence.verify(evidence.folder, *evidence.with_keys)
+    assert (code, "no index lists it" in out) == (1, True), out
 
 
 def test_an_unknown_index_format(evidence):

@@ -253,6 +253,9 @@ def test_extra_vars_outrank_the_play_and_tags_choose_tasks(run):
     )
 
     assert (ran.code, results(ran)) == (0, [("Always", "passed"), ("Inherits", "passed")])
+    manifest = ran.read("manifest.json")
+    assert (manifest["tags"], manifest["extra_vars"]) == (["chosen", "other"], ["greeting", "n"])
+    assert "Only the tasks tagged chosen or other ran." in (ran.bundles[0] / "report.html").read_text()
 
 
 def test_no_secret_reaches_the_output_or_the_bundle(run, tmp_path):
@@ -293,3 +296,16 @@ def test_a_service_cannot_steer_the_terminal(run):
 
     assert "\\x1b[2Jgone" in ran.out
     assert "\x1b" not in ran.out
+
+
+def test_no_log_keeps_a_tasks_values_out_of_the_trace_and_the_output(run):
+    ran = run("""
+        vars: {word: "{{ 'drowssap' | reverse }}-1"}
+        tasks:
+          - {http: {service: echo, query: {q: "{{ word }}"}, body: "{{ word }}"}, no_log: true}
+          - {command: {argv: [sh, -c, "cat >&2; false"], stdin: "{{ word }}"}, no_log: true}
+        """)
+
+    stored = [path for path in ran.bundles[0].rglob("*") if path.is_file()]
+    assert (ran.code, "hidden by no_log" in ran.out) == (3, True)
+    assert not any("password-1" in text for text in [ran.out, *(path.read_text() for path in stored)])

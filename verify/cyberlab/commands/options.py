@@ -1,10 +1,10 @@
 """Options that several commands share."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 import click
+import msgspec
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
@@ -13,10 +13,12 @@ def _variables(context: click.Context, option: click.Parameter, given: tuple[str
     variables: dict[str, Any] = {}
     for text in given:
         name, equals, value = text.partition("=")
+        if text.encode(errors="replace").decode() != text:
+            raise click.BadParameter(f"{text!a} is not text in UTF-8")
         if text.lstrip().startswith("{"):
             try:
-                variables |= json.loads(text)
-            except ValueError as error:
+                variables |= msgspec.json.decode(text)
+            except (ValueError, RecursionError) as error:
                 raise click.BadParameter(f"{text} is not JSON: {error}") from None
         elif equals and name.isidentifier():
             variables[name] = value

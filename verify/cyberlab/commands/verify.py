@@ -85,6 +85,12 @@ def _tell(terminal: Terminal, root: Path, survey: Survey, trust: Trust, demands:
         _show(terminal, root / finding.path, said := lines(finding, demands))
         told += said
         empty = empty and isinstance(finding.integrity, Index) and not finding.integrity.files
+    for stray in survey.strays():
+        _show(
+            terminal, root / stray, said := [Line("index", Verdict.FAILED, "NOT INDEXED", "no index lists it")]
+        )
+        told += said
+        empty = False
     evidence = worst(line.standing for line in told if line.standing and line.topic != "verdict")
     standings = [line.standing for line in told if line.standing and line.counts]
     standing = worst([*standings, Verdict.INCONCLUSIVE] if empty else standings)

@@ -1,6 +1,8 @@
 """Checks of the services' evidence. Each takes bytes and trusts nothing that the services computed."""
 
+import itertools
 import json
+import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import IO, Any, NamedTuple
@@ -13,13 +15,21 @@ EXPORT_VERSION = 1
 MAX_DOCUMENT = 64 * 1024 * 1024
 MAX_RECORD = 16 * 1024 * 1024
 
+_VERSION = re.compile(rb'\{"format_version":(\d{1,9}),')
+
 
 class Broken(Exception):
     """A file is not what its format promises."""
 
 
-class TooLarge(Broken):
+class TooLarge(Exception):
     """Nothing is known against the file, but it cannot be checked."""
+
+
+class UnknownVersion(Exception):
+    def __init__(self, version: int) -> None:
+        super().__init__(f"its format version {version} is unknown to this release")
+        self.version = version
 
 
 class Export(NamedTuple):
@@ -35,7 +45,11 @@ class Export(NamedTuple):
 
 
 def read_history(file: IO[bytes]) -> tuple[chain.Anchor, Iterator[chain.Entry]]:
-    return chain.read_history(iter(partial(file.readline, MAX_RECORD), b""))
+    lines = iter(partial(file.readline, MAX_RECORD), b"")
+    opening = next(lines, b"")
+    if (version := _VERSION.match(opening)) and int(version[1]) != chain.FORMAT_VERSION:
+        raise UnknownVersion(int(version[1]))
+    return chain.read_history(itertools.chain([opening], lines))
 
 
 def check_chain(
@@ -81,8 +95,8 @@ def check_export(file: IO[bytes]) -> Export:
     """One run's export: its digest, each piece of evidence's two digests, and that it holds no other run."""
     try:
         export = json.loads(_whole(file))
-        if export["format_version"] != EXPORT_VERSION:
-            raise Broken(f"format version {export['format_version']} is unknown to this release")
+        if (version := msgspec.convert(export["format_version"], int)) != EXPORT_VERSION:
+            raise UnknownVersion(version)
         _check_digest(export, "export_sha256", "the export")
         for item in export["evidence"]:
             what = f"the evidence {item['tool_call_id']}"

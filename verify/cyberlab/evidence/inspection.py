@@ -12,7 +12,7 @@ import msgspec
 
 from cyberguard import chain
 from cyberlab.evidence import formats
-from cyberlab.evidence.formats import Broken, Export
+from cyberlab.evidence.formats import Broken, Export, TooLarge, UnknownVersion
 from cyberlab.evidence.manifest import Kept
 
 
@@ -20,8 +20,9 @@ from cyberlab.evidence.manifest import Kept
 class Inspection:
     broken: dict[str, Exception] = field(default_factory=dict)
     """What is wrong with each file that has something wrong."""
+    unchecked: dict[str, TooLarge | UnknownVersion] = field(default_factory=dict)
     lengths: dict[str, int] = field(default_factory=dict)
-    """Of each chain that has not."""
+    """Of each chain that is whole."""
 
 
 class _Belonging(msgspec.Struct):
@@ -50,6 +51,8 @@ def inspect(
                     _inspect_chain(name, file, keys.get(entry.key or ""), exports if one_chain else {}, found)
         except (Broken, chain.ChainViolation) as problem:
             found.broken[name] = problem
+        except (TooLarge, UnknownVersion) as reason:
+            found.unchecked[name] = reason
     return found
 
 

@@ -12,6 +12,7 @@ import msgspec
 from cyberlab import checksums
 from cyberlab.errors import CouldNotRun
 from cyberlab.evidence import dsse, index
+from cyberlab.evidence.files import stays_inside
 from cyberlab.evidence.keys import Keys, replace
 from cyberlab.verdict import Verdict
 
@@ -44,8 +45,10 @@ class Invocation:
         self._write()
 
     def add_file(self, path: Path) -> None:
-        """A finished file in the artifacts folder, which no later invocation will write over."""
-        self._index.files[self._relative(path)] = checksums.of_file(path)
+        """A finished file, which no later invocation will write over. One elsewhere is for another index."""
+        if stays_inside(name := self._relative(path)):
+            self._index.files[name] = checksums.of_file(path)
+            self._write()
 
     @contextmanager
     def writing(self) -> Iterator[None]:

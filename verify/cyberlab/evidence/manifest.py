@@ -31,6 +31,8 @@ class Kept(Struct, omit_defaults=True):
     broken: str | None = None
     """What was wrong with it when the bundle was made."""
     broken_on_purpose: bool = False
+    unchecked: str | None = None
+    """Why it could not be checked then."""
 
 
 class Manifest(Struct):
@@ -48,6 +50,12 @@ class Manifest(Struct):
     ran_on: dict[str, str]
     evidence: dict[str, Kept]
     checks: list[Check]
+    tags: list[str] = field(default_factory=list)
+    """If only the tasks with one of these ran."""
+    extra_vars: list[str] = field(default_factory=list)
+    """The names that `-e` set. Their values may be secret."""
+    caveats: list[str] = field(default_factory=list)
+    """What the lab says that a run on it does not prove."""
     labels: dict[str, Any] = field(default_factory=dict)
     """The IDs and mode labels that the lab declares. In the file they stand beside the other fields."""
 

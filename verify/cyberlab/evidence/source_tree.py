@@ -3,6 +3,7 @@
 import os
 import subprocess
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,13 @@ from cyberguard import chain
 from cyberlab import bundled, checksums, folders
 
 FORMAT_VERSION = 1
+UNREAD: dict[str, Any] = {
+    "format_version": FORMAT_VERSION,
+    "origin": "exported_source",
+    "commit": None,
+    "git_dirty": None,
+    "files": {},
+}
 
 
 def describe(playbook: Path, lab_folders: Iterable[Path]) -> dict[str, Any]:
@@ -43,28 +51,16 @@ def _exported(lab_folders: Iterable[Path]) -> dict[str, Any]:
         for path in folders.files_in(root)
         if not path.is_relative_to(roots["verify/cyberlab"] / "data") or root == bundled.PLAYBOOKS
     }
-    return {
-        "format_version": FORMAT_VERSION,
-        "origin": "exported_source",
-        "commit": None,
-        "git_dirty": None,
-        "declared_commit": _declared_commit(),
-        "files": _hashes(paths),
-    }
-
-
-def _declared_commit() -> str | None:
-    """What the image's builder said of its source. Nothing has checked it."""
-    declaration = bundled.ROOT / "SOURCE_COMMIT"
-    return declaration.read_text().strip() or None if declaration.is_file() else None
+    return UNREAD | {"declared_commit": bundled.declared("SOURCE_COMMIT"), "files": _hashes(paths)}
 
 
 def _hashes(paths: dict[str, Path]) -> dict[str, str]:
-    return {
-        os.fsencode(name).decode(errors="backslashreplace"): checksums.of_file(path)
-        for name, path in sorted(paths.items())
-        if path.is_file() and os.access(path, os.R_OK)
-    }
+    hashes = {}
+    for name, path in sorted(paths.items()):
+        with suppress(OSError):  # a file may go while the tree is read, as a draft of a bundle does
+            if path.is_file():
+                hashes[os.fsencode(name).decode(errors="backslashreplace")] = checksums.of_file(path)
+    return hashes
 
 
 def _git(folder: Path, *arguments: str) -> str | None:

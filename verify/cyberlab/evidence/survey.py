@@ -19,6 +19,7 @@ from cyberlab.evidence.violations import IndexMissing, NotIndexed, UnknownFormat
 T = TypeVar("T")
 Refusal = Violation | UnknownFormat
 
+_SUMMARY = re.compile(r"(?:^|/)EXPLORE-[0-9a-f-]{36}\.(?:json|html)$")
 _IN_BUNDLE = re.compile(rf"(?:^|/)(\.?){manifest.BUNDLE}/")
 
 
@@ -47,6 +48,8 @@ class Survey:
     """Of the folder that holds it all."""
     bundles: dict[str, dict[str, bool]] = field(default_factory=lambda: defaultdict(dict))
     indexes: list[str] = field(default_factory=list)
+    summaries: list[str] = field(default_factory=list)
+    """Of explorations. Only an index vouches for them."""
     drafts: set[str] = field(default_factory=set)
     """What a runner was writing when it was killed, or still is."""
     alone: bool = False
@@ -62,6 +65,7 @@ class Survey:
         for path, plain in sorted(self.files.plain.items()):
             if not (inside := _IN_BUNDLE.search(path)):
                 self.indexes += [path] if index.NAMED.fullmatch(posixpath.basename(path)) else []
+                self.summaries += [path] if _SUMMARY.search(path) else []
             elif inside[1]:
                 self.drafts.add(path[: inside.end() - 1])
             else:
@@ -84,7 +88,7 @@ class Survey:
         self.bundles = {
             path: names for path, names in self.bundles.items() if path in listed or of_bundles[path] == latest
         }
-        self.drafts = set()
+        self.drafts, self.summaries = set(), []
 
     def findings(self, trust: Trust) -> Iterator[BundleFinding | IndexFinding]:
         for path in self.bundles:
@@ -92,6 +96,19 @@ class Survey:
         for path in self.indexes:
             signer = _attempt(partial(verification.check_index_signer, *self._beside(path), trust))
             yield IndexFinding(path, _attempt(partial(self._check_index, path)), signer)
+
+    def strays(self) -> list[str]:
+        """Summaries that no index lists: each was added, or its index was removed."""
+        listings = {path: self._listing(path) for path in self.indexes}
+        if any(isinstance(listing, Refusal) for listing in listings.values()):
+            return []
+        listed = {
+            posixpath.join(posixpath.dirname(path), name)
+            for path, listing in listings.items()
+            if isinstance(listing, index.Index)
+            for name in listing.files
+        }
+        return [path for path in self.summaries if path not in listed]
 
     def _bundle_finding(self, path: str, trust: Trust) -> BundleFinding:
         name, files = posixpath.basename(path) or self.name, self._bundle(path)

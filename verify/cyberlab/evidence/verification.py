@@ -23,6 +23,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from cyberlab import checksums
 from cyberlab.evidence import attestation, documents, dsse, index, manifest
 from cyberlab.evidence.files import Files, stays_inside
+from cyberlab.evidence.formats import UnknownVersion
 from cyberlab.evidence.inspection import inspect
 from cyberlab.evidence.manifest import Manifest
 from cyberlab.evidence.violations import (
@@ -83,7 +84,11 @@ def check_bundle(name: str, files: Files, trust: Trust) -> Intact:
         _check_subject(statement.subject[0], files, listed)
         raise
     _check_one_run(name, described, files, statement.subject[0])
-    chains = _check_evidence(described, files, trust.chain_keys(described.bundle) or {})
+    try:
+        chains = _check_evidence(described, files, trust.chain_keys(described.bundle) or {})
+    except UnknownFormat:
+        _check_subject(statement.subject[0], files, listed)
+        raise
     _check_subject(statement.subject[0], files, listed)
     if statement.predicate != attestation.statement(described, dict(sorted(listed.items()))).predicate:
         raise Malformed(f"{attestation.NAME} states another result than {manifest.NAME}")
@@ -180,6 +185,11 @@ def _check_evidence(described: Manifest, files: Files, keys: Mapping[str, str]) 
     for name, problem in found.broken.items():
         if not described.evidence[name].broken:
             raise EvidenceBroken(name, str(problem))
+    for name, reason in found.unchecked.items():
+        if isinstance(reason, UnknownVersion):
+            raise UnknownFormat(name, reason.version)
+        if not described.evidence[name].unchecked:
+            raise EvidenceBroken(name, str(reason))
     return {
         name: Chain(length, described.evidence[name].key in keys)
         for name, length in found.lengths.items()

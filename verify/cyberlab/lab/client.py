@@ -41,6 +41,7 @@ class Client:
 
     async def send(self, call: Http, service: Service, *, polling: bool = False) -> HttpResult:
         passage, armed = self._switchboard.admit(CLIENT, service.name, compose(call, service), polling=polling)
+        number = passage.exchange.number
         try:
             async with asyncio.timeout(call.timeout):
                 if armed is None:
@@ -52,10 +53,10 @@ class Client:
                     answer = await asyncio.shield(carrying)
         except TimeoutError:
             passage.end(None)
-            return HttpResult(None, "timeout")
+            return HttpResult(number, None, "timeout")
         if answer is None or answer.size < _promised(answer, passage.request.method):
-            return HttpResult(None, passage.error)
-        return HttpResult(answer.record(wire.MAX_BUFFERED), None)
+            return HttpResult(number, None, passage.error)
+        return HttpResult(number, answer.record(wire.MAX_BUFFERED), None)
 
     def close(self) -> None:
         for carrying in self._faulted:

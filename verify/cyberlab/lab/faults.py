@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from cyberlab.errors import CouldNotRun
 from cyberlab.lab import wire
 from cyberlab.lab.messages import CLIENT, Fault, FaultKind, Match, Traffic
 from cyberlab.lab.passage import Passage
-from cyberlab.matching import matches, path_matches
+from cyberlab.matching import json_in, matches, path_matches
 
 Answer = wire.Message | None
 
@@ -35,6 +36,17 @@ class Armed:
     has_fired: asyncio.Event = field(default_factory=asyncio.Event)
     released: asyncio.Event = field(default_factory=asyncio.Event)
     late: list[Passage] = field(default_factory=list)
+
+    @property
+    def shortfall(self) -> str:
+        """How it has fired less often than the play says, if it has."""
+        fault, what = self.fault, f"({self.fault.do} on {self.fault.link})"
+        if fault.optional:
+            return ""
+        if not self.fired:
+            return f"{what} never fired"
+        is_done = self.released.is_set() or fault.times in (self.fired, "always")
+        return "" if is_done else f"{what} fired {self.fired} of {fault.times} times"
 
     def sees(self, passage: Passage) -> bool:
         """Count the request if it matches, and say whether the fault could fire on it."""
@@ -74,7 +86,7 @@ def fits(match: Match, request: wire.Message) -> bool:
         and (match.path is None or path_matches(match.path, unquote(path)))
         and (not match.query or matches(match.query, dict(parse_qsl(query, keep_blank_values=True))))
         and all(request.headers.get(name.lower()) == value for name, value in match.headers.items())
-        and (match.json is UNSET or matches(match.json, _json_of(request)))
+        and (match.json is UNSET or matches(match.json, json_in(request.body)))
     )
 
 
@@ -115,7 +127,8 @@ async def replay_response(passage: Passage, armed: Armed) -> Answer:
 
 
 async def delay(passage: Passage, armed: Armed) -> Answer:
-    await asyncio.sleep(armed.fault.seconds or 0)
+    with suppress(TimeoutError):
+        await asyncio.wait_for(armed.released.wait(), armed.fault.seconds or 0)
     return await passage.deliver()
 
 
@@ -209,10 +222,3 @@ def _to_replay(passage: Passage, armed: Armed) -> Answer:
             if fits(match, earlier.request):
                 return earlier.reply
     return None
-
-
-def _json_of(request: wire.Message) -> object:
-    try:
-        return msgspec.json.decode(request.body)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        return None

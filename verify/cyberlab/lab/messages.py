@@ -239,7 +239,7 @@ class Fault(Call, omit_defaults=True):
     times: Positive | Literal["always"] = 1
     """On how many."""
     optional: bool = False
-    """Whether the play can pass although it never fires."""
+    """Whether the play can pass although it fires fewer `times`, or never."""
     before: Moment | UnsetType = UNSET
     """For `late`, and `duplicate` with a late copy: the request that it is released just ahead of."""
     status: Annotated[int, Meta(ge=200, le=599)] | UnsetType = UNSET
@@ -294,13 +294,14 @@ class Rest(Call):
 
 
 class Heal(Call):
-    """Disarm every fault, and let go of whatever is held or late."""
+    """Disarm every fault, let go of whatever is held or late, and wait for the callee to answer it."""
 
 
 class Healed(Shape):
-    never_fired: dict[str, str]
-    """What each was to do, by its ID."""
-    released_late: int
+    unfired: dict[str, str]
+    """How each fault fell short of its `times`, by its ID."""
+    released: bool
+    """Whether any request was still held or late."""
 
 
 AnyCall = (
@@ -340,6 +341,7 @@ class HttpMessage(Shape, array_like=True):
 
 
 class HttpResult(Shape):
+    exchange: int
     reply: HttpMessage | None
     error: str | None
 

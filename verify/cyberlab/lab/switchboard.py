@@ -32,6 +32,8 @@ class Switchboard:
         self._ignored: Sequence[Traffic] | None = None
         """What does not count for the schedule, while one is followed."""
         self._releases: set[asyncio.Task[None]] = set()
+        self._held: set[asyncio.Future[None]] = set()
+        """Each is done when a request that a fault holds back has been through."""
         self._armed: dict[str, Armed] = {}
         self._answered: dict[str, deque[Passage]] = defaultdict(lambda: deque(maxlen=_REPLAYABLE))
 
@@ -107,10 +109,8 @@ class Switchboard:
         self._ignored = None
         everything = list(self._armed.values())
         healed = Healed(
-            never_fired={
-                a.id: f"{a.fault.do} on {a.fault.link}" for a in everything if not (a.fired or a.fault.optional)
-            },
-            released_late=sum(len(armed.late) for armed in everything),
+            unfired={armed.id: armed.shortfall for armed in everything if armed.shortfall},
+            released=bool(self._held) or any(armed.late for armed in everything),
         )
         for armed in everything:
             if armed.fired and armed.fault.do == "hold" and not armed.released.is_set():
@@ -119,11 +119,15 @@ class Switchboard:
         for armed in everything:
             if armed.late:
                 await self._release(armed)
+        if self._held:
+            await asyncio.wait(self._held, timeout=_LATE_PATIENCE)
+            self._held.clear()
         return healed
 
     def forget(self) -> None:
         """Drop every fault, and all that one could still deliver or replay."""
         self._armed.clear()
+        self._held.clear()
         self._answered.clear()
         self._ignored = None
         for release in self._releases:
@@ -134,7 +138,14 @@ class Switchboard:
         is_last = armed.fault.times in (armed.fired, "always")
         if is_last and kind.holds:
             armed.has_fired.set()
-        answer = await kind.act(passage, armed)
+        through = asyncio.get_running_loop().create_future()
+        if kind.holds:
+            self._held.add(through)
+        try:
+            answer = await kind.act(passage, armed)
+        finally:
+            through.set_result(None)
+            self._held.discard(through)
         if is_last:
             armed.has_fired.set()
         if caller and answer:

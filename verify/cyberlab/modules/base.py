@@ -1,7 +1,7 @@
 """What a module is. It gives a task its meaning, and knows nothing of the connection that carries it out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -16,22 +16,29 @@ from cyberlab.playbook.template import Scope
 Arguments = TypeVar("Arguments")
 Result = dict[str, Any]
 
+_TELL_OF_TROUBLE = ("error", "rc", "running", "exit_code")
+
 
 @dataclass(slots=True)
 class Invocation:
     session: Session
     scope: Scope
     where: Where
-    expects: bool
+    judged_by: Set[str] | None
+    """The words of the task's `expect` and `until`, if it has either."""
+    no_log: bool
     mismatches: list[Mismatch] = field(default_factory=list)
     """What a module that is itself a check found wrong."""
     says: str | None = None
     """A message for whoever reads the output."""
 
     def checked(self, result: Result) -> Result:
-        """Trouble stops the play, unless the task has an `expect` to judge it by."""
-        if result.get("error") and not self.expects:
-            raise CouldNotRun(result["error"])
+        """Trouble stops the play. In a check it is a failure, unless the check is about that."""
+        if error := result["error"]:
+            if self.judged_by is None:
+                raise CouldNotRun(error)
+            if self.judged_by.isdisjoint(_TELL_OF_TROUBLE):
+                self.mismatches.append(Mismatch(self.where, f"error: {error}"))
         return result
 
 

@@ -1,10 +1,10 @@
 """`command`: run a program inside the lab. There is no shell, so each argument stays one piece of text."""
 
 from cyberlab.lab.messages import Command
+from cyberlab.matching import json_in
 from cyberlab.modules.base import Invocation, Module, Result
 from cyberlab.playbook.document import Node
 from cyberlab.playbook.shapes import Context, Templated
-from cyberlab.trace import json_in
 
 
 class CommandModule(Module[Templated[Command]]):

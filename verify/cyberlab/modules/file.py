@@ -1,9 +1,9 @@
 """`file`: read, write, copy, cut or remove what a service has stored."""
 
 from cyberlab.lab.messages import File
+from cyberlab.matching import json_in
 from cyberlab.modules.base import Invocation, Module, Result, written
 from cyberlab.playbook.shapes import Templated
-from cyberlab.trace import json_in
 
 
 class FileModule(Module[Templated[File]]):

@@ -19,6 +19,8 @@ class HttpModule(Module[Templated[Http]]):
     async def run(self, arguments: Templated[Http], invocation: Invocation) -> Result:
         request = arguments.render(invocation.scope)
         result = msgspec.convert(await invocation.session.call(request, request.timeout), HttpResult)
+        if invocation.no_log:
+            invocation.session.hidden.add(result.exchange)
         return (message_view(result.reply) if result.reply else dict.fromkeys(self.result)) | {
             "error": result.error
         }

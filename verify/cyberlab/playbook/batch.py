@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from cyberlab.errors import Stop
+from cyberlab.errors import gravest_stop
 from cyberlab.evidence import source_tree
 from cyberlab.evidence.bundle import Bundle
 from cyberlab.evidence.invocation import Invocation
@@ -32,22 +32,20 @@ class Batch:
     async def run(self, plays: Sequence[Play], jobs: int) -> None:
         """When it is cancelled, the plays under way leave their bundles, and no other starts."""
         waiting = iter(plays)
-        try:
+        with gravest_stop():
             async with asyncio.TaskGroup() as workers:
                 for _ in range(min(jobs, len(plays))):
                     workers.create_task(self._work(waiting))
-        except* Stop as errors:
-            raise errors.exceptions[0] from None
 
     async def run_play(self, play: Play) -> Manifest:
         tree = self._source_tree(play)
         async with self.pool.lease(play.needs) as connection:
             session, report = Session(play, connection, self.extra_vars), PlayReport(self.terminal, play)
-            bundle = Bundle(session, self.invocation)
+            bundle = Bundle(session, self.invocation, tree)
             try:
                 with self.invocation.writing():
                     outcome = await perform(session, report, self.tags, bundle.collect)
-                    manifest = bundle.complete(outcome, await tree)
+                    manifest = bundle.complete(outcome)
             finally:
                 bundle.discard()
         report.ended(outcome, bundle.path)

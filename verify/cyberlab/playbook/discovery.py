@@ -13,7 +13,10 @@ _NOT_PLAYBOOKS = {"labs", "tasks", "artifacts", "node_modules"}
 
 def find(names: Iterable[str]) -> list[Path]:
     """Each name is a file, a folder, or a bundled name such as `identity/lifecycle` or `identity`."""
-    return list(dict.fromkeys(path.resolve() for name in names for path in _find(name)))
+    try:
+        return list(dict.fromkeys(path.resolve() for name in names for path in _find(name)))
+    except OSError as error:
+        raise BadUsage(f"cannot read {error.filename}: {error.strerror}") from None
 
 
 def bundled_playbooks() -> dict[str, Path]:

@@ -11,11 +11,11 @@ from typing import Any
 import yaml
 
 from cyberlab.errors import BadUsage
+from cyberlab.matching import MAX_DEPTH
 from cyberlab.playbook.source import PlaybookError, Source, Where
 
 MAX_BYTES = 5 * 1024 * 1024
 MAX_NODES = 1_000_000
-MAX_DEPTH = 64
 
 _WORDS = {
     spelling: value

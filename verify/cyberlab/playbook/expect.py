@@ -42,6 +42,7 @@ class Expectation:
         self._fields: dict[str, Templated[Any]] = {
             key: Templated(_KINDS.get(key, Any), child, context) for key, child in entries.items()
         }
+        self.words = self._fields.keys() | self._conditions.words
 
     def mismatches(self, result: dict[str, Any], scope: Scope) -> list[Mismatch]:
         found = []

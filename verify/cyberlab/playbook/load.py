@@ -13,9 +13,10 @@ from cyberlab.errors import BadUsage, suggestion
 from cyberlab.lab import faults
 from cyberlab.lab.connections.base import Needs
 from cyberlab.lab.messages import Fault
+from cyberlab.matching import MAX_DEPTH
 from cyberlab.modules import MODULES
 from cyberlab.playbook import document, labfile, replay, shapes
-from cyberlab.playbook.document import MAX_DEPTH, MAX_NODES, Node
+from cyberlab.playbook.document import MAX_NODES, Node
 from cyberlab.playbook.expect import Expectation
 from cyberlab.playbook.labfile import Lab
 from cyberlab.playbook.model import Keywords, Launcher, PlayEntry, ReplayEntry, Schedule, ServiceEntry, Wiring
@@ -102,6 +103,7 @@ class Loader:
         lab = labfile.load(entry.lab, overlay, self)
         self._define(entry.vars)
         self._define(lab.file.vars)
+        self._check_extra_vars(extra_vars)
         self._check_names({*BUILT_IN, *_LOCAL, *self.defined, *extra_vars}, lab)
         for name in entry.breaks:
             if name not in lab.file.evidence:
@@ -234,6 +236,8 @@ class Loader:
             raise entries["delay"].error(
                 "`delay` is the pause between tries, and goes with `until` or `retries`"
             )
+        if "retries" in entries and not (expect or module.checks or "until" in entries):
+            raise entries["retries"].error("nothing says when to try again", "Add `until` or `expect`.")
         arguments = module.read(entries[verb], self)
         self._define(module.defines(arguments))
         if isinstance(entries[verb].value, dict) and (named := entries[verb].value.get(module.service_key)):
@@ -273,6 +277,18 @@ class Loader:
                 node = value if isinstance(value, Node) else value.node
                 raise node.error(f"`{name}` is built in; choose another name")
             self.defined.add(name)
+
+    def _check_extra_vars(self, names: Collection[str]) -> None:
+        """One may be meant for another playbook. But a near miss would quietly leave the default in force."""
+        used = {name for template in self.templates for name in template.names}
+        for name in names:
+            if name in BUILT_IN:
+                raise BadUsage(f"`{name}` is built in, so -e cannot set it")
+            if name not in used and name not in self.defined:
+                from difflib import get_close_matches
+
+                if close := get_close_matches(name, used - BUILT_IN - {*names}, n=1, cutoff=0.85):
+                    raise BadUsage(f"-e sets `{name}`, which the play never uses. {suggestion(name, close)}")
 
     def _check_names(self, known: set[str], lab: Lab) -> None:
         members: dict[str, Collection[str]] = {"secrets": lab.file.secrets, "services": lab.file.services}

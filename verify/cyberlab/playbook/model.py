@@ -62,7 +62,7 @@ class Keywords(Shape):
     tags: str | list[str] = field(default_factory=list)
     """For `--tags`. Inner tasks inherit them, and `always` is always chosen."""
     no_log: bool = False
-    """Hides the task's values. Text that `set_fact` stores so is masked from then on, like a secret."""
+    """Hides the task's values, in the trace too. Text that `set_fact` stores so is masked like a secret."""
     observed: Variables = field(default_factory=dict)
     """Values to keep beside a task's result in the trace, such as a count. A proof reports those of checks."""
 
@@ -149,6 +149,8 @@ class LabFile(Shape):
     """Run before each play, once the services are ready."""
     manifest: Variables = field(default_factory=dict)
     """IDs and mode labels for the bundle's manifest."""
+    caveats: dict[Identifier, Templated[str]] = field(default_factory=dict)
+    """What a run on this lab does not prove, for its report. One that comes out empty is left out."""
     evidence: dict[Slug, EvidenceEntry] = field(default_factory=dict)
     """Replies to keep in the bundle, by file name."""
     keep: list[Slug] = field(default_factory=list)

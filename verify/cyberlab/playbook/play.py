@@ -1,6 +1,7 @@
 """Runs one play on a fresh lab, phase by phase, and reaches its verdict."""
 
 import asyncio
+import traceback
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -25,6 +26,8 @@ _LATE_SECONDS = 60
 class Outcome:
     session: Session
     tasks: list[TaskEvent]
+    tags: list[str]
+    """If only the tasks with one of these ran."""
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
     findings: list[tuple[Verdict, str]] = field(default_factory=list)
     """What counts against the play, apart from its tasks."""
@@ -43,7 +46,8 @@ class Outcome:
         return worst([*of_tasks, *(verdict for verdict, _ in self.findings)])
 
     def doubt(self, reason: object) -> None:
-        self.findings.append((Verdict.INCONCLUSIVE, self.session.masker.text(str(reason))))
+        if (finding := (Verdict.INCONCLUSIVE, self.session.masker.text(str(reason)))) not in self.findings:
+            self.findings.append(finding)
 
 
 async def perform(
@@ -67,6 +71,8 @@ async def perform(
         outcome.doubt(error)
     except asyncio.CancelledError:
         outcome.doubt("the run was interrupted")
+    except Exception:
+        outcome.doubt(f"a bug in the runner:\n{traceback.format_exc()}")
 
     async def finish() -> None:
         session.trace.phase = "evidence"
@@ -87,26 +93,14 @@ async def perform(
 
 
 class _Phases:
-    """It stands between the tasks and their observer, to excuse what a schedule's faults made fail."""
-
     def __init__(self, session: Session, observer: Observer, tags: Collection[str] | None) -> None:
         self._session = session
         self._entry = session.play.entry
-        self._observer = observer
         tags = tags or session.play.tags
         self._tags = None if tags is None or selects(tags, self._entry.tags) else tags
-        self._runner = TaskRunner(session, self)
+        self._runner = TaskRunner(session, observer, self._is_excusing)
         self._unsettled: str | None = None
-        self.outcome = Outcome(session, self._runner.ended)
-
-    def task_started(self, event: TaskEvent) -> None:
-        self._observer.task_started(event)
-
-    def task_ended(self, event: TaskEvent) -> None:
-        is_acting = self._session.trace.phase in ("tasks", "recover")
-        if event.result in ("failed", "inconclusive") and is_acting and self._progress():
-            event.result, event.detail = "skipped", f"after a fault, this only ends the phase\n{event.detail}"
-        self._observer.task_ended(event)
+        self.outcome = Outcome(session, self._runner.ended, sorted(self._tags or ()))
 
     async def run(self) -> None:
         session, entry = self._session, self._entry
@@ -126,10 +120,15 @@ class _Phases:
         for invariant in entry.invariants:
             with suppress(Halt):  # each stands alone, so all are tried
                 await self._runner.run([invariant], self._tags)
+        if any(phase == "invariants" and isinstance(e, FaultEvent) for phase, e in session.trace.entries):
+            await self._heal()
         if self._progress() and not self.outcome.checks_in("invariants"):
             self.outcome.doubt("under a schedule invariants alone decide, and the play checked none")
         elif not self.outcome.checks_in("pre_tasks", "tasks", "recover", "invariants"):
             self.outcome.doubt("the play made no check")
+
+    def _is_excusing(self) -> bool:
+        return self._session.trace.phase in ("tasks", "recover") and self._progress() > 0
 
     def _schedule(self) -> list[Fault]:
         try:
@@ -162,14 +161,12 @@ class _Phases:
 
     async def _heal(self) -> None:
         healed = msgspec.convert(await self._session.call(Heal()), Healed)
-        if healed.released_late:
+        if healed.released:
             await self._settle()
         scheduled = {fault.id for fault in self._entry.faults}
-        for name, what in healed.never_fired.items():
+        for name, what in healed.unfired.items():
             if name in scheduled or not self._progress():
-                self.outcome.doubt(
-                    f"the fault {name} ({what}) never fired, so the play did not test what it says"
-                )
+                self.outcome.doubt(f"the fault {name} {what}, so the play did not test what it says")
 
     async def _settle(self) -> None:
         """After a fault, a lab that does not come to rest still gets its `recover`, and its invariants."""

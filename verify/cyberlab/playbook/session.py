@@ -13,7 +13,6 @@ from cyberlab.errors import CouldNotRun, suggestion
 from cyberlab.lab import messages as m
 from cyberlab.lab.connections.base import Connection
 from cyberlab.masking import Masker
-from cyberlab.matching import matches, path_matches
 from cyberlab.playbook.source import PlaybookError, Where
 from cyberlab.playbook.template import FOLDERS, Scope
 from cyberlab.playbook.values import Invalid
@@ -24,8 +23,6 @@ if TYPE_CHECKING:
     from cyberlab.playbook.model import Launcher
 
 T = TypeVar("T")
-
-_FILTERS = ("method", "path", "query", "status", "delivered", "fault", "phase", "request", "reply")
 
 
 class Session:
@@ -43,12 +40,14 @@ class Session:
             "links": self.links,
             "exchanges": self._exchanges,
         }
+        self.hidden: set[int] = set()
+        """The exchanges that tasks with `no_log` made."""
         self.launched = False
         self.stays_open = False
         """Whether its lab is left open at the end, for a `successor`."""
         self.patience = 0.0
         """How long it may take to start every service."""
-        self._extra_vars = {**play.extra_vars, **extra_vars}
+        self.extra_vars = {**play.extra_vars, **extra_vars}
         self._polling = False
         self._after_setup: dict[str, Any] = {}
 
@@ -65,7 +64,7 @@ class Session:
 
     def successor(self, play: "Play") -> "Session":
         """A session that takes over the open lab, with its secrets and what its `setup` registered."""
-        heir = Session(play, self.connection, self._extra_vars)
+        heir = Session(play, self.connection, self.extra_vars)
         heir.masker, heir.links = self.masker, self.links
         own = {name: heir.variables[name] for name in ("run_uuid", "exchanges")}
         heir.variables = self._after_setup | own | {"reused": True}
@@ -137,8 +136,8 @@ class Session:
     def _set_variables(self) -> None:
         """`-e` outranks the play, which outranks the lab. Each is worked out after those that it uses."""
         pending = self.play.lab.file.vars | self.play.entry.vars
-        pending = {name: value for name, value in pending.items() if name not in self._extra_vars}
-        self.variables |= self._extra_vars
+        pending = {name: value for name, value in pending.items() if name not in self.extra_vars}
+        self.variables |= self.extra_vars
         while pending:
             ready = [name for name, value in pending.items() if value.names.isdisjoint(pending)]
             if not ready:
@@ -164,10 +163,6 @@ class Session:
         return m.Program(**fields, python=entry.wiring.python, after=entry.after)
 
     def _exchanges(self, link: str, **filters: Any) -> list[dict[str, Any]]:
-        for name in filters.keys() - _FILTERS:
-            raise Invalid(f"exchanges() has no filter `{name}`", suggestion(name, _FILTERS))
-        pattern = filters.pop("path", "**")
-        if "method" in filters:
-            filters["method"] = filters["method"].upper()
-        found = self.trace.exchanges(self.link_named(link))
-        return [each for each in found if path_matches(pattern, each["path"]) and matches(filters, each)]
+        from cyberlab.playbook.exchanges import select
+
+        return select(self.trace.exchanges(self.link_named(link)), filters)

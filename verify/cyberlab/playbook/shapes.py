@@ -16,7 +16,7 @@ from cyberlab.errors import suggestion
 from cyberlab.playbook.document import Node
 from cyberlab.playbook.habits import instead_of
 from cyberlab.playbook.template import Condition, EvaluationError, Scope, Template, is_template, render
-from cyberlab.playbook.values import Invalid, as_text
+from cyberlab.playbook.values import Unmet, as_text
 
 T = TypeVar("T")
 
@@ -63,7 +63,7 @@ class Templated(Generic[T]):
         try:
             value = msgspec.convert(value, self._kind, strict=False)
         except msgspec.ValidationError as error:
-            raise EvaluationError(self.node.where, Invalid(f"with its templates filled in: {error}")) from None
+            raise EvaluationError(self.node.where, Unmet(f"with its templates filled in: {error}")) from None
         return value
 
 
@@ -84,6 +84,10 @@ class Conditions(list[Condition]):
             raise node.error("expected at least one condition")
         context.templates += conditions
         return conditions
+
+    @property
+    def words(self) -> set[str]:
+        return {word for condition in self for word in re.findall(r"\w+", condition.text)}
 
     def hold(self, scope: Scope) -> bool:
         return all(condition.holds(scope) for condition in self)

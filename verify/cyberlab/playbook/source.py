@@ -49,6 +49,9 @@ class Where(NamedTuple):
 
 
 class PlaybookError(BadUsage):
+    is_mistake = True
+    """Whether the playbook is wrong whatever course the run takes."""
+
     def __init__(self, where: Where, problem: str, hint: str = "") -> None:
         super().__init__(f"{where}: {problem}\n{where.excerpt()}" + (f"\n{hint}" if hint else ""))
         self.where = where

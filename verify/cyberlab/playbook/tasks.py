@@ -20,6 +20,7 @@ DEFAULT_DELAY = 0.05
 
 _WIDEST = 600
 _SHORTEST_SECRET = 8
+_HIDDEN = "(hidden by no_log)"
 
 # Entries of a scope that no expression can name.
 _IMPORTED_AT = "imported at"
@@ -38,9 +39,11 @@ class Observer(Protocol):
 
 
 class TaskRunner:
-    def __init__(self, session: Session, observer: Observer) -> None:
+    def __init__(self, session: Session, observer: Observer, excusing: Callable[[], bool] = bool) -> None:
+        """While `excusing`, a task that goes wrong still halts, but does not count against the play."""
         self._session = session
         self._observer = observer
+        self._excusing = excusing
         self.ended: list[TaskEvent] = []
 
     async def run(self, tasks: Iterable[Task], tags: Collection[str] | None = None) -> None:
@@ -110,7 +113,7 @@ class TaskRunner:
 
     async def _step(self, task: Task, step: Step, scope: Scope, count: str | None) -> dict[str, Any]:
         event = self._begin(task, scope, count)
-        invocation = Invocation(self._session, scope, task.where, expects=step.expect is not None)
+        invocation = Invocation(self._session, scope, task.where, _judged_by(task, step), task.keywords.no_log)
         try:
             result, mismatches = await self._persist(task, step, invocation)
             if task.keywords.observed and not (mismatches or task.keywords.no_log):
@@ -123,8 +126,8 @@ class TaskRunner:
         if mismatches:
             event.check = True
             imports = (f"imported at {where}" for where in scope.get(_IMPORTED_AT, ()))
-            self._end(event, "failed", "\n".join([_report(mismatches, hidden=task.keywords.no_log), *imports]))
-            raise Halt
+            report = _report(mismatches, hidden=task.keywords.no_log)
+            raise self._halt(event, "failed", "\n".join([report, *imports]))
         self._end(event, "passed" if event.check else "done", None if task.keywords.no_log else invocation.says)
         return result
 
@@ -194,10 +197,24 @@ class TaskRunner:
         self._observer.task_ended(event)
 
     def _could_not_run(self, task: Task, error: Stop, event: TaskEvent | None = None) -> Halt:
-        if isinstance(error, CouldNotRun):
+        is_mistake = isinstance(error, PlaybookError) and error.is_mistake
+        if task.keywords.no_log:
+            error = PlaybookError(task.where, f"the task could not run {_HIDDEN}")
+        elif isinstance(error, CouldNotRun):
             error = PlaybookError(task.where, *str(error).split("\n", 1))
-        self._end(event or self._begin(task, {}, None), "inconclusive", str(error))
+        event = event or self._begin(task, {}, None)
+        return self._halt(event, "inconclusive", str(error), excusable=not is_mistake)
+
+    def _halt(self, event: TaskEvent, result: Result, detail: str, *, excusable: bool = True) -> Halt:
+        if excusable and self._excusing():
+            result, detail = "skipped", f"after a fault, this only ends the phase\n{detail}"
+        self._end(event, result, detail)
         return Halt()
+
+
+def _judged_by(task: Task, step: Step) -> set[str] | None:
+    judges = [judge for judge in (step.expect, task.keywords.until) if judge]
+    return {word for judge in judges for word in judge.words} if judges else None
 
 
 def selects(wanted: Collection[str], tags: str | list[str], *, always: bool = True) -> bool:
@@ -240,7 +257,7 @@ def _name(task: Task, scope: Scope, count: str | None) -> str:
 def _report(mismatches: list[Mismatch], *, hidden: bool) -> str:
     by_line: dict[Where, list[str]] = {}
     for where, text in mismatches:
-        by_line.setdefault(where, []).extend(["(hidden by no_log)"] if hidden else text.split("\n"))
+        by_line.setdefault(where, []).extend([_HIDDEN] if hidden else text.split("\n"))
     return "\n".join(
         "\n".join([str(where), where.excerpt(), *(f"      = {text}" for text in texts)])
         for where, texts in by_line.items()

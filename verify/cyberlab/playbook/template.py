@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from cyberlab.playbook.source import PlaybookError, Where
-from cyberlab.playbook.values import Absent, Invalid, as_text
+from cyberlab.playbook.values import Absent, Invalid, Unmet, as_text
 
 Scope = Mapping[str, Any]
 
@@ -21,6 +21,7 @@ class EvaluationError(PlaybookError):
     def __init__(self, where: Where, cause: Invalid) -> None:
         super().__init__(where, str(cause), cause.hint)
         self.blames_data = isinstance(cause, Absent)
+        self.is_mistake = not isinstance(cause, Absent | Unmet)
 
 
 def is_template(text: str) -> bool:
@@ -101,7 +102,8 @@ class Condition(Template):
         if not isinstance(value, bool):
             kind = "null" if value is None else f"a {type(value).__name__}"
             hint = "Compare it with something, or add `| bool` to read text such as yes or no."
-            raise EvaluationError(self.where, Invalid(f"the condition gives {kind}, not true or false", hint))
+            cause = Unmet if value is None else Invalid
+            raise EvaluationError(self.where, cause(f"the condition gives {kind}, not true or false", hint))
         return value
 
     def operands(self, scope: Scope) -> tuple[str, Any, Any] | None:

@@ -1,4 +1,4 @@
-"""How values are shown, and the two ways in which evaluating an expression goes wrong."""
+"""How values are shown, and the ways in which evaluating an expression goes wrong."""
 
 import json
 
@@ -16,6 +16,10 @@ class Invalid(Exception):
 
 class Absent(Invalid):
     """The data is not as the expression takes it to be. In a check, that is a failure."""
+
+
+class Unmet(Invalid):
+    """The run has not brought about what the expression needs, such as a variable that a later task sets."""
 
 
 def missing(container: object, key: object) -> Absent:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from cyberlab.errors import CouldNotRun, Stop
+from cyberlab.errors import CouldNotRun, gravest_stop
 from cyberlab.evidence.keys import Keys
 from cyberlab.interruption import run_until_interrupted
 from cyberlab.masking import Masker
@@ -97,12 +97,10 @@ class Prover:
                 self._seconds[part.name] = time.monotonic() - started
                 self._say("part", f"{part.name} passed in {self._seconds[part.name]:.1f} s")
 
-        try:
+        with gravest_stop():
             async with asyncio.TaskGroup() as running:
                 for part in self._proof.parts:
                     running.create_task(run(part))
-        except* Stop as errors:
-            raise min(errors.exceptions, key=lambda error: not isinstance(error, Disproved)) from None
         verify = ["verify", str(self._folder), "--require-passed", *self._keys]
         await commands.must_pass("verifying the evidence", verify, _VERIFY_SECONDS)
         self._say("evidence", f"verified, in {self._folder}")

@@ -40,6 +40,7 @@ def lines(finding: BundleFinding | IndexFinding, demands: Demands) -> list[Line]
         found = _contents(integrity, vouched)
         described = integrity.manifest
         verdict, of_what = described.verdict, f"{described.tally} passed in “{described.play}”"
+        of_what += f", of which only the tags {', '.join(described.tags)} ran" if described.tags else ""
     if isinstance(finding, BundleFinding) and isinstance(finding.indexed, Refusal):
         found.append(_refused("index", "NOT INDEXED", finding.indexed))
     told = Line("verdict", verdict, verdict if vouched else f"claims {verdict}", of_what, counts=demands.passed)
@@ -55,6 +56,8 @@ def _contents(intact: Intact, vouched: bool) -> list[Line]:
         if kept.broken:
             how = "broken on purpose" if kept.broken_on_purpose else "already broken when it was kept"
             found.append(Line("", None, name, f"{how}: {kept.broken}"))
+        elif kept.unchecked:
+            found.append(Line("", None, name, f"its contents were not checked: {kept.unchecked}"))
     return found
 
 

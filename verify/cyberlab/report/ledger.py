@@ -32,6 +32,8 @@ def render(name: str, kept: Kept, file: IO[bytes]) -> Content:
     if kept.broken:
         how = "was broken on purpose by this play" if kept.broken_on_purpose else "is broken"
         note = tag("p.note.broken", tag("code", name), f" {how}: {clip(kept.broken, _MAX_TEXT)}.")
+    elif kept.unchecked:
+        note = tag("p.note.broken", tag("code", name), f" could not be checked: {kept.unchecked}.")
     else:
         note = tag("p.note", tag("code", name), " passed the check of every MAC and of its sealed length.")
     return [

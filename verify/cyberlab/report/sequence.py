@@ -116,11 +116,8 @@ class Diagram:
 
 
 def _shown(opening: str, raw: msgspec.Raw) -> str:
-    try:
-        message = msgspec.json.decode(raw, type=_Message)
-        body = msgspec.json.format(bytes(message.json)).decode() if len(message.json) else message.text or ""
-    except RecursionError:
-        return f"{opening}\n\n(nested too deeply to show; see trace.json)"
+    message = msgspec.json.decode(raw, type=_Message)
+    body = msgspec.json.format(bytes(message.json)).decode() if len(message.json) else message.text or ""
     headers = clip("\n".join(f"{name}: {value}" for name, value in message.headers.items()), MAX_BODY)
     digest = f"({message.size:,} bytes, sha256 {message.sha256})" if message.sha256 else ""
     return f"{opening}\n{headers}\n\n{clip(body.strip(), MAX_BODY)}\n{digest}".strip()

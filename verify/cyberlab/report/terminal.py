@@ -66,7 +66,7 @@ class Terminal:
         try:
             sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
             sys.stdout.buffer.flush()
-        except BrokenPipeError:  # nobody reads on, but the bundles are still wanted
+        except OSError:  # the pipe or the terminal has gone, but the bundles are still wanted
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 

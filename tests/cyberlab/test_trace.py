@@ -1,0 +1,44 @@
+"""What the trace keeps of a body, and in which spellings a secret is found."""
+
+import base64
+import gzip
+import json
+from urllib.parse import urlencode
+
+import pytest
+
+from cyberlab.lab.messages import Exchange, HttpMessage
+from cyberlab.masking import Masker
+from cyberlab.matching import json_in
+from cyberlab.trace import Trace
+
+SECRET = 'first line\n"quoted" é+/= 0123456789abcdef'
+
+
+def test_json_is_data_down_to_the_limit():
+    assert json_in("[" * 64 + "]" * 64) is not None
+    assert json_in("[" * 64 + "{}" + "]" * 64) is None
+
+
+def test_a_body_that_inflates_past_the_limit_leaves_its_digest():
+    body, trace = gzip.compress(b"x" * 100_000), Trace()
+    request = HttpMessage(None, {"content-encoding": "gzip"}, body, len(body), None)
+    trace.add(Exchange(1, 0, "a->b", "POST", "/", request))
+
+    assert trace.document({})["events"][0]["request"].keys() == {"headers", "size", "sha256"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps(SECRET),
+        json.dumps(json.dumps(SECRET, ensure_ascii=False), ensure_ascii=False),
+        urlencode({"key": SECRET}),
+        *(base64.b64encode(f"{user}:{SECRET}".encode()).decode() for user in ("a", "ab", "abc")),
+    ],
+)
+def test_a_secret_is_found_however_it_is_carried(text):
+    masker = Masker({"key": SECRET})
+
+    assert masker.found_in(text.encode()) == "key"
+    assert len(masker.text(text).replace("[secret:key]", "")) <= 12
