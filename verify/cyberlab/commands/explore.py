@@ -67,12 +67,7 @@ def _cores() -> int:
     "--fault", "faults", multiple=True, type=click.Choice(EXPLORABLE), metavar="DO", help="Only this fault."
 )
 @click.option("-x", "--fail-fast", is_flag=True, help="Stop at the first violation.")
-@options.connection
-@options.artifacts
-@options.keys
-@options.extra_vars
-@options.overlay
-@options.tags
+@options.of_a_run
 @click.option("--jobs", type=click.IntRange(1, 256), help="Schedules to try at once.  [default: all cores]")
 @click.option("-q", "--quiet", is_flag=True, help="Log no progress.")
 def main(

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -71,3 +72,9 @@ tags = click.option(
     metavar="TAG,...",
     help="Run only the plays and tasks with one of these tags, or the tag `always`.",
 )
+
+
+def of_a_run(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed((connection, artifacts, keys, extra_vars, overlay, tags)):
+        command = option(command)
+    return command
