@@ -64,3 +64,17 @@
           vars: {verb: resolve, body: {finding: It applied and was undone by hand}}
         - name: An operator resolves it
           assert: {that: ruling.json.status == "abandoned"}
+
+    - tags: gateway-token
+      block:
+        - {file: {service: gateway, path: token}, register: token, no_log: true}
+        - http:
+            service: apiserver
+            method: PATCH
+            path: "{{ deployments }}/payments"
+            headers: {Content-Type: application/merge-patch+json}
+            bearer: "{{ token.text }}"
+            json: {spec: {replicas: 0}}
+          register: tried
+        - name: The gateway, which judges the patch, could not have made it
+          assert: {that: tried.status == 403 and "shop:gateway" in tried.json.message}

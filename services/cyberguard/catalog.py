@@ -6,8 +6,11 @@ has no name for another process to open, and that spills to disk so memory stays
 """
 
 import sqlite3
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from cyberguard.errors import Unavailable
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
@@ -44,54 +47,75 @@ class Listed(NamedTuple):
 
 
 class Catalog:
+    """After a failure it is empty, as its `length` shows: with no journal, it cannot undo half a write."""
+
     def __init__(self) -> None:
-        self._db = sqlite3.connect("", isolation_level=None)
-        self._db.executescript(_SCHEMA)
-        self.length = 0
+        self._open()
 
     def add(self, filings: Iterable[Filing]) -> None:
         """File the next records of the log."""
         numbered = list(enumerate(filings, start=self.length + 1))
-        self._db.executemany(
-            "INSERT OR IGNORE INTO tags VALUES (?, ?)",
-            [(tag, sequence) for sequence, filing in numbered for tag in filing.tags],
-        )
-        self._db.executemany(
-            "INSERT INTO subjects VALUES (?, ?, ?, ?)"
-            " ON CONFLICT DO UPDATE SET state = excluded.state WHERE state != excluded.state",
-            [(*subject, sequence) for sequence, filing in numbered for subject in filing.subjects],
-        )
+        with self._guarded():
+            self._db.executemany(
+                "INSERT OR IGNORE INTO tags VALUES (?, ?)",
+                [(tag, sequence) for sequence, filing in numbered for tag in filing.tags],
+            )
+            self._db.executemany(
+                "INSERT INTO subjects VALUES (?, ?, ?, ?)"
+                " ON CONFLICT DO UPDATE SET state = excluded.state WHERE state != excluded.state",
+                [(*subject, sequence) for sequence, filing in numbered for subject in filing.subjects],
+            )
         self.length += len(numbered)
 
     def tagged(self, tag: str) -> list[int]:
-        rows = self._db.execute("SELECT sequence FROM tags WHERE tag = ? ORDER BY sequence", (tag,))
+        rows = self._select("SELECT sequence FROM tags WHERE tag = ? ORDER BY sequence", tag)
         return [sequence for (sequence,) in rows]
 
     def latest(self, tag: str, before: int | None = None) -> int | None:
         query = "SELECT max(sequence) FROM tags WHERE tag = ? AND sequence < ?"
-        latest: int | None = self._db.execute(query, (tag, before or _END)).fetchone()[0]
+        latest: int | None = self._select(query, tag, before or _END)[0][0]
         return latest
 
     def knows(self, kind: str, key: str) -> bool:
-        query = "SELECT 1 FROM subjects WHERE kind = ? AND key = ?"
-        return self._db.execute(query, (kind, key)).fetchone() is not None
+        return bool(self._select("SELECT 1 FROM subjects WHERE kind = ? AND key = ?", kind, key))
 
     def newest(
         self, kind: str, *, state: str | None = None, before: int | None = None, limit: int = -1
     ) -> list[Listed]:
         """Subjects, from the one that appeared last."""
-        narrowed = "" if state is None else "AND state = :state"
-        rows = self._db.execute(
-            f"SELECT key, first FROM subjects WHERE kind = :kind {narrowed} AND first < :before"
-            " ORDER BY first DESC LIMIT :limit",
-            {"kind": kind, "state": state, "before": before or _END, "limit": limit},
+        narrowed = "" if state is None else "AND state = ?2"
+        query = (
+            f"SELECT key, first FROM subjects WHERE kind = ?1 {narrowed} AND first < ?3"
+            " ORDER BY first DESC LIMIT ?4"
         )
-        return list(map(Listed._make, rows))
+        return list(map(Listed._make, self._select(query, kind, state, before or _END, limit)))
 
     def since(self, kind: str, after: int, limit: int) -> list[Listed]:
         """Subjects that appeared after a record, from the earliest."""
         query = "SELECT key, first FROM subjects WHERE kind = ? AND first > ? ORDER BY first LIMIT ?"
-        return list(map(Listed._make, self._db.execute(query, (kind, after, limit))))
+        return list(map(Listed._make, self._select(query, kind, after, limit)))
+
+    def clear(self) -> None:
+        self.close()
+        self._open()
 
     def close(self) -> None:
         self._db.close()
+
+    def _open(self) -> None:
+        self._db = sqlite3.connect("", isolation_level=None)
+        self._db.executescript(_SCHEMA)
+        self.length = 0
+
+    def _select(self, query: str, *values: object) -> list[Any]:
+        with self._guarded():  # even reading writes, to make room in the cache
+            return self._db.execute(query, values).fetchall()
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            self.clear()
+            reason = f"the index in the temporary folder cannot be used: {error}"
+            raise Unavailable("storage_failed", reason) from error

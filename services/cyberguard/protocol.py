@@ -22,6 +22,13 @@ class Message(Struct, forbid_unknown_fields=True):
         return chain.digest(to_builtins(self))
 
 
+class Complaint(Struct):
+    """A refusal, as its receiver reads it."""
+
+    error: str
+    reason: str
+
+
 # The identity service
 
 TARGET_ACCOUNT = "compromised-lab"

@@ -25,6 +25,7 @@ from cyberguard.errors import Unavailable
 _BATCH = 5000
 
 Record = TypeVar("Record")
+Kind = TypeVar("Kind")
 
 
 class FolderInUse(Exception):
@@ -71,7 +72,8 @@ class ChainedLog(Generic[Record]):
             return self.validate()
         if self._violation:
             raise LogInvalid(self._name, self._violation)
-        return self._staged or self._position
+        end = self._staged or self._position
+        return end if self._catalog.length == end.length else self.validate()
 
     @property
     def catalog(self) -> Catalog:
@@ -93,7 +95,7 @@ class ChainedLog(Generic[Record]):
                 position = chain.verify(self._key, table.entries(db), (anchored, self._position))
                 unfiled = table.entries(db, after=self._catalog.length)
                 while batch := list(islice(unfiled, _BATCH)):
-                    self._file([self._decode(body) for _, _, body in batch])
+                    self._catalog.add(self._filing(self._decode(body)) for _, _, body in batch)
             if position != anchored:  # the last process died between a commit and its anchor
                 anchor.write(self._anchor, self._key.anchor(position))
             self._position, self._violation = position, None
@@ -120,7 +122,7 @@ class ChainedLog(Generic[Record]):
                     raise sqlite3.OperationalError("another process is changing it")
             table.insert(self._connection, rows)
             self._staged = chain.Position(length, head)
-            self._file(list(records))
+            self._catalog.add(map(self._filing, records))
         return [Stored(row[0], row[1], record) for row, record in zip(rows, records, strict=True)]
 
     def commit(self) -> None:
@@ -144,6 +146,11 @@ class ChainedLog(Generic[Record]):
     def latest(self, tag: str, before: int | None = None) -> Stored[Record] | None:
         sequence = self.catalog.latest(tag, before)
         return None if sequence is None else self.read(sequence)
+
+    def last(self, tag: str, kind: type[Kind]) -> Kind | None:
+        """The newest record with this tag, if it is of this kind."""
+        stored = self.latest(tag)
+        return stored.record if stored and isinstance(stored.record, kind) else None
 
     def read(self, sequence: int) -> Stored[Record]:
         """One record that the catalog or `current` has just vouched for."""
@@ -219,26 +226,20 @@ class ChainedLog(Generic[Record]):
         except (OSError, sqlite3.Error):
             return object()
 
-    def _file(self, records: list[Record]) -> None:
-        try:
-            self._catalog.add(map(self._filing, records))
-        except sqlite3.Error:
-            self._catalog = Catalog()  # it has no journal, so a failed write leaves it unusable
-            raise
-
     def _drop_staged(self) -> None:
         if self._db:
             with suppress(sqlite3.Error):
                 self._db.rollback()
         if self._staged:
-            self._staged, self._checked, self._catalog = None, None, Catalog()
+            self._staged = self._checked = None
+            self._catalog.clear()
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
         """Tell trouble that may pass, such as a full disk, from damage."""
         try:
             yield
-        except (OSError, sqlite3.OperationalError) as error:
+        except (OSError, sqlite3.OperationalError, Unavailable) as error:
             self._drop_staged()
             self._checked = None
             raise Unavailable("storage_failed", f"the {self._name} cannot be used: {error}") from error

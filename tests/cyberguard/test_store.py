@@ -1,3 +1,4 @@
+import resource
 import shutil
 import sqlite3
 from contextlib import closing
@@ -7,6 +8,7 @@ import pytest
 
 from cyberguard import chain
 from cyberguard.catalog import Filing, Subject
+from cyberguard.errors import Unavailable
 from cyberguard.store import ChainedLog, FolderInUse, LogInvalid
 
 KEY = chain.Key("k" * 32)
@@ -194,3 +196,17 @@ def test_a_commit_fails_if_the_database_was_replaced_under_what_is_staged(log, r
 
     with pytest.raises(LogInvalid):
         log.commit()
+
+
+def test_a_catalog_that_finds_no_room_refuses_and_then_forgets_nothing(log):
+    topics = [chain.digest(number) * 8 for number in range(3000)]  # more than its cache holds
+    log.append(*map(Note, topics))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+    try:
+        with pytest.raises(Unavailable, match="cannot be used"):
+            list(map(log.latest, topics))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    assert [log.latest(topic).record.topic for topic in topics] == topics

@@ -58,8 +58,7 @@ class Spool:
         self._log: ChainedLog[Record] = ChainedLog(folder, "spool", key, Record, lambda each: each.filing())
 
     def known(self, incident_id: str) -> Received | None:
-        stored = self._log.latest(f"occurrence {incident_id}")
-        return stored.record if stored and isinstance(stored.record, Received) else None
+        return self._log.last(f"occurrence {incident_id}", Received)
 
     def add(self, records: Sequence[Received]) -> None:
         if records:
@@ -69,8 +68,8 @@ class Spool:
         return self._log.catalog.latest("due") or 0
 
     def last_forwarded(self) -> int:
-        stored = self._log.latest("checkpoint")
-        return stored.record.through if stored and isinstance(stored.record, Checkpoint) else 0
+        checkpoint = self._log.last("checkpoint", Checkpoint)
+        return checkpoint.through if checkpoint else 0
 
     def next_batch(self) -> Batch:
         """What follows the checkpoint, as much as one request to the gateway can hold."""

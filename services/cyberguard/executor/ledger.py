@@ -86,8 +86,7 @@ class Ledger:
         return (self.action(listed.key) for listed in self.log.catalog.newest("action", state=status))
 
     def witness_reset(self, head: str) -> WitnessReset | None:
-        stored = self.log.latest(f"reset {head}")
-        return stored.record if stored and isinstance(stored.record, WitnessReset) else None
+        return self.log.last(f"reset {head}", WitnessReset)
 
     def last_written(self) -> datetime | None:
         length = self.log.current().length

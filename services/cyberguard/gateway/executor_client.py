@@ -3,10 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from msgspec import Struct
-
 from cyberguard.errors import Conflict, Forbidden, Refusal, Unavailable
-from cyberguard.protocol import Action, ProposalRequest
+from cyberguard.protocol import Action, Complaint, ProposalRequest
 from cyberguard.web.client import Client, NoAnswer
 
 ESCALATE = "stop, and tell an operator"
@@ -15,11 +13,6 @@ Advice = Mapping[str, str]
 """What the tool's caller should do next, by the code of the executor's refusal."""
 
 _KINDS: dict[int, type[Refusal]] = {403: Forbidden, 409: Conflict, 422: Conflict}
-
-
-class _Refused(Struct):
-    error: str
-    reason: str
 
 
 @dataclass(frozen=True)
@@ -45,7 +38,7 @@ class ExecutorClient:
             if (action := answer.json(Action)).proposal.idempotency_key != idempotency_key:
                 raise NoAnswer("the answer to another request")
             return action
-        refused = answer.json(_Refused)
+        refused = answer.json(Complaint)
         if refused.error == "backend_unavailable":
             raise Unavailable(refused.error, refused.reason, next="try again later")
         if answer.status >= 500:

@@ -65,8 +65,8 @@ class Incidents:
                 return
 
     def _read_up_to(self) -> int:
-        stored = self._log.latest("noted")
-        return stored.record.after if stored and isinstance(stored.record, Noted) else 0
+        noted = self._log.last("noted", Noted)
+        return noted.after if noted else 0
 
 
 def _summary(incident_id: str, dossier: Dossier) -> Json:

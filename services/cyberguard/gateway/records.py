@@ -158,13 +158,11 @@ def open_log(folder: Path, key: chain.Key) -> Log:
 
 
 def alert_of(log: Log, incident_id: str) -> Alert | None:
-    stored = log.latest(f"alert {incident_id}")
-    return stored.record if stored and isinstance(stored.record, Alert) else None
+    return log.last(f"alert {incident_id}", Alert)
 
 
 def claim_on(log: Log, target: str) -> Claim | None:
-    stored = log.latest(f"claim {target}")
-    return stored.record if stored and isinstance(stored.record, Claim) else None
+    return log.last(f"claim {target}", Claim)
 
 
 def conclusions_of(log: Log, incident_id: str) -> list[Conclusion]:
@@ -173,7 +171,5 @@ def conclusions_of(log: Log, incident_id: str) -> list[Conclusion]:
 
 def last_look(log: Log, alert: Alert) -> Evidence | None:
     """The newest query or inspection since the incident was opened."""
-    stored = log.latest(f"look {alert.incident_id}")
-    if stored and isinstance(stored.record, Evidence) and stored.record.collected_at >= alert.opened_at:
-        return stored.record
-    return None
+    look = log.last(f"look {alert.incident_id}", Evidence)
+    return look if look and look.collected_at >= alert.opened_at else None

@@ -1,6 +1,7 @@
 """An incident's workflow stage. Pure: it is derived from the records each time, and never stored."""
 
 from collections.abc import Container, Sequence
+from enum import StrEnum
 from typing import NamedTuple
 
 from cyberguard.gateway.dossier import Dossier, JudgedAction
@@ -8,23 +9,36 @@ from cyberguard.gateway.records import LOOKS, Alert, Evidence, Finding, Verdict
 from cyberguard.protocol import Status
 
 
+class Phase(StrEnum):
+    ALERT_RECEIVED = "alert_received"
+    INVESTIGATION = "investigation"
+    PROPOSAL = "proposal"
+    APPROVAL = "approval"
+    REMEDIATION = "remediation"
+    RECOVERY_CHECK = "recovery_check"
+    COMPLETED = "completed"
+    CLEARED = "cleared"
+    ROLLED_BACK = "rolled_back"
+    BLOCKED = "blocked"
+
+
 class Stage(NamedTuple):
-    stage: str
+    stage: Phase
     stage_reason: str | None = None
 
 
 _BY_STATUS = {
-    Status.PENDING_APPROVAL: "approval",
-    Status.APPROVED: "remediation",
-    Status.EXECUTION_DISPATCHED: "remediation",
-    Status.EXECUTED: "recovery_check",
-    Status.ROLLBACK_DISPATCHED: "remediation",
-    Status.ROLLED_BACK: "rolled_back",
+    Status.PENDING_APPROVAL: Phase.APPROVAL,
+    Status.APPROVED: Phase.REMEDIATION,
+    Status.EXECUTION_DISPATCHED: Phase.REMEDIATION,
+    Status.EXECUTED: Phase.RECOVERY_CHECK,
+    Status.ROLLBACK_DISPATCHED: Phase.REMEDIATION,
+    Status.ROLLED_BACK: Phase.ROLLED_BACK,
 }
 _BY_FINDING: dict[str | None, Stage] = {
-    Finding.COLLECTED: Stage("investigation"),
-    Finding.BREACH: Stage("proposal"),
-    Finding.NO_BREACH: Stage("cleared"),
+    Finding.COLLECTED: Stage(Phase.INVESTIGATION),
+    Finding.BREACH: Stage(Phase.PROPOSAL),
+    Finding.NO_BREACH: Stage(Phase.CLEARED),
 }
 _NEVER_APPLIED = {Status.DENIED, Status.EXPIRED, Status.EXECUTION_REJECTED, Status.CANCELLED}
 _UNKNOWN = {Status.EXECUTION_UNKNOWN, Status.ROLLBACK_UNKNOWN}
@@ -33,14 +47,14 @@ _OPEN = {Status.PENDING_APPROVAL, Status.APPROVED, Status.EXECUTION_DISPATCHED, 
 
 def stage_of(dossier: Dossier) -> Stage:
     if dossier.audit.status != "valid":
-        return Stage("blocked", f"audit_{dossier.audit.status}")
+        return Stage(Phase.BLOCKED, f"audit_{dossier.audit.status}")
     if dossier.evidence_chain.status != "valid":
-        return Stage("blocked", "evidence_invalid")
+        return Stage(Phase.BLOCKED, "evidence_invalid")
     alert = dossier.alert
     action = _deciding(dossier.remedies, alert)
     if action and not _ended_before(action, alert):
         return _of_action(action)
-    return _of_alert(alert, dossier.evidence) if alert else Stage("investigation")
+    return _of_alert(alert, dossier.evidence) if alert else Stage(Phase.INVESTIGATION)
 
 
 def leading(actions: Sequence[JudgedAction]) -> JudgedAction | None:
@@ -77,8 +91,8 @@ def _newest(actions: Sequence[JudgedAction], statuses: Container[Status]) -> Jud
 def _of_alert(alert: Alert, evidence: list[Evidence]) -> Stage:
     looks = [each for each in evidence if each.tool in LOOKS and each.collected_at >= alert.opened_at]
     if not looks:
-        return Stage("alert_received")
-    return _BY_FINDING.get(looks[-1].reason) or Stage("investigation", looks[-1].reason)
+        return Stage(Phase.ALERT_RECEIVED)
+    return _BY_FINDING.get(looks[-1].reason) or Stage(Phase.INVESTIGATION, looks[-1].reason)
 
 
 def _ended_before(action: JudgedAction, alert: Alert | None) -> bool:
@@ -89,7 +103,7 @@ def _ended_before(action: JudgedAction, alert: Alert | None) -> bool:
 
 def _of_action(action: JudgedAction) -> Stage:
     if action.verification.status is Verdict.VERIFIED:
-        return Stage("completed")
+        return Stage(Phase.COMPLETED)
     if action.status not in _BY_STATUS:
-        return Stage("blocked", action.status)
+        return Stage(Phase.BLOCKED, action.status)
     return Stage(_BY_STATUS[action.status], action.verification.reason)

@@ -7,12 +7,10 @@ gateway stores the furthest position it has seen, and asks with every read what 
 import secrets
 from typing import Literal, TypeVar
 
-from msgspec import Struct
-
 from cyberguard import chain
 from cyberguard.clock import Clock
 from cyberguard.gateway.records import Log, Witnessed
-from cyberguard.protocol import Attestation, Attested, LedgerIncidents, Snapshot
+from cyberguard.protocol import Attestation, Attested, Complaint, LedgerIncidents, Snapshot
 from cyberguard.store import LogInvalid
 from cyberguard.web.client import Client, NoAnswer
 
@@ -26,11 +24,6 @@ class AuditTrouble(Exception):
         self.reason = reason
 
 
-class _Refusal(Struct):
-    error: str
-    reason: str
-
-
 class Witness:
     def __init__(self, executor: Client, reader_token: str, log: Log, clock: Clock) -> None:
         self._executor = executor
@@ -39,10 +32,8 @@ class Witness:
         self._clock = clock
 
     def position(self) -> chain.Position:
-        stored = self._log.latest("witnessed")
-        if stored and isinstance(stored.record, Witnessed):
-            return chain.Position(stored.record.length, stored.record.head)
-        return chain.GENESIS
+        seen = self._log.last("witnessed", Witnessed)
+        return chain.Position(seen.length, seen.head) if seen else chain.GENESIS
 
     async def snapshot(
         self, incident_id: str, *, run_id: str | None = None, action_id: str | None = None
@@ -62,7 +53,7 @@ class Witness:
         query |= {"nonce": nonce, "witness": seen and seen.length, "witness_head": seen and seen.head}
         try:
             answer = await self._executor.request("GET", path, token=self._token, query=query)
-            if answer.status == 503 and (refusal := answer.json(_Refusal)).error == "ledger_invalid":
+            if answer.status == 503 and (refusal := answer.json(Complaint)).error == "ledger_invalid":
                 raise AuditTrouble("invalid", refusal.reason)
             reading = answer.ok(kind)
         except NoAnswer as error:

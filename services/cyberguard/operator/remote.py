@@ -17,6 +17,7 @@ from urllib3.exceptions import HTTPError
 
 from cyberguard.errors import Refusal
 from cyberguard.operator.display import visible
+from cyberguard.protocol import Complaint
 from cyberguard.web.decoding import decode
 from cyberguard.web.origin import Origin
 from cyberguard.web.routes import MIB
@@ -32,11 +33,6 @@ class Refused(click.ClickException):
 
 class Unanswered(click.ClickException):
     exit_code = 3
-
-
-class _Refusal(msgspec.Struct):
-    error: str
-    reason: str
 
 
 @dataclass(frozen=True)
@@ -68,7 +64,7 @@ class Remote:
                 return decode(data, kind)
             trouble = f"a reply with status {status}"
             if status >= 400 and data.startswith(b'{"error"'):
-                refusal = decode(data, _Refusal)
+                refusal = decode(data, Complaint)
                 trouble = f"{refusal.reason} ({refusal.error})"
                 if status < 500:
                     raise Refused(visible(f"the {self.name} refused: {trouble}"))

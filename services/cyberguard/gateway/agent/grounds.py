@@ -6,7 +6,7 @@ from cyberguard.gateway.agent import response
 from cyberguard.gateway.dossier import Dossier, JudgedAction
 from cyberguard.gateway.guardian.decisions import awaits_verdict
 from cyberguard.gateway.records import LOOKS, Evidence, Finding, Outcome, Step, Verdict
-from cyberguard.gateway.stages import leading, stage_of
+from cyberguard.gateway.stages import Phase, leading, stage_of
 from cyberguard.protocol import Status
 
 _HAND_OVER = f"conclude with the outcome {Outcome.NEEDS_OPERATOR}"
@@ -34,7 +34,7 @@ def grounds(outcome: Outcome, dossier: Dossier) -> Grounds:
         if gaps := _investigation(look):
             return Grounds([], gaps)
         assert look
-        if look.reason != Finding.NO_BREACH or stage != "cleared":
+        if look.reason != Finding.NO_BREACH or stage is not Phase.CLEARED:
             return Grounds([], [Gap("no_breach", _HAND_OVER)])
         return Grounds([look.tool_call_id], [])
     if actions:
@@ -58,7 +58,7 @@ def _resolved(dossier: Dossier, look: Evidence | None, actions: list[JudgedActio
     if not actions:
         return Grounds([], [*(_investigation(look) if dossier.alert else ()), *steps])
     action = next(filter(awaits_verdict, actions), leading(actions) or actions[-1])
-    if action.verification.status is Verdict.VERIFIED and stage_of(dossier).stage == "completed":
+    if action.verification.status is Verdict.VERIFIED and stage_of(dossier).stage is Phase.COMPLETED:
         assert action.verification.tool_call_id
         return Grounds([action.action_id, action.verification.tool_call_id], [])
     if not awaits_verdict(action):
