@@ -2,9 +2,12 @@
 
 import base64
 import json
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 from urllib.parse import quote, quote_plus
+
+_STRING_OR_NUMBER = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[-0-9][-+.0-9eE]*')
 
 
 class Masker:
@@ -16,6 +19,16 @@ class Masker:
             if spelling in data:
                 data = data.replace(spelling, f"[secret:{name}]".encode())
         return data
+
+    def json(self, document: bytes) -> bytes:
+        """It stays JSON: a number that holds a secret, such as a PIN, becomes text first."""
+
+        def as_text(token: re.Match[bytes]) -> bytes:
+            return b'"%b"' % token[0] if token[0][:1] != b'"' and self.found_in(token[0]) else token[0]
+
+        if any(map(str.isdecimal, self.secrets.values())):
+            document = _STRING_OR_NUMBER.sub(as_text, document)
+        return self.mask(document)
 
     def text(self, text: str) -> str:
         return self.mask(text.encode(errors="backslashreplace")).decode()

@@ -1,7 +1,9 @@
 """Whatever a service sends, the play leaves a bundle that verifies."""
 
+import json
 import os
 import subprocess
+import textwrap
 
 import pytest
 
@@ -90,3 +92,67 @@ def test_a_terminal_that_has_gone_costs_no_evidence(project):
     os.close(theirs)
 
     assert (done.returncode, len(project.bundles())) == (0, 1)
+
+
+def test_a_hidden_value_that_is_a_number_or_the_runs_id_costs_no_bundle(project):
+    ran = project.play("""
+        - lab: {services: {}}
+          tasks:
+            - {set_fact: {pin: "{{ (3 ** 20) | string }}", id: "{{ run_uuid }}"}, no_log: true}
+            - {assert: {that: true}, observed: {pin: "{{ pin | int }}"}}
+        """)
+
+    assert (ran.code, ran.read("trace.json")["events"][-1]["observed"]) == (0, {"pin": "[secret:pin]"})
+
+
+def test_evidence_is_judged_by_what_the_play_declares(project):
+    project.write("odd.py", SERVICE)
+    opening = PLAY[: PLAY.index("      tasks:")] + "      tasks: [{assert: {that: true}}]\n"
+    cases = {
+        ("binary", "[]"): ("failed", "kept.json is broken: it is not JSON"),
+        ("binary", "[kept.json]"): ("passed", ""),
+        ("2", "[kept.json]"): ("inconclusive", "which is intact"),
+        ("secret", "[]"): ("inconclusive", "it holds the secret `token`"),
+    }
+    plays = [
+        opening % f"kept.json: {{http: {{service: odd, path: /{path}}}}}" + f"      breaks: {breaks}"
+        for path, breaks in cases
+    ]
+
+    ran = project.play("".join(plays))
+
+    manifests = [json.loads((bundle / "manifest.json").read_bytes()) for bundle in ran.bundles]
+    manifests.sort(key=lambda manifest: manifest["started_at"])
+    for manifest, (verdict, words) in zip(manifests, cases.values(), strict=True):
+        assert (manifest["verdict"], words in "".join(manifest["reasons"])) == (verdict, True), ran.out
+    assert project.cyberlab("verify", "artifacts").code == 0
+
+
+SABOTAGE = {
+    "does not match the checksums made inside it": """
+        from cyberlab.lab.connections.local import Local
+
+        async def fetch(self, folder, destination, whole=Local.fetch):
+            await whole(self, folder, destination)
+            (destination / "logs/extra.log").write_text("")
+
+        Local.fetch = fetch
+    """,
+    "a bug in the runner": """
+        from cyberlab.modules.assertion import AssertModule
+
+        AssertModule.run = None
+    """,
+}
+
+
+@pytest.mark.parametrize("words", SABOTAGE)
+def test_trouble_in_the_runner_itself_leaves_an_inconclusive_bundle(project, words):
+    project.write("play.yaml", "[{lab: {services: {}}, tasks: [{assert: {that: true}}]}]")
+    program = f"{textwrap.dedent(SABOTAGE[words])}\nfrom cyberlab.cli import main\nmain(['run', 'play.yaml'])"
+
+    done = subprocess.run(
+        [BIN / "python", "-c", program], cwd=project.folder, env=project.env, capture_output=True
+    )
+
+    assert (done.returncode, words.encode() in done.stdout, len(project.bundles())) == (3, True, 1), done

@@ -309,3 +309,55 @@ def test_no_log_keeps_a_tasks_values_out_of_the_trace_and_the_output(run):
     stored = [path for path in ran.bundles[0].rglob("*") if path.is_file()]
     assert (ran.code, "hidden by no_log" in ran.out) == (3, True)
     assert not any("password-1" in text for text in [ran.out, *(path.read_text() for path in stored)])
+
+
+def test_nested_imports_loops_that_wait_and_which_variable_wins(run, project):
+    project.write("steps/outer.yaml", "[{import_tasks: deep/inner.yaml, vars: {inner: '{{ item }}!'}}]")
+    project.write("steps/deep/inner.yaml", "[{set_fact: {seen: '{{ seen + [inner, greeting, kept] }}'}}]")
+
+    ran = run(
+        """
+        vars: {seen: [], kept: play}
+        tasks:
+          - {import_tasks: steps/outer.yaml, loop: [a, b], vars: {greeting: task}}
+          - http: {service: echo, path: /count}
+            loop: [2, 5]
+            register: counted
+            until: counted.json.count == item
+            delay: 0
+          - parallel:
+              - {file: {service: echo, path: flag}, expect: {exists: true}, retries: 200}
+              - {file: {service: echo, path: flag, content: ""}}
+          - assert:
+              that:
+                - seen == ["a!", "task", "outside", "b!", "task", "outside"]
+                - counted.results | map(attribute="json.count") == [2, 5]
+        """,
+        *("-e", "kept=outside"),
+    )
+
+    assert ran.code == 0, ran.out
+
+
+def test_jobs_run_plays_side_by_side_and_the_worst_verdict_decides(project):
+    meeting = """
+        - lab: {services: {}}
+          tasks:
+            - command: [sh, -c, 'touch "$0/%s"; until test -e "$0/%s"; do sleep 0.01; done', "{{ lab_dir }}"]
+            - assert: {that: %s}
+    """
+
+    ran = project.play(meeting % ("a", "b", "false") + meeting % ("b", "a", "1"), "--jobs", 2)
+
+    assert (ran.code, "1 failed" in ran.out, "1 inconclusive" in ran.out) == (1, True, True), ran.out
+
+
+def test_a_failed_clean_up_is_inconclusive(run):
+    ran = run("""
+        tasks:
+          - assert: {that: true}
+          - command: {service: echo, argv: [sh, -c, 'cd ../..; mv "$PWD" "$PWD-moved"']}
+        """)
+
+    assert (ran.code, ran.read("manifest.json")["verdict"]) == (3, "inconclusive")
+    assert "the clean-up failed" in ran.out

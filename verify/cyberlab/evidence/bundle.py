@@ -163,7 +163,8 @@ class Bundle:
     def _write(self, name: str, data: bytes) -> bytes:
         path = self._draft / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(masked := self._session.masker.mask(data))
+        masker = self._session.masker
+        path.write_bytes(masked := masker.mask(data) if name.startswith("playbook/") else masker.json(data))
         return masked
 
 

@@ -95,8 +95,11 @@ class Keys:
     def _changing(self) -> Iterator[None]:
         """One process at a time, so that two first uses end up with one key."""
         try:
-            for folder in (self.folder, self.folder / "signers", self.folder / "runs"):
-                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not any(self.folder.iterdir()):  # in a folder that holds other things, it would hide those too
+                replace(self.folder / ".gitignore", b"*\n", 0o600)
+            for name in ("signers", "runs"):
+                (self.folder / name).mkdir(mode=0o700, exist_ok=True)
             with open(self.folder / ".lock", "ab", opener=partial(os.open, mode=0o600)) as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
                 yield

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from cyberlab.explore.summary import Summary, Violation
 from cyberlab.report.terminal import Terminal, printable
+from cyberlab.report.wording import count
 
 _BAR = 24
 _SECONDS_BETWEEN_LINES = 15
@@ -37,12 +38,12 @@ class Progress:
 
     def tried(self, summary: Summary) -> None:
         tally, now = summary.tally, time.monotonic()
-        count = f"{tally.tried}/{tally.planned} schedules, {tally.tried / (now - self._started):.1f} a second"
+        pace = f"{tally.tried}/{tally.planned} schedules, {tally.tried / (now - self._started):.1f} a second"
         done = _BAR * tally.tried // tally.planned
-        self._terminal.status(f"{'█' * done}{'░' * (_BAR - done)} {count}")
+        self._terminal.status(f"{'█' * done}{'░' * (_BAR - done)} {pace}")
         if self._logs and now - self._last_line > _SECONDS_BETWEEN_LINES:
             self._last_line = now
-            self._line("...", count)
+            self._line("...", pace)
 
     def found(self, violation: Violation) -> None:
         broken = [f"breaks: {name}" for name in violation.broken]
@@ -66,7 +67,8 @@ class Progress:
             reach = f"shard {', '.join(map(str, summary.shards))} of {summary.shard_count}"
         self._terminal.write(
             f"{self._terminal.style(summary.verdict.upper(), summary.verdict, bold=True)}  "
-            f"{tally.tried} of {tally.planned} schedules at {len(summary.exchanges)} exchanges "
+            f"{tally.tried:,} of {count(tally.planned, 'schedule')} "
+            f"at {count(len(summary.exchanges), 'exchange')} "
             f"in {summary.seconds:.1f} s: {', '.join(counts)}; {reach}\n{page}\n"
         )
 

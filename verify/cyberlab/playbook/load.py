@@ -140,6 +140,8 @@ class Loader:
     @contextmanager
     def following(self, reference: Node, path: Path) -> Iterator[Node]:
         """Read the file that a node refers to."""
+        if "\0" in str(path):
+            raise reference.error("a path cannot hold a NUL character")
         path = path.resolve()
         if path in self._following:
             circle = " -> ".join(step.name for step in [*self._following[self._following.index(path) :], path])

@@ -162,11 +162,12 @@ class TaskRunner:
             await asyncio.sleep(keywords.delay.render(scope) if keywords.delay else DEFAULT_DELAY)
 
     def _hide(self, step: Step, result: dict[str, Any]) -> None:
-        """Text that `set_fact` stores under `no_log` is a secret from then on."""
+        """Text that `set_fact` stores under `no_log` is a secret from then on, unless it names the bundle."""
         for name in step.module.defines(step.arguments):
-            if isinstance(result[name], str) and len(result[name]) >= _SHORTEST_SECRET:
+            value = result[name]
+            if isinstance(value, str) and len(value) >= _SHORTEST_SECRET and value not in self._session.uuid:
                 secrets = self._session.masker.secrets
-                secrets[f"{name}-{len(secrets)}" if name in secrets else name] = result[name]
+                secrets[f"{name}-{len(secrets)}" if name in secrets else name] = value
 
     def _begin(self, task: Task, scope: Scope, count: str | None) -> TaskEvent:
         body, trace = task.body, self._session.trace
