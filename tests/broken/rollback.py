@@ -7,10 +7,12 @@ import cyberguard.executor.main
 import cyberguard.gateway.main  # noqa: F401  (imported here, they are forked warm)
 from cyberguard.bridge import webhook
 from cyberguard.bridge.spool import Spool
+from cyberguard.executor import lifecycle
 from cyberguard.executor.backends import kubernetes as backend
 from cyberguard.executor.backends.base import Fenced, Refused, Unknown
 from cyberguard.gateway import intake
 from cyberguard.gateway.guardian import decisions
+from cyberguard.gateway.guardian.cases import Cases
 from cyberguard.gateway.prometheus import Prometheus, Sample, Series
 from cyberguard.gateway.verifiers import kubernetes as verifier
 from tests.broken.variant import variant, wrap
@@ -47,6 +49,19 @@ def reads_the_deployment_only_before_sampling():
 @variant("gateway", caught_by="rollback/one-outage")
 def rolls_back_once_for_each_incident():
     decisions.awaits_verdict = lambda action: False
+
+
+@variant("gateway", caught_by="rollback/turns")
+def waits_for_a_verdict_that_cannot_come():
+    Cases.is_covered = lambda self, incident_id: True
+
+
+@variant("executor", caught_by="rollback/moving-target --tags fixed-meanwhile")
+def rolls_back_a_revision_that_nobody_saw_fail():
+    @wrap(lifecycle, "propose")
+    def propose(original, request, *args):
+        request.expects = {}
+        return original(request, *args)
 
 
 @variant("executor", caught_by="rollback/false-recovery --tags good-bad-bad")
