@@ -4,6 +4,7 @@ import pytest
 import requests
 
 from cyberguard.settings import read_secrets_file
+from cyberlab.images import base
 from tests.hardening.compose import compose_project
 from tests.hardening.engine import lab_image
 
@@ -24,6 +25,8 @@ def test_the_lab_builds_and_passes_and_its_evidence_verifies_on_the_host(project
     (bundle,) = project.bundles()
     source = json.loads((bundle / "source-tree.json").read_bytes())
     assert (source["origin"], source["declared_commit"]) == ("exported_source", "declared")
+    ran_on = json.loads((bundle / "manifest.json").read_bytes())["ran_on"]
+    assert ran_on["declared_base_image"] in (base.OFFICIAL, base.HOMEMADE)
 
 
 def test_the_runners_exit_code_is_composes(tmp_path):
