@@ -9,10 +9,23 @@ pytestmark = pytest.mark.slow
 VARIANTS = [variant for variant in variants_in(identity) if variant.by_faults_alone]
 each_variant = pytest.mark.parametrize("variant", VARIANTS, ids=lambda variant: variant.name)
 
+SHOWN_BY = {
+    "resends_after_a_timeout": "drop_request",
+    "writes_again_when_it_finds_no_receipt": "drop_request",
+    "records_after_sending": "kill_caller_after",
+    "takes_silence_for_a_refusal": "drop_response",
+    "takes_no_receipt_for_a_refusal": "late",
+    "cancels_without_fencing": "late",
+    "believes_any_receipt": "replay_response",
+    "resends_when_a_reused_connection_dies": "drop_request",
+    "forgets_which_operations_it_has_seen": "late",
+}
+"""A short cut. The soak finds each variant without it."""
 
-def first_violation(project, variant):
+
+def first_violation(project, variant, *narrowing):
     overlay = variant.overlay(project.folder)
-    ran, summary = explore(project, "identity/explore", "--overlay", overlay, "--link", "executor->*", "-x")
+    ran, summary = explore(project, "identity/explore", "--overlay", overlay, "-x", *narrowing)
     assert ran.code == 1, ran.out
     assert summary.violations, "it must pass without faults, and fail with them"
     return [project.folder / "artifacts" / violation.file for violation in summary.violations]
@@ -33,21 +46,23 @@ def test_depth_1_on_every_link(project):
 
 
 @each_variant
-def test_exploration_alone_finds_a_broken_variant_and_the_mend_shows(project, variant):
-    files = first_violation(project, variant)
+def test_the_invariants_catch_a_broken_variant(project, variant):
+    fault = SHOWN_BY[variant.name]
 
-    mended = project.cyberlab("run", *files, "--overlay", project.write("mended.yaml", "{}"))
-
-    assert mended.code == 0, mended.out
+    first_violation(project, variant, "--link", "executor->identity", "--fault", fault, "--jobs", 1)
 
 
 @pytest.mark.soak
 @each_variant
-def test_a_violation_fails_20_times_of_20(project, variant):
-    for file in first_violation(project, variant):
+def test_exploration_alone_finds_a_violation_that_fails_20_times_of_20_until_mended(project, variant):
+    for file in first_violation(project, variant, "--link", "executor->*"):
         ran = project.cyberlab("run", project.write("twenty.yaml", file.read_text() * 20), "--jobs", 2, "-q")
 
         assert (ran.code, ": 20 failed" in ran.out) == (1, True), ran.out
+
+        mended = project.cyberlab("run", file, "--overlay", project.write("mended.yaml", "{}"))
+
+        assert mended.code == 0, mended.out
 
 
 @pytest.mark.soak

@@ -22,6 +22,9 @@ def play(**more):
     return {"tasks": tasks, "invariants": [at_most(9, "/a")], "explore": {"links": [LINK]}} | more
 
 
+@pytest.mark.parametrize(
+    "connection", ["local", pytest.param("docker", marks=[pytest.mark.docker, pytest.mark.soak])]
+)
 def test_every_fault_meets_every_exchange_and_a_late_one_every_later_moment(project, connection):
     playbook = write(project, play(tasks=[call("/a"), call("/b")], explore={}))
 
