@@ -17,12 +17,7 @@ if TYPE_CHECKING:
 
 @click.command("run")
 @options.playbooks
-@options.connection
-@options.artifacts
-@options.keys
-@options.extra_vars
-@options.overlay
-@options.tags
+@options.of_a_run
 @click.option("--jobs", type=click.IntRange(1, 256), default=1, show_default=True, help="Plays to run at once.")
 @click.option("-q", "--quiet", is_flag=True, help="Show only verdicts and what went wrong.")
 def main(
