@@ -22,8 +22,8 @@ class Echo(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["Content-Length"] or 0)).decode()
         seen = {"path": self.path, "headers": dict(self.headers), "body": body, "items": [1, 2]}
         reply = json.dumps(seen | {"count": Echo.count, "greeting": GREETING}).encode()
-        self.wfile.write(b"HTTP/1.1 200 OK\\r\\nContent-Length: %d\\r\\n\\r\\n%b" % (len(reply), reply))
         print("token", os.environ["TOKEN"])
+        self.wfile.write(b"HTTP/1.1 200 OK\\r\\nContent-Length: %d\\r\\n\\r\\n%b" % (len(reply), reply))
 
     do_POST = do_GET
 
