@@ -195,6 +195,15 @@ manifest:
   worker_skill_binding: not_attested
   node: stand_in
 
+caveats:
+  approval_mode: "No person approved anything: the lab's harness did."
+  model_mode: No language model took part.
+  model_mode_source: Which model proposed an action is the caller's own word.
+  audit_assurance: The gateway saw the ledger only as the executor reported it at one moment.
+  agentteams_task: The run was not an AgentTeams task.
+  worker_skill_binding: Nothing attests which worker or skill made a call.
+  node: A stand-in played the node, so no kubelet or container runtime took part.
+
 evidence:
   run-export.json:
     format: export
