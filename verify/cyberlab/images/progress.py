@@ -23,7 +23,12 @@ def step(title: str) -> Iterator[Say]:
     from rich.console import Console
     from rich.text import Text
 
-    console, started = Console(stderr=True, highlight=False, markup=False), time.monotonic()
+    class Unheard(Console):
+        def on_broken_pipe(self) -> None:
+            """Go on in silence. Rich would exit, and so leave whoever awaits the build waiting."""
+            self.quiet = True
+
+    console, started = Unheard(stderr=True, highlight=False, markup=False), time.monotonic()
     tail: deque[str] = deque(maxlen=20)
     status = console.status(title) if console.is_terminal else None
 
