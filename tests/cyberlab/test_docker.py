@@ -127,7 +127,7 @@ OWN_IMAGE = """
       expect: {stdout: hello}
     - name: Its program is sealed, so that its secret is safe
       command: [sh, -c, 'cat $(dirname $(grep -lx doze /proc/*/comm))/environ']
-      expect: {that: "'Permission denied' in response.stderr"}
+      expect: {rc: 1, that: "'Permission denied' in response.stderr"}
     - command: [stat, -c, "%a", /usr/local/bin/doze]
       expect: {stdout: "711"}
     - command: [id, -u]
