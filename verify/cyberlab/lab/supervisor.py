@@ -105,6 +105,8 @@ async def _supervise(state: Path, artifacts: Path) -> None:
 def main() -> None:
     linux.hide_memory()
     gc.freeze()
+    gc.set_threshold(20_000)
+    bytes(1 << 20)  # once it has freed a block this large, glibc stops mapping fresh pages for each socket read
     state = Path(tempfile.mkdtemp(prefix="cyberlab-"))
     try:
         asyncio.run(_supervise(state, Path(sys.argv[1]) if sys.argv[1:] else state / "artifacts"))

@@ -168,7 +168,7 @@ def _scalar_reader(kind: Any, options: list[Any], templated: bool) -> Reader:
             return context.templates[-1]
         if wants_text and value is not None:
             value = node.text
-        return value if kind is str and value is not None else msgspec.convert(value, kind, strict=False)
+        return value if type(value) in options else msgspec.convert(value, kind, strict=False)
 
     return scalar
 
