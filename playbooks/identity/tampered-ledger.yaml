@@ -65,3 +65,25 @@
     - import_tasks: ../tasks/ledger-is-refused.yaml
       vars: {because: schema was changed}
   invariants: *untouched
+
+- name: An executor that started on a damaged ledger takes over once it is restored
+  lab: identity
+  tasks:
+    - import_tasks: ../tasks/approved-disable.yaml
+    - fault:
+        link: executor->identity
+        match: {method: POST, path: /operations/*}
+        do: kill_caller_after
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: execute, gives: connection closed}
+    - sql: {service: executor, db: ledger.db, query: "UPDATE records SET body = body || ' '"}
+    - service: {name: executor, state: started}
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: execute, gives: ledger_invalid}
+    - sql: {service: executor, db: ledger.db, query: UPDATE records SET body = rtrim(body)}
+    - name: The write that was under way is now called unknown
+      import_tasks: ../tasks/export.yaml
+      vars: {shows: {actions: [{status: execution_unknown}]}}
+  invariants:
+    - import_tasks: ../tasks/effects.yaml
+      vars: {sent: 1, applied: [disable]}

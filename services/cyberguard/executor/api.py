@@ -1,6 +1,7 @@
 """The executor's routes."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -21,6 +22,7 @@ from cyberguard.protocol import (
     Status,
     WitnessResetRequest,
 )
+from cyberguard.store import LogInvalid
 from cyberguard.web.routes import Call, Reply, Route, alive, approver, bearer
 
 
@@ -62,6 +64,8 @@ class Api:
 
     async def _once_synced(self, handler: Callable[[Call], Awaitable[object]], call: Call) -> object:
         try:
+            with suppress(LogInvalid):  # then only the routes that report on the ledger can answer
+                self.executor.recover()
             return await handler(call)
         finally:
             await self.ledger.synced()

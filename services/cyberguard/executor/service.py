@@ -38,11 +38,17 @@ class Executor:
         self._policy = policy
         self._clock = clock
         self._approval_lifetime = approval_lifetime
+        self._recovered = False
         self._sending: set[str] = set()
         self._expiries: dict[str, asyncio.TimerHandle] = {}
 
     def recover(self) -> None:
-        """Take over from the last process: its writes are unknown, and its approvals have aged."""
+        """Take over from the last process: its writes are unknown, and its approvals have aged.
+
+        It happens once: at the start, or if the ledger was invalid then, as soon as it is restored.
+        """
+        if self._recovered:
+            return
         last_written = self._ledger.last_written()
         stepped_back = last_written is not None and self._clock.now() < last_written
         for action in self._ledger.in_status(Status.APPROVED):
@@ -50,6 +56,7 @@ class Executor:
         for status in lifecycle.DISPATCHED:
             for action in self._ledger.in_status(status):
                 self._settle(action, Unknown("the executor stopped before it learnt the outcome"))
+        self._recovered = True
 
     async def propose(self, request: ProposalRequest) -> Action:
         if not (action := self._ledger.by_key(request.idempotency_key)):
