@@ -1,6 +1,7 @@
 """Every route of every service, as the services themselves declare them, against every kind of bad request."""
 
 import asyncio
+import json
 import re
 import socket
 import sqlite3
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 
 from cyberguard.settings import Settings
 from cyberguard.web.routes import MIB
+from cyberlab.lab.authority import Authority
 from tests.cyberguard.services import PROPOSAL, SECRET, TOKENS, Services
 from tests.support import ROOT
 
@@ -30,6 +32,30 @@ BAD_BODIES = {
 }
 
 
+class WithEveryTool(Services):
+    """The gateway offers the cluster's tools too. No bad request may get as far as the cluster."""
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        server = self.url["identity"].replace("http:", "https:")
+        cluster = {"server": server, "certificate-authority": Authority(folder).paths["lab_ca"]}
+        kubeconfig = {
+            "clusters": [{"name": "lab", "cluster": cluster}],
+            "users": [{"name": "lab", "user": {"token": "unused"}}],
+            "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "lab"}}],
+        }
+        (folder / "kubeconfig").write_text(json.dumps(kubeconfig))
+
+    def settings(self, name):
+        more = {
+            "CYBERGUARD_KUBECONFIG": str(self.folder / "kubeconfig"),
+            "CYBERGUARD_KUBE_CONTEXT": "lab",
+            "CYBERGUARD_PROMETHEUS_URL": self.url["identity"],
+            "CYBERGUARD_EXECUTOR_TOKEN": SECRET["EXECUTOR_TOKEN"],
+        }
+        return super().settings(name) | (more if name == "gateway" else {})
+
+
 class Lab:
     def __init__(self, services):
         self.services = services.start(*TOKENS)
@@ -43,7 +69,7 @@ class Lab:
         folder = self.services.folder / "declared" / name
         env = self.services.settings(name) | {"CYBERGUARD_DATA_DIR": str(folder)}
         options = {"db": folder / "db", "extra_accounts": 0} if name == "identity" else {}
-        return asyncio.run(build(Settings(env, (), self.services.secrets_file), **options))
+        return asyncio.run(build(Settings(env, ["EXECUTOR_TOKEN"], self.services.secrets_file), **options))
 
     def _stored(self):
         rows = []
@@ -70,7 +96,7 @@ class Lab:
 
 @pytest.fixture(scope="module")
 def shared_lab(tmp_path_factory):
-    with Services(tmp_path_factory.mktemp("services")) as services:
+    with WithEveryTool(tmp_path_factory.mktemp("services")) as services:
         yield Lab(services)
 
 
@@ -78,6 +104,10 @@ def shared_lab(tmp_path_factory):
 def lab(shared_lab):
     yield shared_lab
     shared_lab.assert_unharmed()
+
+
+def test_the_tools_of_both_labs_are_among_the_routes(lab):
+    assert {"/tools/guardian/rollback_deployment", "/tools/recovery/metrics"} <= {r.path for _, r in lab.posts}
 
 
 def test_only_health_and_the_consoles_own_files_are_open(lab):
