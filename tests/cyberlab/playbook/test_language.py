@@ -361,3 +361,20 @@ def test_a_failed_clean_up_is_inconclusive(run):
 
     assert (ran.code, ran.read("manifest.json")["verdict"]) == (3, "inconclusive")
     assert "the clean-up failed" in ran.out
+
+
+def test_a_paused_service_has_stopped_by_the_time_that_the_task_ends(run, connection):
+    ran = run(
+        """
+        tasks:
+          - loop: "{{ range(40) }}"
+            block:
+              - {http: {service: echo}, expect: {status: 200}}
+              - service: {name: echo, state: paused}
+              - {http: {service: echo, timeout: 0.01}, expect: {error: timeout}}
+              - service: {name: echo, state: started}
+        """,
+        *("-c", connection, "--quiet"),
+    )
+
+    assert ran.code == 0, ran.out

@@ -8,12 +8,14 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from cyberlab.errors import CouldNotRun
+from cyberlab.lab import linux
 
 MAX_OUTPUT = 16 * 1024 * 1024
 _PATIENCE = 60
@@ -55,6 +57,15 @@ class Process:
     async def wait(self, timeout: float) -> int | None:
         done, _ = await asyncio.wait([self.ended], timeout=timeout)
         return self.ended.result() if done else None
+
+    async def pause(self) -> None:
+        """Returns once no thread of the group can answer any more."""
+        deadline = time.monotonic() + _PATIENCE
+        self.signal(signal.SIGSTOP)
+        while linux.is_awake(self.pid):
+            if time.monotonic() > deadline:
+                raise CouldNotRun(f"process {self.pid} did not pause within {_PATIENCE} s")
+            await asyncio.sleep(0.001)
 
     async def kill(self) -> None:
         self.signal(signal.SIGKILL)

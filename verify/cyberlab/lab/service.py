@@ -72,7 +72,7 @@ class Service:
             except DidNotStart as failure:
                 error = str(failure)
         elif order.state == "paused":
-            self._running("paused").signal(signal.SIGSTOP)
+            await self._running("paused").pause()
             self._paused = True
             self._note("paused")
         if order.disk:
