@@ -92,10 +92,11 @@ class ChainedLog(Generic[Record]):
             with self._connection as db:
                 db.execute("BEGIN")
                 table.check_schema(db)
-                position = chain.verify(self._key, table.entries(db), (anchored, self._position))
-                unfiled = table.entries(db, after=self._catalog.length)
-                while batch := list(islice(unfiled, _BATCH)):
-                    self._catalog.add(self._filing(self._decode(body)) for _, _, body in batch)
+                with closing(table.entries(db)) as entries:
+                    position = chain.verify(self._key, entries, (anchored, self._position))
+                with closing(table.entries(db, after=self._catalog.length)) as unfiled:
+                    while batch := list(islice(unfiled, _BATCH)):
+                        self._catalog.add(self._filing(self._decode(body)) for _, _, body in batch)
             if position != anchored:  # the last process died between a commit and its anchor
                 anchor.write(self._anchor, self._key.anchor(position))
             self._position, self._violation = position, None

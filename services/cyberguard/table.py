@@ -2,7 +2,7 @@
 
 import math
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
@@ -47,8 +47,8 @@ def insert(db: sqlite3.Connection, rows: Iterable[chain.Entry]) -> None:
     db.executemany("INSERT INTO records VALUES (?, ?, CAST(? AS TEXT))", rows)
 
 
-def entries(db: sqlite3.Connection, after: float = -math.inf) -> Iterator[chain.Entry]:
-    """As they stand now, whatever is added while they are read."""
+def entries(db: sqlite3.Connection, after: float = -math.inf) -> sqlite3.Cursor:
+    """As they stand now. Until the cursor ends or is closed, its connection sees no later change."""
     return db.execute(_ENTRIES, (after,))
 
 

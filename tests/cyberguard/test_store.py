@@ -123,11 +123,12 @@ def test_another_key_opens_nothing(log, reopen):
 
 def test_a_mended_log_serves_again(log, folder):
     sql(folder, "UPDATE records SET body = body || ' ' WHERE sequence = 1")
-    with pytest.raises(LogInvalid):
+    with pytest.raises(LogInvalid) as refusal:  # while it is held, so is whatever its traceback refers to
         log.current()
 
     sql(folder, "UPDATE records SET body = rtrim(body)")
 
+    assert "record 1" in str(refusal.value)
     assert log.append(Note("a"))[0].sequence == 4
 
 
