@@ -8,6 +8,7 @@ CHECKOUT = None if (_PACKAGE / "data").is_dir() else _PACKAGE.parent.parent
 ROOT = CHECKOUT or _PACKAGE / "data"
 PLAYBOOKS = ROOT / "playbooks"
 LABS = PLAYBOOKS / "labs"
+TASKS = PLAYBOOKS / "tasks"
 IMAGES = ROOT / "images"
 
 

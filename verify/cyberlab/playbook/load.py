@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from cyberlab import bundled
 from cyberlab.errors import BadUsage, suggestion
 from cyberlab.lab import faults
 from cyberlab.lab.connections.base import Needs
@@ -76,6 +77,18 @@ def _plays_in(root: Node) -> list[Node]:
         )
         raise root.error(f"a playbook is a list of plays, and this is {shapes.describe(root)}", hint)
     return root.value
+
+
+def _find_tasks(reference: Node, name: str) -> Path:
+    """A path from the importing file, or else the name of a bundled task file, such as `rollback/alert`."""
+    path = reference.source.path.parent / name
+    if "\0" in name or path.suffix or path.is_file():
+        return path
+    known = {p.relative_to(bundled.TASKS).with_suffix("").as_posix(): p for p in bundled.TASKS.rglob("*.yaml")}
+    if name not in known:
+        beside = (file.name for file in path.parent.glob("*.y*ml"))
+        raise reference.error(f"there is no file or bundled task `{name}`", suggestion(name, [*known, *beside]))
+    return known[name]
 
 
 class Loader:
@@ -257,7 +270,7 @@ class Loader:
 
     def _imported(self, reference: Node) -> list[Task]:
         """A file is read into tasks once, but each import of it counts towards the limit on nodes."""
-        path = reference.source.path.parent / shapes.read(str, reference, self)
+        path = _find_tasks(reference, shapes.read(str, reference, self))
         if (path, self._depth) in self._imports:
             tasks, nodes = self._imports[path, self._depth]
             self._spend(nodes, reference)
