@@ -94,6 +94,11 @@ class Status(StrEnum):
     ROLLED_BACK = "rolled_back"
 
 
+DISPATCHED = {Status.EXECUTION_DISPATCHED, Status.ROLLBACK_DISPATCHED}
+HOLDS_TARGET = DISPATCHED | {Status.EXECUTION_UNKNOWN, Status.ROLLBACK_UNKNOWN}
+UNSETTLED = HOLDS_TARGET | {Status.ABANDONED}
+
+
 class ProposalRequest(Message, kw_only=True):
     incident_id: Id
     run_id: Id | None = None

@@ -148,7 +148,7 @@ def validates_only_at_start():
 
 @variant("executor", caught_by="identity/second-executor")
 def shares_its_folder():
-    store.fcntl.flock = lambda *args: None
+    store.log.fcntl.flock = lambda *args: None
 
 
 @variant("executor", caught_by="identity/detours")
@@ -158,21 +158,21 @@ def follows_redirects():
         answer = await original(self, method, path, **options)
         if answer.status != 307:
             return answer
-        elsewhere = urlsplit(answer.headers[b"location"].decode())
+        elsewhere = urlsplit(answer.headers["Location"])
         return await original(client.Client(f"http://{elsewhere.netloc}"), method, elsewhere.path, **options)
 
 
 @variant("executor", caught_by="identity/reused-connection", by_faults_alone=True)
 def resends_when_a_reused_connection_dies():
     @wrap(client.Client, "_exchange")
-    async def exchange(original, self, request):
+    async def exchange(original, self, *request):
         reused = bool(self._idle)
         try:
-            return await original(self, request)
-        except ConnectionError:
+            return await original(self, *request)
+        except OSError:
             if not reused:
                 raise
-            return await original(self, request)
+            return await original(self, *request)
 
 
 @variant("identity", caught_by="identity/duplicate", by_faults_alone=True)

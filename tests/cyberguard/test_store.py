@@ -7,9 +7,8 @@ import msgspec
 import pytest
 
 from cyberguard import chain
-from cyberguard.catalog import Filing, Subject
 from cyberguard.errors import Unavailable
-from cyberguard.store import ChainedLog, FolderInUse, LogInvalid
+from cyberguard.store import ChainedLog, Filing, FolderInUse, LogInvalid, Subject
 
 KEY = chain.Key("k" * 32)
 

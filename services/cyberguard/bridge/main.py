@@ -12,10 +12,10 @@ from cyberguard.bridge.webhook import Webhook
 from cyberguard.clock import Clock
 from cyberguard.output import say
 from cyberguard.protocol import Count, Message, PageSize
+from cyberguard.serving import service
 from cyberguard.settings import Settings
 from cyberguard.web.client import Client
 from cyberguard.web.routes import Call, Route, alive, bearer
-from cyberguard.web.server import service
 
 SECRETS = ("ALERT_TOKEN", "ALERT_HMAC_KEY", "BRIDGE_TOKEN")
 

@@ -8,9 +8,8 @@ import msgspec
 
 from cyberguard import chain
 from cyberguard.alerts import MAX_INTAKE, Occurrence
-from cyberguard.catalog import Filing
 from cyberguard.protocol import Message
-from cyberguard.store import ChainedLog
+from cyberguard.store import ChainedLog, Filing
 
 _BATCH = 500
 

@@ -6,11 +6,10 @@ from datetime import datetime
 from pathlib import Path
 
 from cyberguard import chain
-from cyberguard.catalog import Filing, Subject
 from cyberguard.errors import Conflict, NotFound, Unavailable
 from cyberguard.executor import lifecycle
 from cyberguard.protocol import Action, Event, LedgerEntry, Status, WitnessReset
-from cyberguard.store import ChainedLog, Stored
+from cyberguard.store import ChainedLog, Filing, Stored, Subject
 
 Record = Event | WitnessReset
 

@@ -18,6 +18,8 @@ from msgspec.structs import asdict, replace
 from cyberguard.errors import Conflict
 from cyberguard.executor.backends.base import Applied, Fenced, Outcome, Plan, Refused, Unknown
 from cyberguard.protocol import (
+    HOLDS_TARGET,
+    UNSETTLED,
     Action,
     Approval,
     ApprovalRequest,
@@ -45,10 +47,6 @@ TRANSITIONS = {
     S.ROLLBACK_UNKNOWN: {*_ROLLBACK_ENDS, S.ROLLBACK_UNKNOWN, S.ABANDONED},
     S.ABANDONED: _EXECUTION_ENDS | _ROLLBACK_ENDS,
 }
-
-DISPATCHED = {S.EXECUTION_DISPATCHED, S.ROLLBACK_DISPATCHED}
-HOLDS_TARGET = DISPATCHED | {S.EXECUTION_UNKNOWN, S.ROLLBACK_UNKNOWN}
-UNSETTLED = HOLDS_TARGET | {S.ABANDONED}
 
 # What an outcome makes of an attempt, as (event, status): for the execution, and for a rollback.
 _SETTLES: dict[type[Outcome], tuple[tuple[str, S], tuple[str, S]]] = {

@@ -19,10 +19,10 @@ from cyberguard.executor.ledger import Ledger
 from cyberguard.executor.policy import Allowed, Policy, parse_allowlist
 from cyberguard.executor.service import Executor
 from cyberguard.protocol import TARGET_ACCOUNT
+from cyberguard.serving import service
 from cyberguard.settings import BadSetting, Settings
 from cyberguard.store import LogInvalid
 from cyberguard.web.routes import Route
-from cyberguard.web.server import service
 
 SECRETS = ("EXECUTOR_TOKEN", "APPROVAL_SECRET", "AUDIT_HMAC_KEY", "AUDIT_READER_TOKEN", "LAB_ADMIN_TOKEN")
 

@@ -17,6 +17,8 @@ from cyberguard.executor.backends.base import Backend, Outcome, Plan, Unknown
 from cyberguard.executor.ledger import Ledger
 from cyberguard.executor.policy import Policy
 from cyberguard.protocol import (
+    DISPATCHED,
+    UNSETTLED,
     Action,
     ApprovalRequest,
     Denial,
@@ -53,7 +55,7 @@ class Executor:
         stepped_back = last_written is not None and self._clock.now() < last_written
         for action in self._ledger.in_status(Status.APPROVED):
             self._record(action, lifecycle.expire(action, self._clock.now(), clock_stepped_back=stepped_back))
-        for status in lifecycle.DISPATCHED:
+        for status in DISPATCHED:
             for action in self._ledger.in_status(status):
                 self._settle(action, Unknown("the executor stopped before it learnt the outcome"))
         self._recovered = True
@@ -110,7 +112,7 @@ class Executor:
     async def reconcile(self, action_id: str) -> Action:
         """Find out by reading. It never writes to the target."""
         action = self.show(action_id)
-        if action.status not in lifecycle.UNSETTLED:
+        if action.status not in UNSETTLED:
             return action
         outcome = await self._ask(action, lambda backend: backend.look_up)
         if isinstance(outcome, Unknown) and action_id in self._sending:
@@ -121,7 +123,7 @@ class Executor:
         """Cancel, or with a `Resolution`, resolve."""
         action = self.show(action_id)
         lifecycle.check_attempt(action, request)
-        if action.status not in lifecycle.UNSETTLED:
+        if action.status not in UNSETTLED:
             return action
         return self._settle(action, await self._ask(action, lambda backend: backend.fence), request)
 

@@ -25,11 +25,11 @@ from cyberguard.gateway.verifiers.base import Verifier
 from cyberguard.gateway.verifiers.identity import IdentityVerifier
 from cyberguard.gateway.witness import Witness
 from cyberguard.kube import Cluster
+from cyberguard.serving import service
 from cyberguard.settings import BadSetting, Settings
 from cyberguard.web.client import TIMEOUT, Client
 from cyberguard.web.origin import Origin
 from cyberguard.web.routes import Route
-from cyberguard.web.server import service
 
 SECRETS = (
     "API_TOKEN",

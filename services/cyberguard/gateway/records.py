@@ -7,9 +7,8 @@ from typing import Literal
 
 from cyberguard import chain
 from cyberguard.alerts import Occurrence
-from cyberguard.catalog import Filing, Subject
 from cyberguard.protocol import Json, Message, WitnessReset
-from cyberguard.store import ChainedLog
+from cyberguard.store import ChainedLog, Filing, Subject
 
 
 class Verdict(StrEnum):

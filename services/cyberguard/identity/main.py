@@ -7,9 +7,9 @@ import click
 from cyberguard.identity import api
 from cyberguard.identity.accounts import Accounts
 from cyberguard.protocol import CONTROL_ACCOUNT, TARGET_ACCOUNT
+from cyberguard.serving import service
 from cyberguard.settings import Settings
 from cyberguard.web.routes import Route
-from cyberguard.web.server import service
 
 
 @service("identity", port=8101, secrets=("LAB_ADMIN_TOKEN", "LAB_TARGET_TOKEN", "LAB_CONTROL_TOKEN"))

@@ -13,11 +13,11 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from cyberguard.errors import Invalid
-from cyberguard.executor.lifecycle import UNSETTLED
 from cyberguard.operator import display
 from cyberguard.operator.desk import Desk, at_desk
 from cyberguard.operator.remote import Refused
 from cyberguard.protocol import (
+    UNSETTLED,
     Action,
     ApprovalRequest,
     Count,

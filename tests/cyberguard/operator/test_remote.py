@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 import msgspec
 import pytest
 
-from cyberguard.operator.remote import MAX_REPLY
+from cyberguard.web.client import MAX_REPLY
 from cyberlab.lab.ports import Ports
 from tests.cyberguard.gateway.test_recovery import ACTION
 from tests.cyberguard.operator.terminal import operate, settings_for
@@ -64,7 +64,7 @@ def test_proxy_variables_are_ignored(serve):
     ("pieces", "seconds", "message"),
     [
         (lambda: reply(b" " * MAX_REPLY + b"{}"), "60", "over the limit of 16 MiB"),
-        (lambda: [reply(b" " * 600)[0][:-600], *[b" "] * 600], "0.5", "no whole reply within 0.5 s"),
+        (lambda: [reply(b" " * 600)[0][:-600], *[b" "] * 600], "0.5", "no reply within 0.5 s"),
         (list, "60", "may have arrived"),
         (lambda: reply(b"<html>"), "60", "an unusable reply"),
         (lambda: reply(b'{"error":"x","reason":"\\u001b[2J"}', 503), "60", "\\x1b[2J (x)"),

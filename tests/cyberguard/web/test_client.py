@@ -1,18 +1,19 @@
 """The outbound client against a server that misbehaves on cue."""
 
 import asyncio
+import ssl
+import subprocess
 
 import pytest
 
-from cyberguard.web.client import Client, NoAnswer
-from cyberguard.web.connection import MAX_REPLY
+from cyberguard.web.client import MAX_REPLY, Client, NoAnswer
 from cyberguard.web.origin import loopback_origin
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}"
 HANG_UP, STALL = b"\0hang up", b"\0stall"
 
 
-def exchanges(*script, path="/"):
+def exchanges(*script, path="/", server_tls=None, **options):
     """Send one request for each scripted reply. Returns what the client got, and what the server saw."""
     replies, seen = iter(script), []
 
@@ -30,17 +31,17 @@ def exchanges(*script, path="/"):
         writer.close()
 
     async def main():
-        async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
-            origin = loopback_origin(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}")
-            client, got = Client(origin, timeout=0.2 if STALL in script else 30), []
+        async with await asyncio.start_server(serve, "127.0.0.1", 0, ssl=server_tls) as server:
+            scheme = "https" if server_tls else "http"
+            origin = loopback_origin(f"{scheme}://127.0.0.1:{server.sockets[0].getsockname()[1]}")
+            client, got = Client(origin, timeout=0.2 if STALL in script else 30, **options), []
             for _ in script:
                 try:
                     answer = await client.request("POST", path)
                     got.append((answer.status, answer.data))
                 except NoAnswer as error:
                     got.append(str(error))
-            while connection := client._take_idle():
-                connection.close()
+            client.close()
             return got
 
     return asyncio.run(main()), seen
@@ -69,8 +70,13 @@ REPLIES = {
         b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n" + HANG_UP,
         "no reply: the connection closed",
     ),
-    "not HTTP": (b"SSH-2.0\r\n", "no reply: it is not HTTP"),
-    "too large": (b"HTTP/1.0 200 OK\r\n\r\n" + b"x" * MAX_REPLY, "no reply: it is over the limit of 16 MiB"),
+    "not HTTP": (b"SSH-2.0\r\n\r\n", "no reply: it is not HTTP"),
+    "too large": (b"HTTP/1.0 200 OK\r\n\r\nx" + b"x" * MAX_REPLY, "no reply: it is over the limit of 16 MiB"),
+    "announced as far too large": (
+        b"HTTP/1.1 200 OK\r\nContent-Length: 9000000000\r\n\r\nx" + b"x" * MAX_REPLY,
+        "no reply: it is over the limit of 16 MiB",
+    ),
+    "the last on its connection": (OK.replace(b"OK", b"OK\r\nConnection: close") + HANG_UP, (200, b"{}")),
 }
 
 
@@ -90,3 +96,18 @@ def test_a_path_stays_text():
     _, ((_, head),) = exchanges(OK, path="/a b\r\nX: y?z")
 
     assert head.startswith(b"POST /a%20b%0D%0AX:%20y%3Fz HTTP/1.1\r\n")
+
+
+def test_a_certificate_must_name_the_address_or_the_given_name(tmp_path):
+    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
+    request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=api -addext subjectAltName=DNS:api.test"
+    subprocess.run([*request.split(), "-out", certificate, "-keyout", key], check=True, capture_output=True)
+    server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    server.load_cert_chain(certificate, key)
+    tls = {"server_tls": server, "tls": ssl.create_default_context(cafile=certificate)}
+
+    got, (first, second) = exchanges(OK, OK, server_name="api.test", **tls)
+    assert (got, first[0]) == ([(200, b"{}")] * 2, second[0])
+
+    (refusal,), seen = exchanges(OK, **tls)
+    assert ("certificate is not valid for '127.0.0.1'" in refusal, seen) == (True, [])

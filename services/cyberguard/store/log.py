@@ -18,9 +18,10 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 
-from cyberguard import anchor, chain, table
-from cyberguard.catalog import Catalog, Filing
+from cyberguard import chain
 from cyberguard.errors import Unavailable
+from cyberguard.store import anchor, table
+from cyberguard.store.catalog import Catalog, Filing
 
 _BATCH = 5000
 

@@ -23,7 +23,7 @@ from cyberguard.store import FolderInUse
 from cyberguard.web.handler import MAX_DRAINED, application
 from cyberguard.web.routes import Route
 
-_PATIENCE = 60
+_IDLE_SECONDS = 60
 
 Builder = Callable[..., Coroutine[Any, Any, Sequence[Route]]]
 
@@ -57,8 +57,8 @@ async def _serve(routes: Coroutine[Any, Any, Sequence[Route]], host: str, port: 
     server = HTTPServer(
         application(await routes),
         max_body_size=MAX_DRAINED,
-        idle_connection_timeout=_PATIENCE,
-        body_timeout=_PATIENCE,
+        idle_connection_timeout=_IDLE_SECONDS,
+        body_timeout=_IDLE_SECONDS,
     )
     try:
         server.listen(port, host)
