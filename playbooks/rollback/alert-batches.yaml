@@ -48,3 +48,24 @@
     - import_tasks: ../tasks/rollback/forwarded.yaml
     - name: A monitoring outage opens no incident
       assert: {that: 'incidents | map(attribute="alert.fingerprint") == ["c3"]'}
+
+- name: The sender leaves alerts out of its webhooks
+  lab: alerts
+  tasks:
+    - name: Send a webhook that lacks {{ item }} alerts
+      loop: [7, 0, 5]
+      http:
+        service: bridge
+        method: POST
+        path: /alerts
+        bearer: "{{ secrets.alert_token }}"
+        json: {truncatedAlerts: "{{ item }}", alerts: ["{{ firing }}"]}
+    - {service: {name: bridge, state: killed}, register: bridge}
+    - name: The bridge's log says so
+      assert: {that: 'bridge.log | regex_findall("left ([0-9]+) alerts out") == ["7", "5"]'}
+    - service: {name: bridge, state: started}
+    - name: Its status counts them, even after a restart
+      http: {service: bridge, path: /status, bearer: "{{ secrets.alert_token }}"}
+      expect:
+        json: {truncated_alerts: 12}
+        that: response.json.last_truncated_at is not none

@@ -52,3 +52,38 @@
       vars: {alerts: ["{{ firing }}", "{{ firing | combine({'startsAt': '2026-03-01T09:04:00Z'}) }}", "{{ resolved }}"]}
     - name: It is another occurrence, which the end of the first does not touch
       assert: {that: 'incidents | map(attribute="alert.state") == ["firing", "resolved"]'}
+
+- name: Grafana 12 resolves an alert with its end time as its start time
+  lab: alerts
+  vars:
+    ended: "{{ resolved | combine({'startsAt': resolved.endsAt}) }}"
+    again: "{{ firing | combine({'startsAt': '2026-03-01T09:20:00Z'}) }}"
+    ended_again: "{{ ended | combine({'startsAt': '2026-03-01T09:30:00Z', 'endsAt': '2026-03-01T09:30:00Z'}) }}"
+  tasks:
+    - import_tasks: ../tasks/rollback/alert.yaml
+    - service: {name: bridge, state: restarted}
+    - import_tasks: ../tasks/rollback/alert.yaml
+      vars: {alerts: ["{{ ended }}"]}
+    - name: The occurrence that was firing resolves, and keeps its start time
+      assert:
+        that:
+          - incidents | map(attribute="alert.state") == ["resolved"]
+          - incidents[0].alert.starts_at is match("2026-03-01T09:00:00")
+
+    - import_tasks: ../tasks/rollback/alert.yaml
+      vars: {alerts: ["{{ again }}", "{{ ended }}"]}
+    - name: A late copy of that resolution does not end the next occurrence
+      assert:
+        that:
+          - intake.json.alerts | map(attribute="disposition") == ["created", "duplicate"]
+          - incidents | map(attribute="alert.state") == ["firing", "resolved"]
+
+    - import_tasks: ../tasks/rollback/alert.yaml
+      vars:
+        other: {fingerprint: b2}
+        alerts: ["{{ ended_again | combine(other) }}", "{{ again | combine(other) }}"]
+    - name: One that overtakes its alert is remembered, and the incident opens as resolved
+      assert:
+        that:
+          - intake.json.alerts | map(attribute="disposition") == ["remembered", "created"]
+          - incidents | map(attribute="alert.state") == ["resolved", "firing", "resolved"]

@@ -3,19 +3,24 @@
 1. A repeat adds nothing, except that one which still fires is passed on now and then as a reminder.
 2. A resolution that comes first is remembered, and the firing that it overtook does not undo it.
 3. Any other firing after a resolution is the alert firing again.
+4. A resolution without a start time belongs to the occurrence of its fingerprint that was firing then.
 """
 
+from collections.abc import Iterable
 from datetime import timedelta
 from enum import StrEnum
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from cyberguard.alerts import AlertState, Occurrence
 from cyberguard.bridge.spool import Received
+from cyberguard.bridge.webhook import lacks_start
 from cyberguard.errors import Conflict
 
 _TICK = timedelta(microseconds=1)
+_MAX_RECORDS_SEARCHED = 20
 
 
 class Disposition(StrEnum):
@@ -31,6 +36,25 @@ class Disposition(StrEnum):
 class Decision(NamedTuple):
     disposition: Disposition
     record: Received | None
+
+
+def pair(alert: Occurrence, history: Iterable[Received]) -> tuple[Received | None, Occurrence]:
+    """For an alert with an unknown start time: the record of its other half, and the alert under their one ID.
+
+    `history` has the records of its fingerprint, newest first.
+    """
+    for record in islice(history, _MAX_RECORDS_SEARCHED):
+        other = record.occurrence
+        if lacks_start(alert) and record.has_fired and other.starts_at < alert.starts_at:
+            if other.ends_at not in (None, alert.ends_at):
+                break  # that one had ended already, so this one's firing is still to come
+            return record, replace(alert, incident_id=other.incident_id, starts_at=other.starts_at)
+        if alert.state is AlertState.FIRING:
+            if other.ends_at and not record.has_fired and alert.starts_at < other.ends_at:
+                resolution = replace(other, incident_id=alert.incident_id, starts_at=alert.starts_at)
+                return Received(resolution, False), alert
+            break
+    return None, alert
 
 
 def decide(known: Received | None, alert: Occurrence, remind_after: timedelta) -> Decision:

@@ -12,8 +12,8 @@ from cyberguard.web.client import Client, NoAnswer
 _FIRST_PAUSE = 0.05
 _LONGEST_PAUSE = 2.0
 
-# These blame the content. A wrong token or address is the administrator's to mend, and must lose nothing.
-_FOR_GOOD = (400, 413, 422)
+# These statuses blame the content. A wrong token or address can be fixed, and must lose nothing.
+_PERMANENT_STATUSES = (400, 413, 422)
 
 
 class Forwarder:
@@ -46,7 +46,7 @@ class Forwarder:
     async def _deliver(self, occurrences: list[Occurrence]) -> list[SetAside]:
         delivery = Delivery(secrets.token_hex(16), occurrences)
         answer = await self._gateway.request("POST", "/alerts", token=self._token, json=delivery)
-        if answer.status in _FOR_GOOD:
+        if answer.status in _PERMANENT_STATUSES:
             if half := len(occurrences) // 2:
                 return await self._deliver(occurrences[:half]) + await self._deliver(occurrences[half:])
             return [

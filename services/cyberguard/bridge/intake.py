@@ -1,10 +1,12 @@
 """Takes in one webhook: a disposition for each of its alerts, and one durable write for them all."""
 
+from collections import defaultdict
 from datetime import datetime, timedelta
+from itertools import chain
 
 from cyberguard.bridge import dispositions, webhook
 from cyberguard.bridge.dispositions import Disposition
-from cyberguard.bridge.spool import Received, Spool
+from cyberguard.bridge.spool import Received, Spool, Truncation
 from cyberguard.errors import Invalid, Refusal, Unavailable
 from cyberguard.protocol import Message
 
@@ -19,13 +21,14 @@ class Taken(Message, omit_defaults=True):
 class Intake(Message):
     alerts: list[Taken]
     truncated_alerts: int
-    """How many the sender says that it left out."""
+    """How many alerts the sender says that it left out."""
 
 
 def take(spool: Spool, hook: webhook.Webhook, now: datetime, remind_after: timedelta) -> Intake:
     taken: list[Taken] = []
-    records: list[Received] = []
+    records: list[Received | Truncation] = []
     unwritten: dict[str, Received] = {}
+    by_fingerprint: dict[str, list[Received]] = defaultdict(list)
     for raw in hook.alerts:
         try:
             alert = webhook.occurrence_in(raw, now)
@@ -35,6 +38,10 @@ def take(spool: Spool, hook: webhook.Webhook, now: datetime, remind_after: timed
                 )
                 continue
             known = unwritten.get(alert.incident_id) or spool.known(alert.incident_id)
+            if known is None:
+                stored = spool.with_fingerprint(alert.fingerprint)
+                history = chain(reversed(by_fingerprint[alert.fingerprint]), stored)
+                known, alert = dispositions.pair(alert, history)
             disposition, record = dispositions.decide(known, alert, remind_after)
         except Unavailable:
             raise
@@ -45,7 +52,12 @@ def take(spool: Spool, hook: webhook.Webhook, now: datetime, remind_after: timed
         if record:
             records.append(record)
             unwritten[alert.incident_id] = record
+            if record.can_pair:
+                by_fingerprint[alert.fingerprint].append(record)
     if all(each.disposition is Disposition.REJECTED for each in taken):
         raise Invalid("no_valid_alert", f"every alert is rejected; the first: {taken[0].reason}", alerts=taken)
+    if truncated := hook.truncated_alerts or 0:
+        last = spool.last_truncation()
+        records.append(Truncation(now, truncated, truncated + (last.total if last else 0)))
     spool.add(records)
-    return Intake(taken, hook.truncated_alerts or 0)
+    return Intake(taken, truncated)

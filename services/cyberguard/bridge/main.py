@@ -40,15 +40,19 @@ async def main(settings: Settings) -> list[Route]:
         forwarder.wake()
         if left := [each for each in intake.alerts if each.error]:  # no sender reads the reply
             say(f"{len(left)} of {len(intake.alerts)} alerts not taken; the first: {left[0].reason!r}")
+        if intake.truncated_alerts:
+            say(f"the sender left {intake.truncated_alerts} alerts out of a webhook; raise its max_alerts")
         return intake
 
     async def status(_: Call) -> object:
-        due, forwarded = spool.last_due(), spool.last_forwarded()
+        due, forwarded, truncation = spool.last_due(), spool.last_forwarded(), spool.last_truncation()
         return {
             "last_due": due,
             "last_forwarded": forwarded,
             "caught_up": due == forwarded,
             "trouble": forwarder.trouble,
+            "truncated_alerts": truncation.total if truncation else 0,
+            "last_truncated_at": truncation.at if truncation else None,
         }
 
     async def set_aside(call: Call) -> object:

@@ -1,6 +1,7 @@
 """The bridge's log: what it has received, and how far it has forwarded."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import msgspec
 
 from cyberguard import chain
 from cyberguard.alerts import MAX_INTAKE, Occurrence
+from cyberguard.bridge.webhook import lacks_start
 from cyberguard.protocol import Message
 from cyberguard.store import ChainedLog, Filing
 
@@ -17,10 +19,18 @@ _BATCH = 500
 class Received(Message, tag="received"):
     occurrence: Occurrence
     has_fired: bool
-    """Until it has, there is nothing to forward."""
+    """An occurrence is not forwarded until it has fired."""
+
+    @property
+    def can_pair(self) -> bool:
+        """Whether an alert with another start time may belong to this occurrence."""
+        return self.has_fired or lacks_start(self.occurrence)
 
     def filing(self) -> Filing:
-        return Filing([f"occurrence {self.occurrence.incident_id}", *(["due"] if self.has_fired else [])])
+        tags = [f"occurrence {self.occurrence.incident_id}"]
+        if self.can_pair:
+            tags.append(f"fingerprint {self.occurrence.fingerprint}")
+        return Filing([*tags, "due"] if self.has_fired else tags)
 
 
 class SetAside(Message, tag="set_aside"):
@@ -39,7 +49,19 @@ class Checkpoint(Message, tag="checkpoint"):
         return Filing(["checkpoint"])
 
 
-Record = Received | SetAside | Checkpoint
+class Truncation(Message, tag="truncation"):
+    """A webhook whose sender left alerts out."""
+
+    at: datetime
+    alerts: int
+    total: int
+    """The same over every webhook so far."""
+
+    def filing(self) -> Filing:
+        return Filing(["truncation"])
+
+
+Record = Received | SetAside | Checkpoint | Truncation
 
 
 class Batch(NamedTuple):
@@ -59,7 +81,18 @@ class Spool:
     def known(self, incident_id: str) -> Received | None:
         return self._log.last(f"occurrence {incident_id}", Received)
 
-    def add(self, records: Sequence[Received]) -> None:
+    def with_fingerprint(self, fingerprint: str) -> Iterator[Received]:
+        """A fingerprint's records that can pair, newest first."""
+        before = None
+        while stored := self._log.latest(f"fingerprint {fingerprint}", before):
+            assert isinstance(stored.record, Received)
+            yield stored.record
+            before = stored.sequence
+
+    def last_truncation(self) -> Truncation | None:
+        return self._log.last("truncation", Truncation)
+
+    def add(self, records: Sequence[Received | Truncation]) -> None:
         if records:
             self._log.append(*records)
 
@@ -71,7 +104,7 @@ class Spool:
         return checkpoint.through if checkpoint else 0
 
     def next_batch(self) -> Batch:
-        """What follows the checkpoint, as much as one request to the gateway can hold."""
+        """The occurrences after the checkpoint, as many as one request to the gateway can hold."""
         occurrences: list[Occurrence] = []
         through, last, size = self.last_forwarded(), self.last_due(), 0
         while through < last and len(occurrences) < _BATCH and size < MAX_INTAKE // 2:
@@ -86,7 +119,7 @@ class Spool:
         self._log.append(*set_aside, Checkpoint(batch.through))
 
     def set_aside(self, before: int | None, limit: int) -> SetAsidePage:
-        """From the newest."""
+        """One page of what the gateway refused for good, newest first."""
         found: list[SetAside] = []
         while len(found) < limit and (stored := self._log.latest("set_aside", before)):
             assert isinstance(stored.record, SetAside)

@@ -20,8 +20,8 @@ _OUTAGE_REASONS = ("NoData", "Error")
 
 class Webhook(Struct, rename="camel"):
     alerts: Annotated[list[Raw], Meta(min_length=1, max_length=MAX_ALERTS)]
-    """Each is read by itself, so that a bad one does not sink its neighbours."""
-    truncated_alerts: int | None = None
+    """Each alert is decoded by itself, so that a bad one does not reject the others."""
+    truncated_alerts: Annotated[int, Meta(ge=0, le=2**32)] | None = None
 
 
 class _Alert(Struct, rename="camel"):
@@ -51,8 +51,13 @@ def occurrence_in(raw: Raw, now: datetime) -> Occurrence:
     )
 
 
+def lacks_start(occurrence: Occurrence) -> bool:
+    """Grafana 12 overwrites a resolved alert's start time with its end time."""
+    return occurrence.starts_at == occurrence.ends_at
+
+
 def is_monitoring_outage(occurrence: Occurrence) -> bool:
-    """Grafana fires these under the labels of the rule that it could not evaluate."""
+    """Whether Grafana fired the alert, under a rule's labels, because it could not evaluate that rule."""
     reasons = occurrence.annotations.get("grafana_state_reason", "").split(", ")
     return occurrence.labels.get("alertname") in _OUTAGE_NAMES or (
         occurrence.state is AlertState.FIRING and any(reason in _OUTAGE_REASONS for reason in reasons)
