@@ -58,7 +58,7 @@
       observed: {decision: "{{ reply.error }}"}
 
     - import_tasks: ../tasks/agent/call.yaml
-      vars: {tool: guardian_verify_deployment_recovery}
+      vars: {tool: guardian_verify_deployment_recovery, arguments: {wait_seconds: 60}}
     - import_tasks: ../tasks/agent/conclude.yaml
       vars: {outcome: resolved}
     - name: With the recovery verified, it is a finding

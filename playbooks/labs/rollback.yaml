@@ -10,16 +10,19 @@ secrets: [kube_admin_token, kube_controllers_token, kube_node_token]
 vars:
   allowlist: rollback_deployment:shop/payments
   token_seconds: 3600
+  scrape_interval: 250ms
   alertmanager: false     # most plays send the webhook themselves, at a moment of their choosing
   deployments: /apis/apps/v1/namespaces/shop/deployments
   history: [good, bad]    # the revisions that lead up to an outage
   replicas: 1
+  change_causes: {}       # by revision
   revisions:              # the workload's environment, by the name under which a play ships it
     good: {FEE_PERCENT: "2.9"}
     bad: {FEE_PERCENT: "2,9"}
     worse: {FEE_PERCENT: "2.9 %"}
     unwatched: {FEE_PERCENT: "2.9", METRICS: "off"}
     frozen: {FEE_PERCENT: "2.9", METRICS: frozen}
+    lingering: {FEE_PERCENT: "2,9", METRICS: stamped}
   kubeconfig: |
     apiVersion: v1
     kind: Config
@@ -122,7 +125,7 @@ services:
       - --rules.alert.resend-delay=1s
     files:
       prometheus.yaml: |
-        global: {scrape_interval: 250ms, evaluation_interval: 250ms}
+        global: {scrape_interval: {{ scrape_interval }}, evaluation_interval: {{ scrape_interval }} }
         rule_files: [rules.yaml]
         scrape_configs:
           - job_name: pods
@@ -138,6 +141,8 @@ services:
               - alert: PaymentsFailing
                 expr: max by (service, environment) ({{ series }}) < 0.95
                 annotations: {summary: Fewer than 95% of payments succeed}
+              - record: pod:payments_succeeded:ratio_rate5m
+                expr: rate(payments_succeeded[5m]) / rate(payments_attempted[5m])
     after: node
     ready: /-/ready
     ready_timeout: 120

@@ -35,7 +35,7 @@
         - import_tasks: ../tasks/rollback/approved.yaml
         - import_tasks: ../tasks/rollback/outage.yaml
         - import_tasks: ../tasks/rollback/roll-back.yaml
-        - name: A namesake with the same history is not the Deployment that was approved
+        - name: A new Deployment with the same name and history is not the Deployment that was approved
           assert:
             that:
               - rollback.status == 409 and rollback.json.error == "binding_changed"

@@ -48,7 +48,7 @@
 
     - import_tasks: ../tasks/rollback/propose.yaml
     - import_tasks: ../tasks/rollback/observe.yaml
-    - name: A fresh look clears that incident
+    - name: A fresh query clears that incident
       assert:
         that:
           - action.json.error == "no_breach"

@@ -34,7 +34,7 @@
           vars: {verb: cancel}
         - fault: {release: patch}
         - import_tasks: ../tasks/rollback/roll-back.yaml
-        - name: A patch that arrives after a cancel bounces off its fence
+        - name: A patch that arrives after a cancel can no longer apply
           assert:
             that:
               - ruling.json.status == "cancelled"

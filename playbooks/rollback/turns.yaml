@@ -1,5 +1,5 @@
-# Incidents take turns at a Deployment: none gets a rollback while another's awaits its verdict.
-- name: A turn is neither skipped nor held for good
+# Several incidents concern one Deployment.
+- name: A rollback waits for the verdict on the last one, unless none can come
   lab: rollback
   vars:
     moved: "{{ firing | combine({'startsAt': '2026-03-01T09:04:00Z'}) }}"
@@ -9,7 +9,7 @@
     - import_tasks: ../tasks/rollback/alert.yaml
     - service: {name: executor, state: restarted, env: {CYBERGUARD_EXECUTION_MODE: simulation}}
     - import_tasks: ../tasks/rollback/propose.yaml
-    - name: An executor that only simulates takes no turn, and says why
+    - name: An executor that only simulates refuses the proposal, and says why
       assert: {that: action.status == 409 and action.json.error == "executor_simulates"}
     - service: {name: executor, state: restarted, env: {CYBERGUARD_EXECUTION_MODE: lab}}
 
@@ -56,7 +56,7 @@
       vars:
         alerts: ["{{ firing | combine({'fingerprint': 'b2', 'labels': firing.labels | combine({'alertname': 'Declines'})}) }}"]
     - import_tasks: ../tasks/rollback/propose.yaml
-    - name: No verdict can come, so the next incident has its turn, and finds no revision left to go back to
+    - name: No verdict can come, so the next incident may propose, and finds no revision left to go back to
       assert:
         that:
           - recovery.json.error == "policy_changed"

@@ -40,7 +40,7 @@ class Change(Message):
     after: Any
 
 
-class Rollback(Message, kw_only=True):
+class Rollback(Message, kw_only=True, omit_defaults=True):
     """What a proposal binds, and its approver sees."""
 
     cluster: str
@@ -51,14 +51,28 @@ class Rollback(Message, kw_only=True):
     to_sha256: str
     to_revision: int
     changes: list[Change]
+    caveats: list[str] = field(default_factory=list)
+    """What the rollback will not fix."""
 
     @property
     def target(self) -> Target:
         return Target(self.namespace, self.name)
 
 
+class Guard(Message):
+    """What the executor read just before its patch."""
+
+    uid: str
+    generation: int
+    template: Json
+    change_cause: str | None = None
+    """The change cause of the revision that the Deployment goes back to."""
+    surviving_pods: int = 0
+    """How many Pods of that revision ran through the outage, as they do when a rollout is stuck."""
+
+
 class _Object(Struct, rename="camel"):
-    """The API leaves out what is zero or empty."""
+    """A Kubernetes object. The API leaves out fields that are zero or empty."""
 
 
 class Owner(_Object):
@@ -88,11 +102,13 @@ class Spec(_Object):
     template: Json
     replicas: int = 0
     paused: bool = False
+    progress_deadline_seconds: int = 600
 
 
 class Condition(_Object):
     type: str
     reason: str = ""
+    last_update_time: datetime | None = None
 
 
 class DeploymentStatus(_Object):
@@ -107,6 +123,12 @@ class Deployment(_Object):
     metadata: Metadata
     spec: Spec
     status: DeploymentStatus
+
+    @property
+    def progressing(self) -> Condition:
+        """The controller's last report on the rollout."""
+        found = (each for each in self.status.conditions if each.type == "Progressing")
+        return next(found, Condition("Progressing"))
 
 
 class ReplicaSet(_Object):
@@ -128,7 +150,7 @@ class Pod(_Object):
     status: PodStatus = field(default_factory=PodStatus)
 
     @property
-    def lives(self) -> bool:
+    def is_active(self) -> bool:
         """An evicted Pod stays listed, but runs nothing."""
         return self.status.phase not in ("Failed", "Succeeded")
 
@@ -155,7 +177,7 @@ def template_digest(template: Json) -> str:
 
 
 class Cluster:
-    """Any call may raise `NoAnswer`."""
+    """A client of one API server. Any call may raise `NoAnswer`."""
 
     def __init__(self, settings: Settings) -> None:
         path, context = Path(settings.get("KUBECONFIG", str)), settings.get("KUBE_CONTEXT", str)
@@ -164,9 +186,9 @@ class Cluster:
         except (OSError, ValueError) as error:
             raise BadSetting("KUBECONFIG", f"names {path}, which cannot be used: {error}") from None
         self.name, self.identity, self.origin = access.cluster, access.identity, access.origin
-        self._token = access.token
+        self._token, self._base_path = access.token, access.base_path
         timeout = settings.seconds("BACKEND_TIMEOUT_SECONDS", TIMEOUT)
-        self._client = Client(access.origin, timeout=timeout, tls=access.tls)
+        self._client = Client(access.origin, timeout=timeout, tls=access.tls, server_name=access.server_name)
 
     async def deployment(self, target: Target) -> Deployment | None:
         answer = await self._request("GET", _path(target))
@@ -175,7 +197,7 @@ class Cluster:
         return _read(answer, Deployment)
 
     async def replica_sets(self, target: Target, deployment: Deployment) -> list[ReplicaSet]:
-        """Those that it controls. Others can have the same labels, such as those of a deleted namesake."""
+        """The ReplicaSets that the Deployment controls. Others can have the same labels."""
         path = f"/apis/apps/v1/namespaces/{target.namespace}/replicasets"
         found = _read(await self._request("GET", path, query=_selecting(deployment)), _List[ReplicaSet])
         return [each for each in found.items if each.metadata.controller == deployment.metadata.uid]
@@ -195,10 +217,10 @@ class Cluster:
             raise NoAnswer(f"no reply, since its token cannot be read: {error}") from None
         if not re.fullmatch(r"[!-~]+", token := token.strip()):
             raise NoAnswer("no reply, since its token is not one word of printable ASCII")
-        return await self._client.request(method, path, token=token, **details)
+        return await self._client.request(method, self._base_path + path, token=token, **details)
 
 
-def complaint(answer: Answer) -> str:
+def error_text(answer: Answer) -> str:
     try:
         return f"status {answer.status}: {answer.json(_Status).message[:500]}"
     except NoAnswer:
@@ -207,7 +229,7 @@ def complaint(answer: Answer) -> str:
 
 def _read(answer: Answer, kind: type[T]) -> T:
     if answer.status != 200:
-        raise NoAnswer(f"a reply with {complaint(answer)}")
+        raise NoAnswer(f"a reply with {error_text(answer)}")
     return answer.json(kind)
 
 

@@ -1,18 +1,23 @@
 """Plausible bugs in the rollback lab's services. `caught_by` may go on to name the scenario's tag."""
 
+from datetime import UTC, datetime
+
 from msgspec.structs import replace
 
 import cyberguard.bridge.main
 import cyberguard.executor.main
 import cyberguard.gateway.main  # noqa: F401  (imported here, they are forked warm)
-from cyberguard.bridge import webhook
+from cyberguard import kube
+from cyberguard.bridge import dispositions, webhook
 from cyberguard.bridge.spool import Spool
 from cyberguard.executor import lifecycle
 from cyberguard.executor.backends import kubernetes as backend
+from cyberguard.executor.backends import revisions
 from cyberguard.executor.backends.base import Fenced, Refused, Unknown
-from cyberguard.gateway import intake
+from cyberguard.gateway import intake, promql, rollouts
 from cyberguard.gateway.guardian import decisions
 from cyberguard.gateway.guardian.cases import Cases
+from cyberguard.gateway.guardian.investigation import Investigation
 from cyberguard.gateway.prometheus import Prometheus, Sample, Series
 from cyberguard.gateway.verifiers import kubernetes as verifier
 from tests.broken.variant import variant, wrap
@@ -46,6 +51,55 @@ def reads_the_deployment_only_before_sampling():
         return original(action, replace(seen, rollout_after=seen.rollout))
 
 
+@variant("gateway", caught_by="rollback/queries --tags five-minutes")
+def ignores_the_querys_window():
+    promql.window_seconds = lambda expression: 0
+
+
+@variant("gateway", caught_by="rollback/queries --tags departed-pod")
+def ignores_the_lookback():
+    @wrap(Prometheus, "outage_window")
+    async def outage_window(original, self, signal, *args):
+        return signal.window
+
+
+@variant("gateway", caught_by="rollback/queries --tags fixed-by-hand")
+def blames_a_fix_for_the_outage_before_it():
+    @wrap(Investigation, "_blames_replaced_pods")
+    async def blames_replaced_pods(original, *args):
+        return False
+
+
+@variant("gateway", caught_by="rollback/slow-scrapes")
+def counts_anew_in_each_call():
+    verifier.Progress.last = lambda self, action: None
+
+
+@variant("gateway", caught_by="rollback/deadlines --tags earlier")
+def believes_any_missed_deadline():
+    @wrap(rollouts, "rollout_of")
+    def rollout_of(original, deployment, sets, pods, began_at):
+        return original(deployment, sets, pods, datetime.min.replace(tzinfo=UTC))
+
+
+@variant("executor", caught_by="rollback/history --tags restarted")
+def takes_a_restart_for_a_release():
+    revisions._release = kube.template_digest
+
+
+@variant("executor", caught_by="rollback/history --tags change-cause")
+def keeps_the_bad_change_cause():
+    backend.restore_change_cause = lambda guard: []
+
+
+@variant("executor", caught_by="rollback/admission --tags accepted")
+def takes_a_missing_marker_for_a_rejection():
+    @wrap(backend, "outcome_of_acceptance")
+    def outcome_of_acceptance(original, reply, operation):
+        outcome = backend.outcome_of(reply, operation)
+        return Refused(outcome.reason, {}) if isinstance(outcome, Unknown) else outcome
+
+
 @variant("gateway", caught_by="rollback/one-outage")
 def rolls_back_once_for_each_incident():
     decisions.awaits_verdict = lambda action: False
@@ -76,7 +130,7 @@ def patches_without_preconditions():
 
 @variant("executor", caught_by="rollback/patch-trouble --tags duplicate", by_faults_alone=True)
 def takes_a_refused_patch_for_a_rejection():
-    backend.weigh_refusal = lambda deployment, operation, complaint: Refused(complaint, {})
+    backend.outcome_of_refusal = lambda deployment, operation, error: Refused(error, {})
 
 
 @variant("executor", caught_by="rollback/patch-trouble --tags after-cancel", by_faults_alone=True)
@@ -99,6 +153,11 @@ def checkpoints_before_it_forwards():
 @variant("bridge", caught_by="rollback/alert-order")
 def compares_start_times_as_written():
     webhook._utc = lambda time: time
+
+
+@variant("bridge", caught_by="rollback/alert-order")
+def resolves_by_start_time_alone():
+    dispositions.pair = lambda alert, history: (None, alert)
 
 
 @variant("bridge", caught_by="rollback/alert-batches")

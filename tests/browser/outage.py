@@ -11,6 +11,7 @@ from cyberguard.alerts import AlertState
 from cyberguard.clock import Clock
 from cyberguard.executor import lifecycle
 from cyberguard.executor.backends.base import Applied, Plan
+from cyberguard.executor.backends.revisions import caveats
 from cyberguard.executor.ledger import Ledger
 from cyberguard.gateway.guardian.investigation import Snapshot
 from cyberguard.gateway.prometheus import Sample
@@ -26,7 +27,11 @@ CHANGES = [Change("spec.containers[payments].image", "payments:bad", "payments:g
 
 def seed_outage(folder):
     now, proposal = Clock().now(), ACTION.proposal
-    plan = Plan(replace(proposal.binding, request=APPROVED | {"changes": to_builtins(CHANGES)}))
+    plan = Plan(
+        replace(
+            proposal.binding, request=APPROVED | {"changes": to_builtins(CHANGES), "caveats": caveats({}, {})}
+        )
+    )
     request = ProposalRequest(**{name: asdict(proposal)[name] for name in ProposalRequest.__struct_fields__})
     events = [lifecycle.propose(request, proposal.action_id, plan.binding, now)]
     action = lifecycle.advance(None, events[-1], "")

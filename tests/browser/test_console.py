@@ -182,6 +182,7 @@ def test_a_rollback_shows_its_breach_difference_and_recovery_on_a_phone(page, ou
     expect(panel(page, "Diagnosis").locator(".reading p > *")).to_have_text(["0", "Healthy is at least 0.95"])
     expect(page.locator("del").last).to_have_text('"payments:bad"')
     expect(page.locator("ins").last).to_have_text('"payments:good"')
+    expect(page.get_by_text("a server-side apply can meet a conflict").first).to_be_visible()
     expect(panel(page, "Recovery").locator(".reading .good")).to_contain_text(" · 1")
     assert page.locator("main").evaluate("main => main.scrollWidth <= main.clientWidth")
 

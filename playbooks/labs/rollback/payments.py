@@ -1,18 +1,20 @@
 """The workload: it takes payments, and reports how many of the last few succeeded.
 
 FEE_PERCENT is read for each payment, so a revision with a bad one starts, looks ready and fails them all.
-METRICS may be `off`, or `frozen` for an exporter that is stuck on a sample from before the Pod started.
+METRICS may be `off`; `frozen`, for an exporter that is stuck on a sample from before the Pod started; or
+`stamped`, for one that gives its own timestamps, so that Prometheus serves its last sample after it is gone.
 """
 
 import os
 import time
-from collections import deque
+from collections import Counter, deque
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 _STARTED = time.time()
 _outcomes: deque[bool] = deque(maxlen=5)
+_totals: Counter[bool] = Counter()
 
 
 def pay() -> tuple[int, str]:
@@ -23,6 +25,7 @@ def pay() -> tuple[int, str]:
     except (ConnectionError, ValueError) as error:
         reply = 500, str(error)
     _outcomes.append(reply[0] == 200)
+    _totals[reply[0] == 200] += 1
     return reply
 
 
@@ -31,8 +34,14 @@ def metrics() -> tuple[int, str]:
     if mode == "off" or not _outcomes:
         return 404, ""
     labels = f'service="payments",environment="proof",pod="{os.environ["HOSTNAME"]}"'
-    stamp = f" {(_STARTED - 1) * 1000:.0f}" if mode == "frozen" else ""
-    return 200, f"payment_success_rate{{{labels}}} {sum(_outcomes) / len(_outcomes)}{stamp}\n"
+    times = {"frozen": _STARTED - 1, "stamped": time.time()}
+    stamp = f" {times[mode] * 1000:.0f}" if mode in times else ""
+    values = {
+        "payment_success_rate": sum(_outcomes) / len(_outcomes),
+        "payments_succeeded": _totals[True],
+        "payments_attempted": _totals.total(),
+    }
+    return 200, "".join(f"{name}{{{labels}}} {value}{stamp}\n" for name, value in values.items())
 
 
 def health() -> tuple[int, str]:

@@ -1,4 +1,5 @@
-# Reads how things stand. `marks` is what "untouched" compares; `patches` and `writes` are the audit log's word.
+# Reads the Deployment, the audit log and the incident.
+# `marks` is what "untouched" compares; `patches` and `writes` come from the audit log.
 - name: Read the Deployment
   http: {service: apiserver, path: "{{ deployments }}/payments", bearer: "{{ secrets.kube_admin_token }}"}
   register: live
@@ -8,7 +9,7 @@
 - name: Read the incident
   http: {service: gateway, path: "/incidents/{{ incident_id }}", bearer: "{{ secrets.api_token }}"}
   register: shown
-- name: Take stock
+- name: Set the facts that checks compare
   vars:
     statuses: "{{ audit.text.splitlines() | map('from_json') | map(attribute='responseStatus.code') }}"
   set_fact:

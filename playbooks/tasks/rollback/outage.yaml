@@ -18,13 +18,6 @@
 - import_tasks: ship.yaml
   vars: {revision: "{{ history[-1] }}"}
 
-- name: Wait until Prometheus sees these Pods alone, failing
-  http:
-    service: prometheus
-    path: /api/v1/query
-    query: {query: "{{ series }} and on () max(max_over_time({{ series }}[600ms])) == 0"}
-  until: response.json.data.result | map(attribute="metric.pod") | sort == pods
-  delay: 0.1
-  retries: 600
+- import_tasks: failing.yaml
 - name: Count writes from here
   file: {service: apiserver, path: audit.log, state: truncated}

@@ -1,5 +1,6 @@
 # Creates or updates the Deployment with `revision` and `replicas`, and waits for the rollout.
 - name: Ship the {{ revision }} revision
+  vars: {cause: "{{ change_causes.get(revision) }}"}
   http:
     service: apiserver
     method: PATCH
@@ -10,7 +11,9 @@
     json:
       apiVersion: apps/v1
       kind: Deployment
-      metadata: {name: payments}
+      metadata:
+        name: payments
+        annotations: "{{ {'kubernetes.io/change-cause': cause} if cause else {} }}"
       spec:
         replicas: "{{ replicas }}"
         selector: {matchLabels: {app: payments}}

@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Meta, field
 
 from cyberguard.errors import Refusal
+from cyberguard.gateway import promql
 from cyberguard.kube import Target
 from cyberguard.protocol import Message, Name, Prose
 
@@ -20,15 +21,19 @@ _SELECTOR = re.compile(r"""\s*([A-Za-z_:][\w:]*)?\s*(\{([^{}"']|"([^"\\]|\\.)*"|
 
 
 class Signal(Message, kw_only=True, omit_defaults=True):
+    """The metric that says whether a Deployment is healthy."""
+
     query: Prose
-    """Gives one number for the whole Deployment."""
+    """A PromQL expression that gives one number for the whole Deployment."""
     series: Prose
-    """Selects that number for each Pod. Only a bare selector shows when its samples were scraped."""
+    """A selector for that number by Pod. Only a bare selector shows when its samples were scraped."""
     at_least: float | None = None
     at_most: float | None = None
     pod_label: Name = "pod"
     samples: Annotated[int, Meta(ge=2, le=100)] = 3
     max_age_seconds: Age = 120
+    window_seconds: Annotated[float, Meta(ge=0, le=86400)] | None = None
+    """How far back `query` and `series` look, if their text does not show it."""
 
     def __post_init__(self) -> None:
         given = [bound for bound in (self.at_least, self.at_most) if bound is not None]
@@ -43,6 +48,17 @@ class Signal(Message, kw_only=True, omit_defaults=True):
         return (self.at_least is None or value >= self.at_least) and (
             self.at_most is None or value <= self.at_most
         )
+
+    @property
+    def window(self) -> float:
+        if self.window_seconds is not None:
+            return self.window_seconds
+        return max(promql.window_seconds(self.query), promql.window_seconds(self.series))
+
+    @property
+    def is_recorded(self) -> bool:
+        """Whether `series` comes from a recording rule, and so looks back itself."""
+        return promql.window_seconds(self.series) > 0
 
     @property
     def threshold(self) -> str:

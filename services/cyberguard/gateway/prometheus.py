@@ -5,12 +5,14 @@ therefore come from a range selector alone, and the policy's query is evaluated 
 """
 
 import math
+from collections.abc import Collection
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct, field
 
 from cyberguard.gateway.policy import Signal
+from cyberguard.gateway.promql import LOOKBACK_SECONDS
 from cyberguard.protocol import Message
 from cyberguard.web.client import Answer, Client, NoAnswer
 
@@ -72,6 +74,18 @@ class Prometheus:
     async def evaluate(self, signal: Signal, at: float) -> Sample:
         return read_value(await self._ask(signal.query, at), at)
 
+    async def outage_window(self, signal: Signal, pods: Collection[str], ended_at: float, at: float) -> float:
+        """For how long after an outage ended the query, evaluated `at` that time, may still include it.
+
+        That is the query's own window, and the lookback too while it can see a Pod other than `pods`.
+        """
+        opens_at = at - signal.window
+        if ended_at < opens_at <= ended_at + LOOKBACK_SECONDS:
+            seen = _elements(_data(await self._ask(signal.series, opens_at)), "vector")
+            if any(each.metric.get(signal.pod_label) not in pods for each in seen):
+                return signal.window + LOOKBACK_SECONDS
+        return signal.window
+
     async def _ask(self, query: str, at: float) -> Answer:
         try:
             return await self._client.request(
@@ -117,8 +131,9 @@ def _data(answer: Answer) -> _Data:
         reply = answer.json(_Reply)
     except NoAnswer as error:
         raise Unusable("prometheus_error", f"Prometheus gave {error}") from None
-    if reply.warnings:
-        raise Unusable("prometheus_warning", f"the answer may be partial: {reply.warnings[0]}")
+    # Through 2.53, hints on a query's style come among the warnings.
+    if warnings := [each for each in reply.warnings if not each.startswith("PromQL info:")]:
+        raise Unusable("prometheus_warning", f"the answer may be partial: {warnings[0]}")
     return reply.data
 
 

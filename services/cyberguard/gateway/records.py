@@ -72,6 +72,8 @@ class Evidence(Message, kw_only=True, tag="evidence"):
         tags = [f"incident {self.incident_id}", f"run {self.incident_id} {self.run_id or ''}"]
         if self.tool in LOOKS:
             tags.append(f"look {self.incident_id}")
+        if self.tool == Step.VERIFY and self.source.get("rollout"):
+            tags.append(f"rollout {self.action_id}")
         return Filing(tags, [Subject("incident", self.incident_id)])
 
 
@@ -162,6 +164,11 @@ def alert_of(log: Log, incident_id: str) -> Alert | None:
 
 def claim_on(log: Log, target: str) -> Claim | None:
     return log.last(f"claim {target}", Claim)
+
+
+def last_rollout_evidence(log: Log, action_id: str) -> Evidence | None:
+    """The newest verification of a rollback that could read its Deployment."""
+    return log.last(f"rollout {action_id}", Evidence)
 
 
 def conclusions_of(log: Log, incident_id: str) -> list[Conclusion]:

@@ -46,7 +46,11 @@ class Verification:
         )
         return Tool(TOOL, description, VerificationRequest, self.verify)
 
-    async def verify(self, request: VerificationRequest, tool: str = TOOL) -> Evidence:
+    async def verify(self, request: VerificationRequest) -> Evidence:
+        return evidence.keep(self._log, await self.collect(request, TOOL))
+
+    async def collect(self, request: VerificationRequest, tool: str) -> Evidence:
+        """The evidence of one verification, not yet stored."""
         arguments, run_id = request.arguments, _run_of(request)
         began_after = self._log.current().length
         if request.scenario_id == "live":
@@ -60,23 +64,20 @@ class Verification:
                 "execution": verifier.execution,
                 "verification_scope": verifier.scope(arguments),
             }
-        return evidence.keep(
-            self._log,
-            Evidence(
-                tool_call_id=new_call_id(),
-                tool=tool,
-                incident_id=request.incident_id,
-                run_id=run_id,
-                scenario_id=request.scenario_id,
-                collected_at=self._clock.now(),
-                began_after=began_after,
-                reported_verdict=arguments.verdict,
-                action_id=arguments.action_id,
-                action_head=finding.action.head if finding.action else None,
-                source=msgspec.to_builtins(finding.observed or {}),
-                **finding.judgement._asdict(),
-                **labels,
-            ),
+        return Evidence(
+            tool_call_id=new_call_id(),
+            tool=tool,
+            incident_id=request.incident_id,
+            run_id=run_id,
+            scenario_id=request.scenario_id,
+            collected_at=self._clock.now(),
+            began_after=began_after,
+            reported_verdict=arguments.verdict,
+            action_id=arguments.action_id,
+            action_head=finding.action.head if finding.action else None,
+            source=msgspec.to_builtins(finding.observed or {}),
+            **finding.judgement._asdict(),
+            **labels,
         )
 
     def _verifier(self, request: VerificationRequest, run_id: str | None) -> Verifier[Any]:

@@ -53,6 +53,7 @@ def describe(action: Action) -> str:
     """Every field that the proposal's digest covers, and then where the action stands."""
     proposal = msgspec.to_builtins(action.proposal) | {"sha256": action.proposal_sha256}
     changes = _take_changes(proposal["binding"]["request"])
+    caveats = _take_caveats(proposal["binding"]["request"])
     approval = action.approval
     state = {
         "status": action.status,
@@ -66,7 +67,19 @@ def describe(action: Action) -> str:
     }
     known = {name: value for name, value in state.items() if value is not None}
     sections = [section("Proposal", proposal), section("State", known)]
-    return "\n".join([*sections, _difference(changes)] if changes else sections)
+    if changes:
+        sections.append(_difference(changes))
+    if caveats:
+        lines = (line for caveat in caveats for line in _block(caveat, "  ! ", "yellow"))
+        sections.append("\n".join([click.style("What this will not fix", bold=True), *lines, ""]))
+    return "\n".join(sections)
+
+
+def _take_caveats(request: Json) -> list[str]:
+    """Remove a list of sentences under `caveats` from a request."""
+    found = request.get("caveats")
+    is_text = isinstance(found, list) and all(isinstance(each, str) for each in found)
+    return list(request.pop("caveats")) if found and is_text else []
 
 
 def _take_changes(request: Json) -> list[Change]:

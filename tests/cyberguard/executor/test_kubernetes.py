@@ -4,17 +4,24 @@ import msgspec
 import pytest
 
 from cyberguard.executor.backends.base import Applied, Fenced, Refused, Unknown
-from cyberguard.executor.backends.kubernetes import APPLIED, FENCED, changes, weigh, weigh_refusal
-from cyberguard.kube import Change, Deployment
+from cyberguard.executor.backends.kubernetes import (
+    APPLIED,
+    FENCED,
+    outcome_of,
+    outcome_of_acceptance,
+    outcome_of_refusal,
+)
+from cyberguard.kube import Deployment
 from cyberguard.protocol import Operation
 
-OPERATION = Operation("op-1", "shop/payments", False, {"uid": "u1", "generation": 5, "template": {}})
+WANTED = {"spec": {"image": "good"}}
+OPERATION = Operation("op-1", "shop/payments", False, {"uid": "u1", "generation": 5, "template": WANTED})
 
 
-def deployment(generation, annotations=None, uid="u1"):
+def deployment(generation, annotations=None, uid="u1", template=None):
     metadata = {"name": "payments", "uid": uid, "generation": generation, "annotations": annotations or {}}
     return msgspec.convert(
-        {"metadata": metadata, "spec": {"selector": {}, "template": {}}, "status": {}}, Deployment
+        {"metadata": metadata, "spec": {"selector": {}, "template": template or {}}, "status": {}}, Deployment
     )
 
 
@@ -25,6 +32,11 @@ CASES = {
     "nothing has moved": (deployment(5), Unknown, Unknown),
     "older markers": (deployment(5, {APPLIED: "op-0", FENCED: "op-0"}), Unknown, Unknown),
     "one change, by someone else": (deployment(6), Unknown, Refused),
+    "one change, which may be this patch stripped of its marker": (
+        deployment(6, template=WANTED),
+        Unknown,
+        Unknown,
+    ),
     "two changes: it may have applied and been undone": (deployment(7), Unknown, Unknown),
     "a namesake with a copied marker": (deployment(6, {APPLIED: "op-1"}, "u2"), Unknown, Unknown),
     "deleted": (None, Unknown, Unknown),
@@ -32,17 +44,21 @@ CASES = {
 
 
 @pytest.mark.parametrize(("found", "on_reading", "after_a_refusal"), CASES.values(), ids=CASES)
-def test_weighing(found, on_reading, after_a_refusal):
-    assert type(weigh(found, OPERATION)) is on_reading
-    assert type(weigh_refusal(found, OPERATION, "status 422")) is after_a_refusal
+def test_what_a_reading_proves(found, on_reading, after_a_refusal):
+    assert type(outcome_of(found, OPERATION)) is on_reading
+    assert type(outcome_of_refusal(found, OPERATION, "status 422")) is after_a_refusal
 
 
-def test_the_difference_leaves_nothing_out():
-    before = {"env": [{"name": "A"}, {"name": "B"}], "args": ["x", "y"], "user": 0}
-    after = {"env": [{"name": "B"}, {"name": "A"}], "args": ["x", "z"], "hostPID": True}
-    assert list(changes(before, after)) == [
-        Change("args[1]", "y", "z"),
-        Change("env", before["env"], after["env"]),
-        Change("hostPID", None, True),
-        Change("user", 0, None),
-    ]
+@pytest.mark.parametrize(
+    ("reply", "outcome"),
+    [
+        (deployment(6, {APPLIED: "op-1"}, template=WANTED), Applied),
+        (deployment(6, template=WANTED), Applied),
+        (deployment(6, template={"spec": {"image": "mirror/good"}}), Applied),
+        (deployment(5), Unknown),
+        (deployment(6, uid="u2", template=WANTED), Unknown),
+    ],
+    ids=["its marker", "no marker", "a rewritten image", "a replayed reading", "another Deployment"],
+)
+def test_what_a_200_proves(reply, outcome):
+    assert type(outcome_of_acceptance(reply, OPERATION)) is outcome

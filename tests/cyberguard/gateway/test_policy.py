@@ -32,6 +32,27 @@ def test_the_first_rule_that_covers_an_alert_applies(tmp_path):
     assert found.rule_for({"alertname": "Other", "service": "payments"}) is None
 
 
+@pytest.mark.parametrize(
+    ("query", "series", "more", "window", "is_recorded"),
+    [
+        ("min(x)", "x", "", 0, False),
+        ('min(x{path=~"/a[1-9]:b", n="[5m]"}) # [1h]', 'x{instance="a:80"}', "", 0, False),
+        ("sum(rate(ok[5m])) / sum(rate(all[5m]))", "x", "", 300, False),
+        ("avg_over_time(x[1h30m] offset 500ms)", "x", "", 5400.5, False),
+        ("rate(x[90])", "x", "", 90, False),
+        ("min_over_time(rate(x[5m])[10m:1m])", "x", "", 900, False),
+        ("job:x:ratio", "x", "", 360, False),
+        ("min(x)", "pod:http_5xx:rate30m", "", 1860, True),
+        ("min(x)", "x", "window_seconds = 600", 600, False),
+        ("job:x:sum", "pod:x:sum", "window_seconds = 0", 0, True),
+    ],
+)
+def test_how_far_back_a_signal_looks(tmp_path, query, series, more, window, is_recorded):
+    text = POLICY.split("query =")[0] + f"query = '{query}'\nseries = '{series}'\nat_least = 1\n{more}"
+    signal = read(tmp_path, text).rules[0].healthy
+    assert (signal.window, signal.is_recorded) == (window, is_recorded)
+
+
 def test_a_file_saved_on_windows_reads_the_same(tmp_path):
     assert read(tmp_path, "\ufeff" + POLICY.replace("\n", "\r\n")) == read(tmp_path, POLICY)
 

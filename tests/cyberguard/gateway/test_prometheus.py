@@ -6,6 +6,7 @@ from cyberguard.gateway.prometheus import Sample, Series, Unusable, read_series,
 from cyberguard.web.client import Answer
 
 NOW = 1_800_000_000.25
+INFO = "PromQL info: metric might not be a counter"
 
 
 def answer(result, kind="vector", status=200, **more):
@@ -23,7 +24,12 @@ def ranged(*values):
 
 @pytest.mark.parametrize(
     "reply",
-    [answer([element("0.5")]), answer([NOW, "5e-1"], "scalar"), answer([element("0.5")], infos=["a hint"])],
+    [
+        answer([element("0.5")]),
+        answer([NOW, "5e-1"], "scalar"),
+        answer([element("0.5")], infos=["a hint"]),
+        answer([element("0.5")], warnings=[INFO]),
+    ],
 )
 def test_one_finite_value_for_the_time_asked_is_believed(reply):
     assert read_value(reply, NOW) == Sample(NOW, 0.5)
@@ -35,6 +41,7 @@ BAD_VALUES = {
     "a proxy's page": (Answer(200, {}, b"<html>"), "prometheus_error"),
     "an error under 200": (Answer(200, {}, b'{"status":"error","error":"x"}'), "prometheus_error"),
     "warnings": (answer([element()], warnings=["a remote read failed"]), "prometheus_warning"),
+    "a warning after a note": (answer([element()], warnings=[INFO, "PromQL warning: x"]), "prometheus_warning"),
     "no series": (answer([]), "no_series"),
     "several series": (answer([element(), element()]), "several_series"),
     "a range": (answer([], "matrix"), "prometheus_error"),

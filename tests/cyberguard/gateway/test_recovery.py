@@ -15,7 +15,8 @@ from cyberguard.gateway.guardian.recovery import completion
 from cyberguard.gateway.policy import Signal
 from cyberguard.gateway.prometheus import Sample, Series
 from cyberguard.gateway.records import Evidence, Verdict
-from cyberguard.gateway.verifiers.kubernetes import Recovery, Rollout, judge, rollout_of
+from cyberguard.gateway.rollouts import Rollout, rollout_of
+from cyberguard.gateway.verifiers.kubernetes import Recovery, carry_over, judge, relevant
 from cyberguard.protocol import Action, Binding, Proposal, Status
 from cyberguard.store import Stored
 
@@ -43,6 +44,7 @@ ACTION = Action(
 ROLLOUT = Rollout(
     uid="u1", generation=3, template_sha256="good", replicas=2, progress="complete", pods=["a", "b"]
 )
+ROLLING = replace(ROLLOUT, progress="incomplete")
 
 
 def samples(*values, start=101):
@@ -76,12 +78,35 @@ CASES = {
     "recreated": ({"rollout": replace(ROLLOUT, uid="u2")}, "failed deployment_gone"),
     "another template": ({"rollout": replace(ROLLOUT, template_sha256="bad")}, "failed template_changed"),
     "zero replicas": ({"rollout": replace(ROLLOUT, replicas=0, pods=[])}, "failed no_replicas"),
-    "still rolling": ({"rollout": replace(ROLLOUT, progress="incomplete")}, "failed rollout_incomplete"),
+    "still rolling": ({"rollout": ROLLING}, "inconclusive rollout_incomplete"),
+    "stalled, with no new condition": ({"rollout": ROLLING, "series_read_at": 761}, "failed rollout_failed"),
+    "an old Pod that is slow to end": (
+        {"rollout": replace(ROLLOUT, progress="terminating"), "series_read_at": 761},
+        "inconclusive rollout_incomplete",
+    ),
     "past its deadline": ({"rollout": replace(ROLLOUT, progress="failed")}, "failed rollout_failed"),
     "undone meanwhile": ({"rollout_after": replace(ROLLOUT, template_sha256="bad")}, "failed template_changed"),
     "one failing sample": (pod_b(samples(1, 0.94, 1, 1, 1)), "failed metric_failing"),
     "a failure beside a gap": ({"series": [Series("b", samples(0))]}, "failed metric_failing"),
     "the query fails": ({"evaluations": samples(1, 0, 1)}, "failed metric_failing"),
+    "the query includes the outage": (
+        {"evaluations": samples(0, 0, 0), "query_window_seconds": 3},
+        "inconclusive outage_in_window",
+    ),
+    "the query fails after its window": (
+        {"evaluations": samples(0, 0, 0), "query_window_seconds": 2.5},
+        "failed metric_failing",
+    ),
+    "a Pod's series includes the outage": (
+        pod_b(samples(0, 1, 1)) | {"series_window_seconds": 1},
+        "inconclusive outage_in_window",
+    ),
+    "it has passed since": (pod_b(samples(0, 1, 1, 1)) | {"series_window_seconds": 1}, "verified recovered"),
+    "it fails after its window": (
+        pod_b(samples(0, 0, 1, 1, 1)) | {"series_window_seconds": 1},
+        "failed metric_failing",
+    ),
+    "samples from before a failure": ({"failed_at": 101}, "inconclusive too_few_samples"),
     "an upper bound": ({"signal": Signal(query="max(x)", series="x", at_most=0.99)}, "failed metric_failing"),
     "a Pod was replaced": (
         {"rollout_after": replace(ROLLOUT, pods=["a", "c"])},
@@ -92,7 +117,8 @@ CASES = {
     "samples from before": (pod_b(samples(1, 1, 1, start=98)), "inconclusive stale_sample"),
     "samples that stopped": ({"series_read_at": 134}, "inconclusive stale_sample"),
     "two samples": (pod_b(samples(1, 1)), "inconclusive too_few_samples"),
-    "a NaN": (pod_b(samples(1, None, 1, 1, 1)), "inconclusive not_finite"),
+    "a NaN": (pod_b(samples(1, 1, None, 1, 1)), "inconclusive not_finite"),
+    "a ratio that began without traffic": (pod_b(samples(None, 1, 1, 1)), "verified recovered"),
     "no evaluations": ({"evaluations": []}, "inconclusive too_few_samples"),
     "a bad answer": ({"trouble": ("prometheus_warning", "")}, "inconclusive prometheus_warning"),
     "another attempt": ({"attempt": 2}, "inconclusive other_attempt"),
@@ -107,12 +133,42 @@ def test_judging(changes, expected):
     assert f"{verdict} {reason}" == expected
 
 
+CARRIED = {
+    "the same rollout": (SEEN, (100, 0)),
+    "Prometheus was away": (replace(SEEN, series=[], trouble=("prometheus_unavailable", "")), (100, 0)),
+    "a failure starts the count again": (replace(SEEN, **pod_b(samples(0))), (100, 104)),
+    "and is remembered": (replace(SEEN, failed_at=102), (100, 102)),
+    "no earlier observation": (None, (200, 0)),
+    "it was still rolling": (replace(SEEN, rollout=ROLLING), (200, 0)),
+    "it was undone and redone": (replace(SEEN, rollout=replace(ROLLOUT, generation=1)), (200, 0)),
+    "it had other Pods": (replace(SEEN, rollout=replace(ROLLOUT, pods=["a", "c"])), (200, 0)),
+    "the clock has stepped back": (replace(SEEN, rollout_seen_at=300), (200, 0)),
+}
+
+
+@pytest.mark.parametrize(("previous", "times"), CARRIED.values(), ids=CARRIED)
+def test_what_an_observation_takes_over_from_the_last(previous, times):
+    assert carry_over(previous, replace(SEEN, series_read_at=200)) == times
+
+
+def test_samples_a_minute_apart_count_though_only_the_newest_is_fresh():
+    minutes = [Sample(at, 1) for at in (90, 150, 210, 270, 330)]
+    found = [Series("a", minutes), Series("a", minutes[:1]), Series("b", samples(0, 0, start=98))]
+    kept = relevant([*found, Series("old", minutes)], replace(SEEN, series_read_at=335))
+    assert kept == [Series("a", minutes[2:]), Series("b", [Sample(99, 0)])]
+
+
 def pod(name, owner, phase="Running", **metadata):
     owners = [{"uid": owner, "controller": True}]
     return {
         "metadata": {"name": name, "uid": name, "ownerReferences": owners} | metadata,
         "status": {"phase": phase},
     }
+
+
+def missed_deadline(at):
+    condition = {"type": "Progressing", "reason": "ProgressDeadlineExceeded", "lastUpdateTime": at}
+    return {"conditions": [condition], "replicas": 2}
 
 
 NEW, ENDING = pod("a", "new"), {"deletionTimestamp": "2026-03-01T00:00:00Z"}
@@ -124,9 +180,10 @@ ROLLOUTS = {
     "not updated": ({"updatedReplicas": 0}, [NEW], "incomplete"),
     "an old replica": ({"replicas": 2}, [NEW], "incomplete"),
     "not available": ({"availableReplicas": 0}, [NEW], "incomplete"),
-    "an old Pod that is terminating": ({}, [NEW, pod("x", "old", **ENDING)], "incomplete"),
+    "an old Pod that is terminating": ({}, [NEW, pod("x", "old", **ENDING)], "terminating"),
     "its only Pod is terminating": ({}, [pod("a", "new", **ENDING)], "incomplete"),
-    "stuck": ({"conditions": [{"type": "Progressing", "reason": "ProgressDeadlineExceeded"}]}, [NEW], "failed"),
+    "stuck": (missed_deadline("2026-03-01T00:10:00Z"), [NEW], "failed"),
+    "the last rollout was stuck": (missed_deadline("2026-03-01T00:00:00Z"), [NEW], "incomplete"),
 }
 
 
@@ -141,7 +198,7 @@ def test_what_counts_as_rolled_out(status, pods, progress):
     deployment = msgspec.convert(thing("u1", "good") | {"status": done | status}, kube.Deployment)
     sets = [thing("new", "good", **{"pod-template-hash": "1"}), thing("old", "bad")]
     typed = msgspec.convert(sets, list[kube.ReplicaSet]), msgspec.convert(pods, list[kube.Pod])
-    assert rollout_of(deployment, *typed).progress == progress
+    assert rollout_of(deployment, *typed, AT).progress == progress
 
 
 @pytest.mark.parametrize(

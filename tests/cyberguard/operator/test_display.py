@@ -40,5 +40,11 @@ def test_a_long_value_is_wrapped_without_loss(monkeypatch):
     assert "".join(line.removeprefix("    + ") for line in lines) == f'"{value}"'
 
 
+def test_caveats_come_last_and_cannot_forge_a_line():
+    binding = replace(ACTION.proposal.binding, request=APPROVED | {"caveats": ["One.", "Two.\nState\x1b"]})
+    text = click.unstyle(describe(replace(ACTION, proposal=replace(ACTION.proposal, binding=binding))))
+    assert text.endswith("What this will not fix\n  ! One.\n  ! Two.\n  ! State\\x1b\n")
+
+
 def test_changes_of_another_shape_are_still_shown():
     assert "surprise" in shown([{"path": "p", "before": 1, "after": 2, "also": "surprise"}])

@@ -7,29 +7,24 @@ moves the generation, so of the patch, its copies and a fence, at most one can e
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any
 
 import msgspec
 
 from cyberguard import kube
 from cyberguard.errors import Conflict
+from cyberguard.executor.backends import revisions
 from cyberguard.executor.backends.base import Applied, Fenced, Outcome, Plan, Refused, Unknown
-from cyberguard.kube import Change, Cluster, Deployment, ReplicaSet, Rollback, Target
-from cyberguard.protocol import Action, Binding, Json, Message, Operation, Proposal, ProposalRequest, Status
+from cyberguard.kube import Cluster, Deployment, Guard, Rollback, Target
+from cyberguard.protocol import Action, Binding, Json, Operation, Proposal, ProposalRequest, Status
 from cyberguard.settings import Settings
 from cyberguard.web.client import NoAnswer
 
 PREFIX = "cyberguard.lab/"
 APPLIED = f"{PREFIX}operation"
 FENCED = f"{PREFIX}fenced"
+CHANGE_CAUSE = "kubernetes.io/change-cause"
 
 _NEVER_APPLIED = (Status.EXECUTION_REJECTED, Status.CANCELLED)
-
-
-class Guard(Message):
-    uid: str
-    generation: int
-    template: Json
 
 
 class KubernetesBackend:
@@ -43,27 +38,37 @@ class KubernetesBackend:
         target = Target.parse(request.target)
         deployment = await self._cluster.deployment(target)
         if deployment is None or deployment.metadata.deletion_timestamp:
-            return self._nothing(request, "no_deployment", f"there is no Deployment {target}")
+            return self._no_rollback(request, "no_deployment", f"there is no Deployment {target}")
         if deployment.spec.paused:
             raise Conflict("deployment_paused", f"{target} is paused, so a rollback would roll nothing out")
         history = await self._cluster.replica_sets(target, deployment)
-        present = kube.template_digest(deployment.spec.template)
-        wanted = choose(history, {present, *rolled_away_from(earlier)})
+        present = kube.bare_template(deployment.spec.template)
+        wanted = revisions.choose(history, present, rolled_away_from(earlier))
         if wanted is None:
-            reason = f"{target} has no earlier revision, other than those that were already rolled back"
-            return self._nothing(request, "no_earlier_revision", reason)
+            reason = f"{target} has no earlier revision, other than restarts and those already rolled back"
+            return self._no_rollback(request, "no_earlier_revision", reason)
         template = kube.bare_template(wanted.spec.template)
         rollback = Rollback(
             cluster=self._cluster.name,
             namespace=target.namespace,
             name=target.name,
             uid=deployment.metadata.uid,
-            from_sha256=present,
+            from_sha256=kube.template_digest(present),
             to_sha256=kube.template_digest(template),
             to_revision=wanted.revision,
-            changes=list(changes(kube.bare_template(deployment.spec.template), template)),
+            changes=list(revisions.changes(present, template)),
+            # Caveats are advice, so rewording them in a later version must not void a proposal.
+            caveats=request.binding.request.get("caveats", [])
+            if isinstance(request, Proposal)
+            else revisions.caveats(present, template),
         )
-        guard = Guard(deployment.metadata.uid, deployment.metadata.generation, template)
+        guard = Guard(
+            uid=deployment.metadata.uid,
+            generation=deployment.metadata.generation,
+            template=template,
+            change_cause=wanted.metadata.annotations.get(CHANGE_CAUSE),
+            surviving_pods=wanted.spec.replicas,
+        )
         return Plan(self._binding(msgspec.to_builtins(rollback)), msgspec.to_builtins(guard))
 
     async def apply(self, proposal: Proposal, operation: Operation) -> Outcome:
@@ -71,33 +76,34 @@ class KubernetesBackend:
         patch = [
             *preconditions(guard),
             {"op": "replace", "path": "/spec/template", "value": guard.template},
+            *restore_change_cause(guard),
             _annotate(APPLIED, operation.operation_id),
             _annotate(f"{PREFIX}incident", proposal.incident_id),
             _annotate(f"{PREFIX}proposal-sha256", proposal.digest()),
         ]
         target = Target.parse(operation.target)
         answer = await self._cluster.patch(target, patch)
-        if answer.status == 200 and isinstance(found := weigh(answer.json(Deployment), operation), Applied):
-            return found
+        if answer.status == 200:
+            return outcome_of_acceptance(answer.json(Deployment), operation)
         # The reply may be to a second copy of a patch that applied.
-        return weigh_refusal(await self._cluster.deployment(target), operation, kube.complaint(answer))
+        return outcome_of_refusal(await self._cluster.deployment(target), operation, kube.error_text(answer))
 
     async def look_up(self, proposal: Proposal, operation: Operation) -> Outcome:
-        return weigh(await self._cluster.deployment(Target.parse(operation.target)), operation)
+        return outcome_of(await self._cluster.deployment(Target.parse(operation.target)), operation)
 
     async def fence(self, proposal: Proposal, operation: Operation) -> Outcome:
         target, guard = Target.parse(operation.target), msgspec.convert(operation.guard, Guard)
         deployment = await self._cluster.deployment(target)
-        if _moves_since(guard, deployment) != 0:
-            return weigh(deployment, operation)
+        if _changes_since(guard, deployment) != 0:
+            return outcome_of(deployment, operation)
         with suppress(NoAnswer):  # only what is read back counts
             await self._cluster.patch(
                 target, [*preconditions(guard), _annotate(FENCED, operation.operation_id)]
             )
         return await self.look_up(proposal, operation)
 
-    def _nothing(self, request: ProposalRequest, code: str, reason: str) -> Plan:
-        """No proposal can be made, and one that was made is void, since its binding is not this one."""
+    def _no_rollback(self, request: ProposalRequest, code: str, reason: str) -> Plan:
+        """Refuse a new proposal, and void an existing one by giving it another binding."""
         if not isinstance(request, Proposal):
             raise Conflict(code, reason)
         return Plan(self._binding({"error": code}))
@@ -114,23 +120,6 @@ def rolled_away_from(earlier: Iterable[Action]) -> set[str]:
     }
 
 
-def choose(history: Iterable[ReplicaSet], barred: set[str]) -> ReplicaSet | None:
-    """By digest, since a rollback renumbers revisions: the one before the present may be the bad one."""
-    allowed = (each for each in history if kube.template_digest(each.spec.template) not in barred)
-    return max(allowed, key=lambda each: each.revision, default=None)
-
-
-def changes(before: Any, after: Any, path: str = "") -> Iterator[Change]:
-    if isinstance(before, dict) and isinstance(after, dict):
-        for key in sorted(before.keys() | after.keys()):
-            yield from changes(before.get(key), after.get(key), f"{path}.{key}" if path else key)
-    elif isinstance(before, list) and isinstance(after, list) and _names(before) == _names(after):
-        for name, one, other in zip(_names(before), before, after, strict=True):
-            yield from changes(one, other, f"{path}[{name}]")
-    elif before != after:
-        yield Change(path, before, after)
-
-
 def preconditions(guard: Guard) -> list[Json]:
     return [
         {"op": "test", "path": "/metadata/uid", "value": guard.uid},
@@ -138,33 +127,54 @@ def preconditions(guard: Guard) -> list[Json]:
     ]
 
 
-def weigh(deployment: Deployment | None, operation: Operation) -> Outcome:
-    """What the Deployment proves about this operation. A missing marker proves nothing: an undo erases it."""
-    moves = _moves_since(msgspec.convert(operation.guard, Guard), deployment)
-    if deployment is None or moves is None:
+def restore_change_cause(guard: Guard) -> list[Json]:
+    """The controller copies the Deployment's change cause to the revision that it rolls out."""
+    write = _annotate(CHANGE_CAUSE, guard.change_cause or "")
+    # JSON Patch cannot remove what may be absent, so the annotation is written first.
+    return [write] if guard.change_cause else [write, {"op": "remove", "path": write["path"]}]
+
+
+def outcome_of(deployment: Deployment | None, operation: Operation) -> Outcome:
+    """What the Deployment proves about this operation.
+
+    A missing marker proves nothing: an undo erases it, and an admission controller may strip it.
+    """
+    changes = _changes_since(msgspec.convert(operation.guard, Guard), deployment)
+    if deployment is None or changes is None:
         return Unknown("the Deployment was deleted or replaced, and its marker with it; resolve the action")
     if deployment.metadata.annotations.get(APPLIED) == operation.operation_id:
         return Applied(_receipt(deployment, operation, "applied"))
     if deployment.metadata.annotations.get(FENCED) == operation.operation_id:
         return Fenced(_receipt(deployment, operation, "fenced"))
-    if moves > 0:
-        return Unknown("the Deployment has changed and bears no marker of this patch; resolve the action")
+    if changes > 0:
+        return Unknown("the Deployment has changed and has no marker of this patch; resolve the action")
     return Unknown("the patch has not applied, but may still be on its way; cancel the action")
 
 
-def weigh_refusal(deployment: Deployment | None, operation: Operation, complaint: str) -> Outcome:
-    outcome = weigh(deployment, operation)
+def outcome_of_acceptance(reply: Deployment, operation: Operation) -> Outcome:
+    """A 200 whose Deployment is one generation past the guard is the patch's own result, marker or not."""
+    outcome = outcome_of(reply, operation)
+    if isinstance(outcome, Unknown) and _changes_since(msgspec.convert(operation.guard, Guard), reply) == 1:
+        return Applied(_receipt(reply, operation, "applied"))
+    return outcome
+
+
+def outcome_of_refusal(deployment: Deployment | None, operation: Operation, error: str) -> Outcome:
+    """A refusal is final only if the Deployment's one change since the dispatch was not this patch."""
+    outcome, guard = outcome_of(deployment, operation), msgspec.convert(operation.guard, Guard)
     if not isinstance(outcome, Unknown):
         return outcome
-    if deployment and _moves_since(msgspec.convert(operation.guard, Guard), deployment) == 1:
-        # Its one change since the dispatch left no marker, so that was not this patch, which now cannot apply.
-        return Refused(
-            "the Deployment changed just before the patch", _receipt(deployment, operation, "refused")
-        )
-    return Unknown(f"the API server replied with {complaint}; {outcome.reason}")
+    if (
+        deployment
+        and _changes_since(guard, deployment) == 1
+        and kube.template_digest(deployment.spec.template) != kube.template_digest(guard.template)
+    ):
+        receipt = _receipt(deployment, operation, "refused")
+        return Refused("the Deployment changed just before the patch", receipt)
+    return Unknown(f"the API server replied with {error}; {outcome.reason}")
 
 
-def _moves_since(guard: Guard, deployment: Deployment | None) -> int | None:
+def _changes_since(guard: Guard, deployment: Deployment | None) -> int | None:
     if deployment is None or deployment.metadata.uid != guard.uid:
         return None
     return deployment.metadata.generation - guard.generation
@@ -182,7 +192,3 @@ def _receipt(deployment: Deployment, operation: Operation, outcome: str) -> Json
 
 def _annotate(key: str, value: str) -> Json:
     return {"op": "add", "path": f"/metadata/annotations/{key.replace('/', '~1')}", "value": value}
-
-
-def _names(items: list[Any]) -> list[object]:
-    return [item.get("name", index) if isinstance(item, dict) else index for index, item in enumerate(items)]

@@ -11,8 +11,9 @@ from cyberguard.gateway.guardian.cases import Case, Cases, IncidentRequest
 from cyberguard.gateway.policy import Signal
 from cyberguard.gateway.prometheus import Prometheus, Sample, Series, Unusable
 from cyberguard.gateway.records import Evidence, Finding, Step, last_look
+from cyberguard.gateway.rollouts import read_rollout
 from cyberguard.gateway.tools import AnyTool, Tool
-from cyberguard.kube import Target, template_digest
+from cyberguard.kube import Deployment, Target, template_digest
 from cyberguard.protocol import Id, Message
 from cyberguard.web.client import NoAnswer
 
@@ -51,10 +52,10 @@ class Look(Message, kw_only=True):
 
 
 def inspect(snapshot: Snapshot) -> tuple[str, str]:
-    """A finding and its detail. Missing data is neither a breach nor health."""
-    if snapshot.result is None:
-        assert snapshot.trouble
+    """A finding and its detail. Data that is missing or out of date is neither a breach nor health."""
+    if snapshot.trouble:
         return snapshot.trouble
+    assert snapshot.result
     finding = Finding.NO_BREACH if snapshot.signal.passes(snapshot.result.value) else Finding.BREACH
     return finding, f"the query gives {snapshot.result.value}, and healthy is {snapshot.signal.threshold}"
 
@@ -86,17 +87,11 @@ class Investigation:
 
     async def query(self, request: QueryRequest) -> Look:
         case = self._cases.open(request.incident_id)
-        template = await self._template(case)
-        snapshot = Snapshot(
-            target=case.alert.target,
-            template_sha256=template,
-            signal=case.signal,
-            taken_at=self._cases.clock.now(),
-        )
         try:
-            await self._fill(snapshot)
-        except Unusable as error:
-            snapshot.trouble = error.reason, error.detail
+            snapshot = await self._take_snapshot(case)
+        except NoAnswer as error:
+            reason = f"the API server gave {error}"
+            raise Unavailable("cluster_unavailable", reason, next="try again later") from None
         finding = snapshot.trouble or (Finding.COLLECTED, "Prometheus answered the policy's query")
         kept = self._cases.keep(Step.QUERY, case, request.run_id or request.incident_id, finding, snapshot)
         return _look(kept, snapshot)
@@ -108,14 +103,39 @@ class Investigation:
             last = self._cases.keep(Step.INSPECT, case, last.run_id, inspect(snapshot), snapshot)
         return _look(last, snapshot)
 
-    async def _template(self, case: Case) -> str | None:
-        """The digest of the Deployment's present Pod template, if there is such a Deployment."""
+    async def _take_snapshot(self, case: Case) -> Snapshot:
+        deployment = await self._cases.cluster.deployment(Target.parse(case.alert.target))
+        snapshot = Snapshot(
+            target=case.alert.target,
+            template_sha256=template_digest(deployment.spec.template) if deployment else None,
+            signal=case.signal,
+            taken_at=self._cases.clock.now(),
+        )
         try:
-            deployment = await self._cases.cluster.deployment(Target.parse(case.alert.target))
-        except NoAnswer as error:
-            reason = f"the API server gave {error}"
-            raise Unavailable("cluster_unavailable", reason, next="try again later") from None
-        return template_digest(deployment.spec.template) if deployment else None
+            await self._fill(snapshot)
+            if deployment and await self._blames_replaced_pods(snapshot, deployment):
+                detail = "the query fails, but every present Pod passes: it may still include an earlier outage"
+                snapshot.trouble = "outage_in_window", detail
+        except Unusable as error:
+            snapshot.trouble = error.reason, error.detail
+        return snapshot
+
+    async def _blames_replaced_pods(self, snapshot: Snapshot, deployment: Deployment) -> bool:
+        """Whether a failing query may speak only of Pods that a finished rollout has just replaced."""
+        signal, result, report = snapshot.signal, snapshot.result, deployment.progressing
+        if result is None or signal.passes(result.value) or not report.last_update_time:
+            return False
+        rollout = await read_rollout(self._cases.cluster, Target.parse(snapshot.target), deployment)
+        passing = {each.pod for each in snapshot.pods if signal.passes(each.samples[-1].value)}
+        if rollout.progress in ("incomplete", "failed") or not rollout.pods or not passing >= set(rollout.pods):
+            return False
+        if rollout.progress == "terminating":
+            return True
+        # Old Pods are still scraped for their grace period after the controller has reported the end.
+        grace = deployment.spec.template.get("spec", {}).get("terminationGracePeriodSeconds", 0)
+        ended_at = report.last_update_time.timestamp()
+        window = await self._prometheus.outage_window(signal, rollout.pods, ended_at, result.at)
+        return window > 0 and result.at <= ended_at + grace + window
 
     async def _fill(self, snapshot: Snapshot) -> None:
         signal, now = snapshot.signal, snapshot.taken_at.timestamp()

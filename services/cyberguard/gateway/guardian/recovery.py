@@ -1,12 +1,14 @@
 """Verifies a rollback, and reports an incident as completed only once that is known to be on disk."""
 
 import asyncio
+import time
 from collections import defaultdict
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from cyberguard.errors import Conflict, Unavailable
+from cyberguard.gateway import evidence
 from cyberguard.gateway.guardian.cases import SCENARIO, Cases, IncidentRequest
 from cyberguard.gateway.prometheus import Prometheus
 from cyberguard.gateway.records import Evidence, Record, Step, Verdict
@@ -14,7 +16,7 @@ from cyberguard.gateway.stages import leading
 from cyberguard.gateway.tools import AnyTool, Tool
 from cyberguard.gateway.verification import Verification, VerificationRequest
 from cyberguard.gateway.verifiers.base import Arguments
-from cyberguard.gateway.verifiers.kubernetes import NO_VERDICT_YET, KubernetesVerifier
+from cyberguard.gateway.verifiers.kubernetes import MAY_PASS_SOON, NO_VERDICT_YET, KubernetesVerifier, Progress
 from cyberguard.protocol import Action, Message, Status
 from cyberguard.store import Stored
 
@@ -22,11 +24,14 @@ Decision = Literal["recovered", "not_recovered", "inconclusive"]
 
 _DECISIONS: dict[Verdict | None, Decision] = {Verdict.VERIFIED: "recovered", Verdict.FAILED: "not_recovered"}
 
+_FIRST_PAUSE = 0.1
+_LONGEST_PAUSE = 2.0
+
 
 class VerifyRequest(IncidentRequest, kw_only=True):
     wait_seconds: Annotated[
-        float, Meta(ge=1, le=300, description="How long to wait for the rollout and for new samples.")
-    ] = 120.0
+        float, Meta(ge=0, le=300, description="How long this call waits for the rollout and for new samples.")
+    ] = 3.0
 
 
 class Completion(Message, kw_only=True):
@@ -69,34 +74,40 @@ class RecoveryCheck:
     def __init__(self, cases: Cases, prometheus: Prometheus) -> None:
         self._cases = cases
         self._prometheus = prometheus
-        self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._progress = Progress(cases.log)
+        self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def tools(self) -> list[AnyTool]:
         description = (
             "Checks whether the service recovered after its rollback: the Deployment must be fully rolled "
-            "out, and every Pod must pass on several samples scraped after that, so the call takes a few "
-            "scrape intervals. The decision is `recovered`, which completes the incident, `not_recovered` or "
-            "`inconclusive`."
+            "out, and every Pod must pass on several samples scraped after that, which can take minutes. The "
+            "decision is `recovered`, which completes the incident, `not_recovered` or `inconclusive`. While "
+            "it is `inconclusive`, call again: each call carries on where the last one stopped."
         )
         return [Tool(Step.VERIFY, description, VerifyRequest, self.verify)]
 
     async def verify(self, request: VerifyRequest) -> Verified:
+        """Observe until there is a verdict or the time is up, and store the last observation alone.
+
+        The lock is free between observations, so a call that its client has given up on delays no other.
+        """
         cases, case = self._cases, self._cases.open(request.incident_id)
-        async with self._turns[case.alert.target]:
-            action = await self._unverified(request.incident_id)
-            verifier = KubernetesVerifier(cases.cluster, self._prometheus, case.signal, cases.clock)
-            kept = await Verification({SCENARIO: verifier}, cases.witness, cases.log, cases.clock).verify(
-                VerificationRequest(
-                    incident_id=request.incident_id,
-                    scenario_id=SCENARIO,
-                    run_id=action.proposal.run_id,
-                    arguments=Arguments(action.action_id, window_seconds=request.wait_seconds),
-                ),
-                Step.VERIFY,
-            )
-            completed = None
-            if kept.verdict is Verdict.VERIFIED:
-                completed = completion(cases.log.read_back(cases.log.current().length), kept, action)
+        verifier = KubernetesVerifier(cases.cluster, self._prometheus, case.signal, cases.clock, self._progress)
+        verification = Verification({SCENARIO: verifier}, cases.witness, cases.log, cases.clock)
+        deadline, pause = time.monotonic() + request.wait_seconds, _FIRST_PAUSE
+        while True:
+            async with self._locks[case.alert.target]:
+                action = await self._unverified(request.incident_id)
+                found = await verification.collect(_request_for(action), Step.VERIFY)
+                if found.reason not in MAY_PASS_SOON or (left := deadline - time.monotonic()) <= 0:
+                    return self._report(evidence.keep(cases.log, found), action)
+            await asyncio.sleep(min(pause, left))
+            pause = min(pause * 1.3, _LONGEST_PAUSE)
+
+    def _report(self, kept: Evidence, action: Action) -> Verified:
+        log, completed = self._cases.log, None
+        if kept.verdict is Verdict.VERIFIED:
+            completed = completion(log.read_back(log.current().length), kept, action)
         return Verified(
             decision=_DECISIONS.get(kept.verdict, "inconclusive"),
             reason=kept.reason,
@@ -117,6 +128,15 @@ class RecoveryCheck:
                 "already_completed", reason, tool_call_id=standing.tool_call_id, next="stop: it is done"
             )
         return action
+
+
+def _request_for(action: Action) -> VerificationRequest:
+    return VerificationRequest(
+        incident_id=action.proposal.incident_id,
+        scenario_id=SCENARIO,
+        run_id=action.proposal.run_id,
+        arguments=Arguments(action.action_id),
+    )
 
 
 def _advice(kept: Evidence) -> str:

@@ -1,74 +1,109 @@
-"""Recovery after a rollback takes both signals, in this order:
+"""Judges a rollback by the Deployment and by Prometheus. Recovery needs all of these, in order:
 
 1. the Deployment is fully rolled out on the approved template, with a replica or more and no older Pod;
-2. every one of its Pods has enough samples that were scraped after that was seen, and all of them pass;
+2. each of its Pods has enough samples that were scraped after that was first seen, and they pass;
 3. the policy's query passes at each of the last of those scrapes;
 4. the Deployment, read again, is as it was.
+
+An observation never waits. It carries on from the one before for as long as the Deployment stays the same.
+A value that may still include the outage delays the verdict, and never fails it.
 """
 
-import asyncio
-import time
-from collections.abc import AsyncIterator
 from typing import Literal
 
 import msgspec
 from msgspec import field
 
-from cyberguard import kube
 from cyberguard.clock import Clock
 from cyberguard.gateway.policy import Signal
 from cyberguard.gateway.prometheus import Prometheus, Sample, Series, Unusable
-from cyberguard.gateway.records import Verdict
+from cyberguard.gateway.records import Log, Verdict, last_rollout_evidence
+from cyberguard.gateway.rollouts import Rollout, read_rollout
 from cyberguard.gateway.verifiers.base import Arguments, Judgement, inconclusive
-from cyberguard.kube import Cluster, Deployment, Rollback
+from cyberguard.kube import Cluster, Guard, Rollback
 from cyberguard.protocol import Action, Message
 from cyberguard.web.client import NoAnswer
 
 NO_VERDICT_YET = ("rollout_incomplete", "no_replicas")
-"""Failures that say nothing yet of the revision that was rolled back to."""
+"""Reasons that say nothing yet of the revision that was rolled back to."""
 
-_MORE_MAY_COME = ("no_series", "stale_sample", "too_few_samples")
+MAY_PASS_SOON = (
+    "rollout_incomplete",
+    "deployment_changed",
+    "no_series",
+    "stale_sample",
+    "too_few_samples",
+    "not_finite",
+    "outage_in_window",
+)
+"""Inconclusive reasons that time alone can clear."""
 
-
-class Rollout(Message, kw_only=True):
-    uid: str
-    generation: int
-    template_sha256: str
-    replicas: int
-    progress: Literal["complete", "incomplete", "failed"]
-    pods: list[str]
+_CONTROLLER_SLACK_SECONDS = 60
 
 
 class Recovery(Message, kw_only=True):
+    """One observation. Its times are in seconds since the epoch."""
+
     attempt: int
     target: str
     environment_id: str
     signal: Signal
     rollout: Rollout | None = None
     rollout_seen_at: float = 0.0
+    """When the rollout was first seen as it is now."""
+    failed_at: float = 0.0
+    """When samples last failed a verification. Only later ones count."""
     series: list[Series] = field(default_factory=list)
     series_read_at: float = 0.0
+    series_window_seconds: float = 0.0
+    """For how long after the rollout a Pod's own samples may include the outage."""
     evaluations: list[Sample] = field(default_factory=list)
+    query_window_seconds: float = 0.0
+    """The same for the query."""
     rollout_after: Rollout | None = None
     trouble: tuple[str, str] | None = None
     """The reason and detail of what cut the observation short."""
+
+    @property
+    def counts_from(self) -> float:
+        return max(self.rollout_seen_at, self.failed_at)
+
+
+class Progress:
+    """Each rollback's last observation that could read its Deployment. The evidence keeps it over a restart."""
+
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self._by_target: dict[str, tuple[str, Recovery]] = {}
+
+    def last(self, action: Action) -> Recovery | None:
+        action_id, seen = self._by_target.get(action.proposal.target, (None, None))
+        if action_id == action.action_id:
+            return seen
+        stored = last_rollout_evidence(self._log, action.action_id)
+        return msgspec.convert(stored.source, Recovery) if stored else None
+
+    def note(self, action: Action, seen: Recovery) -> None:
+        self._by_target[action.proposal.target] = action.action_id, seen
 
 
 class KubernetesVerifier:
     backend = "kubernetes"
     execution: Literal["real"] = "real"
 
-    def __init__(self, cluster: Cluster, prometheus: Prometheus, signal: Signal, clock: Clock) -> None:
+    def __init__(
+        self, cluster: Cluster, prometheus: Prometheus, signal: Signal, clock: Clock, progress: Progress
+    ) -> None:
         self._cluster = cluster
         self._prometheus = prometheus
         self._signal = signal
         self._clock = clock
+        self._progress = progress
 
     def scope(self, arguments: Arguments) -> str:
         return "rollout_and_consecutive_samples"
 
     async def observe(self, action: Action, arguments: Arguments) -> Recovery:
-        """Wait up to the window for the rollout and the samples."""
         seen = Recovery(
             attempt=action.attempt,
             target=action.proposal.target,
@@ -76,75 +111,73 @@ class KubernetesVerifier:
             signal=self._signal,
         )
         try:
-            await self._watch(seen, _approved(action), time.monotonic() + arguments.window_seconds)
+            seen.rollout = await self._rollout(action)
+            seen.series_read_at = self._clock.now().timestamp()
+            seen.rollout_seen_at, seen.failed_at = carry_over(self._progress.last(action), seen)
+            if not _judge_rollout(seen.rollout, _approved(action)):
+                await self._sample(seen, action)
+                if _judge_samples(seen).verdict is not Verdict.INCONCLUSIVE:
+                    seen.rollout_after = await self._rollout(action)
         except NoAnswer as error:
             seen.trouble = "cluster_unavailable", f"the API server gave {error}"
         except Unusable as error:
             seen.trouble = error.reason, error.detail
+        if seen.rollout:
+            self._progress.note(action, seen)
         return seen
 
     def judge(self, action: Action, observed: Recovery) -> Judgement:
         return judge(action, observed)
 
-    async def _watch(self, seen: Recovery, approved: Rollback, deadline: float) -> None:
-        async for _ in _polls(deadline):
-            seen.rollout = await self._rollout(approved)
-            if (
-                not (unhealthy := _judge_rollout(seen.rollout, approved))
-                or unhealthy.reason != "rollout_incomplete"
-            ):
-                break
-        if unhealthy:
+    async def _sample(self, seen: Recovery, action: Action) -> None:
+        assert seen.rollout
+        assert action.operation
+        signal = self._signal
+        if signal.is_recorded or msgspec.convert(action.operation.guard, Guard).surviving_pods:
+            seen.series_window_seconds = signal.window
+        span = min(seen.series_read_at - seen.counts_from, signal.samples * signal.max_age_seconds)
+        found = await self._prometheus.scraped(signal, seen.series_read_at, span + signal.max_age_seconds)
+        seen.series = relevant(found, seen)
+        if _judge_pods(seen):
             return
-        seen.rollout_seen_at = self._now()
-        async for _ in _polls(deadline):
-            seen.series_read_at = now = self._now()
-            span = now - seen.rollout_seen_at + self._signal.max_age_seconds
-            seen.series = _relevant(await self._prometheus.scraped(self._signal, now, span), seen)
-            if not (doubt := _judge_pods(seen)) or doubt.reason not in _MORE_MAY_COME:
-                break
-        if not doubt:
-            seen.evaluations = [await self._prometheus.evaluate(self._signal, at) for at in _rounds(seen)]
-        seen.rollout_after = await self._rollout(approved)
+        seen.evaluations = [await self._prometheus.evaluate(signal, at) for at in _scrape_rounds(seen)]
+        if failing := _failing(seen.evaluations, signal):
+            seen.query_window_seconds = await self._prometheus.outage_window(
+                signal, seen.rollout.pods, seen.rollout_seen_at, failing.at
+            )
 
-    async def _rollout(self, approved: Rollback) -> Rollout | None:
-        deployment = await self._cluster.deployment(approved.target)
+    async def _rollout(self, action: Action) -> Rollout | None:
+        target = _approved(action).target
+        deployment = await self._cluster.deployment(target)
         if deployment is None or deployment.metadata.deletion_timestamp:
             return None
-        sets = await self._cluster.replica_sets(approved.target, deployment)
-        return rollout_of(deployment, sets, await self._cluster.pods(approved.target, deployment))
-
-    def _now(self) -> float:
-        return self._clock.now().timestamp()
+        return await read_rollout(self._cluster, target, deployment, action.updated_at)
 
 
-def rollout_of(deployment: Deployment, sets: list[kube.ReplicaSet], pods: list[kube.Pod]) -> Rollout:
-    digest, spec, status = kube.template_digest(deployment.spec.template), deployment.spec, deployment.status
-    is_current = {each.metadata.uid: kube.template_digest(each.spec.template) == digest for each in sets}
-    own = [
-        (pod, is_current[owner])
-        for pod in pods
-        if (owner := pod.metadata.controller) in is_current and pod.lives
-    ]
-    current = sorted(pod.metadata.name for pod, new in own if new and not pod.metadata.deletion_timestamp)
-    observed = status.observed_generation >= deployment.metadata.generation
-    stuck = observed and any(each.reason == "ProgressDeadlineExceeded" for each in status.conditions)
-    counted = spec.replicas <= status.updated_replicas and status.replicas <= status.updated_replicas
-    available = status.available_replicas >= status.updated_replicas
-    # The counters leave out an old Pod that is still terminating, and still serving.
-    alone = len(current) == len(own) == spec.replicas
-    return Rollout(
-        uid=deployment.metadata.uid,
-        generation=deployment.metadata.generation,
-        template_sha256=digest,
-        replicas=spec.replicas,
-        progress="failed"
-        if stuck
-        else "complete"
-        if observed and counted and available and alone
-        else "incomplete",
-        pods=current,
-    )
+def carry_over(previous: Recovery | None, seen: Recovery) -> tuple[float, float]:
+    """The `rollout_seen_at` and `failed_at` of a new observation. Any change to the rollout resets both."""
+    now = seen.series_read_at
+    if previous is None or previous.rollout != seen.rollout or not 0 < previous.rollout_seen_at <= now:
+        return now, 0.0
+    has_failed = not previous.trouble and _judge_samples(previous).verdict is Verdict.FAILED
+    return previous.rollout_seen_at, previous.series_read_at if has_failed else previous.failed_at
+
+
+def relevant(found: list[Series], seen: Recovery) -> list[Series]:
+    """The present Pods' new samples that are fresh or among their last few.
+
+    A Pod without new samples keeps its last one, which shows how old that is.
+    """
+    assert seen.rollout
+    pods, fresh_from = set(seen.rollout.pods), seen.series_read_at - seen.signal.max_age_seconds
+    own = [each for each in found if each.pod in pods]
+    kept = []
+    for each in own:
+        if new := [sample for sample in each.samples if sample.at > seen.counts_from]:
+            count = max(seen.signal.samples, sum(sample.at >= fresh_from for sample in new))
+            kept.append(Series(each.pod, new[-count:]))
+    silent = pods - {each.pod for each in kept}
+    return kept + list({s.pod: Series(s.pod, s.samples[-1:]) for s in own if s.pod in silent}.values())
 
 
 def judge(action: Action, seen: Recovery) -> Judgement:
@@ -155,33 +188,42 @@ def judge(action: Action, seen: Recovery) -> Judgement:
         return inconclusive("environment_changed", "the gateway's cluster is not the one that was acted on")
     if seen.trouble:
         return inconclusive(*seen.trouble)
-    if unhealthy := _judge_rollout(seen.rollout, approved) or _judge_rollout(seen.rollout_after, approved):
-        return unhealthy
+    if unready := _judge_rollout(seen.rollout, approved, seen.series_read_at - seen.rollout_seen_at):
+        return unready
+    if (judgement := _judge_samples(seen)).verdict is Verdict.INCONCLUSIVE:
+        return judgement
     if seen.rollout_after != seen.rollout:
-        return inconclusive("deployment_changed", "the Deployment changed while its metric was sampled")
-    if doubt := _judge_pods(seen):
-        return doubt
-    if len(seen.evaluations) < seen.signal.samples:
-        return inconclusive("too_few_samples", "the query was not evaluated at every scrape")
-    for sample in seen.evaluations:
-        if not seen.signal.passes(sample.value):
-            return _failed(
-                "metric_failing", f"the query gives {sample.value}, and must be {seen.signal.threshold}"
-            )
-    passed = f"{seen.signal.samples} new samples in a row are {seen.signal.threshold}"
-    return Judgement(Verdict.VERIFIED, "recovered", f"{seen.target} is rolled out, and {passed}")
+        changed = inconclusive("deployment_changed", "the Deployment changed while its metric was sampled")
+        return _judge_rollout(seen.rollout_after, approved) or changed
+    return judgement
 
 
-def _judge_rollout(rollout: Rollout | None, approved: Rollback) -> Judgement | None:
+def _judge_rollout(rollout: Rollout | None, approved: Rollback, unchanged_for: float = 0) -> Judgement | None:
     if rollout is None or rollout.uid != approved.uid:
         return _failed("deployment_gone", "the Deployment that was rolled back has been deleted")
     if rollout.template_sha256 != approved.to_sha256:
         return _failed("template_changed", "the Deployment is no longer on the approved template")
     if rollout.replicas == 0:
         return _failed("no_replicas", "the Deployment is scaled to zero")
+    # The controller reports no new missed deadline while the last one stands, nor after a finished rollout.
+    is_overdue = unchanged_for > rollout.progress_deadline_seconds + _CONTROLLER_SLACK_SECONDS
+    if rollout.progress == "failed" or (rollout.progress == "incomplete" and is_overdue):
+        return _failed("rollout_failed", "the rollout has made no progress within the Deployment's deadline")
     if rollout.progress != "complete":
-        return _failed(f"rollout_{rollout.progress}", "the approved template is not fully rolled out")
+        return inconclusive("rollout_incomplete", "the approved template is not fully rolled out yet")
     return None
+
+
+def _judge_samples(seen: Recovery) -> Judgement:
+    signal = seen.signal
+    if doubt := _judge_pods(seen):
+        return doubt
+    if sum(each.value is not None for each in seen.evaluations) < signal.samples:
+        return inconclusive("too_few_samples", "the query was not evaluated at every scrape")
+    if failing := _failing(seen.evaluations, signal):
+        return _judge_failure("the query gives", failing, seen.query_window_seconds, seen)
+    passed = f"{signal.samples} new samples in a row are {signal.threshold}"
+    return Judgement(Verdict.VERIFIED, "recovered", f"{seen.target} is rolled out, and {passed}")
 
 
 def _judge_pods(seen: Recovery) -> Judgement | None:
@@ -198,13 +240,13 @@ def _judge_pod(pod: str, found: list[Series], seen: Recovery) -> Judgement | Non
     if len(found) != 1:
         reason = "several_series" if found else "no_series"
         return inconclusive(reason, f"the Pod {pod} must have one series, and has {len(found)}")
-    new = [sample for sample in found[0].samples if sample.at > seen.rollout_seen_at]
-    for sample in new:
-        if sample.value is not None and not signal.passes(sample.value):
-            return _failed(
-                "metric_failing", f"the Pod {pod} has {sample.value}, and must have {signal.threshold}"
-            )
-    if any(sample.value is None for sample in new):
+    new = [sample for sample in found[0].samples if sample.at > seen.counts_from]
+    last = new[-signal.samples :]
+    if failing := _failing(new, signal):
+        judgement = _judge_failure(f"the Pod {pod} has", failing, seen.series_window_seconds, seen)
+        if judgement.verdict is Verdict.FAILED or failing in last:
+            return judgement
+    if any(sample.value is None for sample in last):
         return inconclusive("not_finite", f"the Pod {pod} has a sample that is not a finite number")
     if not new or seen.series_read_at - new[-1].at > signal.max_age_seconds:
         return inconclusive("stale_sample", f"the Pod {pod} has no fresh sample from after the rollout")
@@ -213,31 +255,22 @@ def _judge_pod(pod: str, found: list[Series], seen: Recovery) -> Judgement | Non
     return None
 
 
-def _relevant(found: list[Series], seen: Recovery) -> list[Series]:
-    """The present Pods' new samples; or for one that has none, its last, which shows how old it is."""
-    assert seen.rollout
-    pods = set(seen.rollout.pods)
-    return [
-        Series(each.pod, [s for s in each.samples if s.at > seen.rollout_seen_at] or each.samples[-1:])
-        for each in found
-        if each.pod in pods
-    ]
+def _judge_failure(subject: str, sample: Sample, window: float, seen: Recovery) -> Judgement:
+    finding = f"{subject} {sample.value}, and healthy is {seen.signal.threshold}"
+    if (left := seen.rollout_seen_at + window - sample.at) < 0:
+        return _failed("metric_failing", finding)
+    return inconclusive("outage_in_window", f"{finding}; it may include the outage for {left:.0f} s more")
 
 
-def _rounds(seen: Recovery) -> list[float]:
+def _failing(samples: list[Sample], signal: Signal) -> Sample | None:
+    """The newest sample that is a number, and not a healthy one."""
+    return next((s for s in reversed(samples) if s.value is not None and not signal.passes(s.value)), None)
+
+
+def _scrape_rounds(seen: Recovery) -> list[float]:
     """The last few moments by which every Pod had been scraped once more."""
     last = (series.samples[-seen.signal.samples :] for series in seen.series)
     return [max(sample.at for sample in scrapes) for scrapes in zip(*last, strict=True)]
-
-
-async def _polls(deadline: float) -> AsyncIterator[None]:
-    """At once, then less and less often, and last at the deadline."""
-    pause = 0.1
-    yield
-    while (left := deadline - time.monotonic()) > 0:
-        await asyncio.sleep(min(pause, left))
-        pause = min(pause * 1.3, 2)
-        yield
 
 
 def _approved(action: Action) -> Rollback:

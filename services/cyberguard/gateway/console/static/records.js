@@ -27,6 +27,7 @@ export function actionCard(action) {
     el("p.prose", proposal.reason),
     proposal.binding.request.changes && difference(proposal.binding.request),
     facts([
+      ["Caveats", proposal.binding.request.caveats?.map((text) => el("p", text))],
       ["Action", code(id)],
       ["Run", code(proposal.run_id) || "None"],
       ["Approved by", approval?.approver],

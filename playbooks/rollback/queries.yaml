@@ -1,0 +1,81 @@
+# Ordinary queries look back in time, so they go on failing for a while after the outage has ended.
+- name: A query that still includes the outage delays the verdict, and condemns nothing
+  lab: rollback
+  tasks:
+    - tags: ratio
+      block:
+        - import_tasks: ../tasks/rollback/policy.yaml
+          vars: {query: "sum(rate(payments_succeeded[4s])) / sum(rate(payments_attempted[4s]))"}
+        - import_tasks: ../tasks/rollback/outage.yaml
+        - name: Wait until Prometheus has a rate, with a note on the counter's name
+          http: {service: prometheus, path: /api/v1/query, query: {query: "rate(payments_attempted[4s])"}}
+          until: ["pods[0] in response.text", "'PromQL info:' in response.text"]
+        - import_tasks: ../tasks/rollback/alert.yaml
+        - import_tasks: ../tasks/rollback/propose.yaml
+        - name: The note does not block the proposal
+          assert: {that: action.status == 200}
+        - import_tasks: ../tasks/rollback/approve.yaml
+        - import_tasks: ../tasks/rollback/roll-back.yaml
+        - import_tasks: ../tasks/rollback/verify.yaml
+        - name: The verification waits until the outage has left the window
+          assert: {that: recovery.json.decision == "recovered"}
+
+    - tags: five-minutes
+      block:
+        - import_tasks: ../tasks/rollback/policy.yaml
+          vars: {query: "avg(avg_over_time({{ series }}[5m]))"}
+        - import_tasks: ../tasks/rollback/approved.yaml
+          vars: {history: [unwatched, good, bad]}
+        - import_tasks: ../tasks/rollback/roll-back.yaml
+        - import_tasks: ../tasks/rollback/keep-verifying.yaml
+          vars: {reasons: [outage_in_window, metric_failing]}
+        - import_tasks: ../tasks/rollback/propose.yaml
+        - name: Within a five-minute window there is no verdict, and the good revision is not rolled back in turn
+          assert:
+            that:
+              - recovery.json.decision == "inconclusive"
+              - action.json.error == "rollback_in_progress"
+
+    - tags: fixed-by-hand
+      block:
+        - import_tasks: ../tasks/rollback/policy.yaml
+          vars: {query: "avg(avg_over_time({{ series }}[5m]))"}
+        - import_tasks: ../tasks/rollback/start-over.yaml
+        - import_tasks: ../tasks/rollback/outage.yaml
+          vars: {history: [bad]}
+        - import_tasks: ../tasks/rollback/alert.yaml
+        - import_tasks: ../tasks/rollback/ship.yaml
+          vars: {revision: good}
+        - name: Wait until the fix has been scraped
+          http: {service: prometheus, path: /api/v1/query, query: {query: "{{ series }} == 1"}}
+          until: pods[0] in response.text
+        - import_tasks: ../tasks/rollback/propose.yaml
+        - import_tasks: ../tasks/rollback/observe.yaml
+        - name: Nor is a fix that someone has just shipped
+          assert: {that: [action.status == 409, incident.stage_reason == "outage_in_window"]}
+
+    - tags: still-failing
+      block:
+        - import_tasks: ../tasks/rollback/policy.yaml
+          vars: {query: "avg(avg_over_time({{ series }}[2s])) / 2"}
+        - import_tasks: ../tasks/rollback/approved.yaml
+        - import_tasks: ../tasks/rollback/roll-back.yaml
+        - import_tasks: ../tasks/rollback/verify.yaml
+        - name: A query that fails once its window has passed is a verdict
+          assert:
+            that:
+              - recovery.json.decision == "not_recovered"
+              - recovery.json.evidence.source.evaluations[-1].at > recovery.json.evidence.source.rollout_seen_at + 2
+
+    # Last, since Prometheus goes on serving that Pod's sample for five minutes.
+    - tags: departed-pod
+      block:
+        - import_tasks: ../tasks/rollback/policy.yaml
+          vars: {query: "min({{ series }})"}
+        - import_tasks: ../tasks/rollback/approved.yaml
+          vars: {history: [good, lingering]}
+        - import_tasks: ../tasks/rollback/roll-back.yaml
+        - import_tasks: ../tasks/rollback/keep-verifying.yaml
+          vars: {reasons: [outage_in_window, metric_failing]}
+        - name: The last sample of a Pod that is gone is no verdict
+          assert: {that: recovery.json.decision == "inconclusive"}
