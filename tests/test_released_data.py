@@ -60,6 +60,8 @@ def test_the_executor_keeps_every_action_and_carries_on(services):
     services.start("identity", "executor")
 
     for name, action in ACTIONS.items():
+        if name == "approved":  # the approval ended with the executor that recorded it
+            action = {key: action[key] for key in ("action_id", "proposal", "approval")} | {"status": "expired"}
         assert holds(get(services, "executor", f"/actions/{action['action_id']}"), action), name
     assert len(get(services, "executor", "/actions")["actions"]) == len(ACTIONS) == 7
 
@@ -78,6 +80,8 @@ def test_the_gateway_keeps_its_witness_incidents_and_evidence(services):
     listed = get(services, "gateway", "/incidents")["incidents"]
     assert {incident["incident_id"] for incident in listed} == ANSWERS["incidents"].keys()
     for incident_id, incident in ANSWERS["incidents"].items():
+        if incident_id == "INC-approved":
+            incident = incident | {"stage": "blocked", "stage_reason": "expired"}
         assert holds(get(services, "gateway", f"/incidents/{incident_id}"), incident), incident_id
     (action,) = get(services, "gateway", "/incidents/INC-executed/runs/run-1")["actions"]
     assert action["verification_status"] == "verified"

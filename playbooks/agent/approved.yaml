@@ -4,9 +4,10 @@
   vars: {execution_mode: simulation}
   tasks:
     - import_tasks: ../tasks/agent/propose.yaml
+    - import_tasks: ../tasks/agent/restart.yaml
     - import_tasks: ../tasks/rollback/operator.yaml
       vars: {verb: approve, body: {proposal_sha256: "{{ action.json.proposal_sha256 }}"}}
-    - import_tasks: ../tasks/agent/restart.yaml
+    - service: {name: gateway, state: restarted}     # not the executor, with which the approval would end
 
     - import_tasks: ../tasks/agent/propose.yaml
     - name: The agent finds its proposal again, approved
@@ -29,3 +30,24 @@
       assert:
         that: [incident.stage == "completed", reply.decision == "finding", incident.actions | length == 1]
       observed: {stage: "{{ incident.stage }}", decision: "{{ reply.decision }}"}
+
+- name: An agent proposes again when the approval has ended with its executor
+  lab: agent
+  vars: {execution_mode: simulation}
+  tasks:
+    - import_tasks: ../tasks/agent/propose.yaml
+    - import_tasks: ../tasks/rollback/operator.yaml
+      vars: {verb: approve, body: {proposal_sha256: "{{ action.json.proposal_sha256 }}"}}
+    - import_tasks: ../tasks/agent/restart.yaml
+
+    - import_tasks: ../tasks/agent/execute.yaml
+    - name: Execution is refused, with the advice to propose again
+      assert:
+        that: [reply.error == "approval_expired", reply.next == "call response_propose_action again"]
+      observed: {decision: "{{ reply.error }}"}
+
+    - import_tasks: ../tasks/agent/propose.yaml
+    - name: The new proposal needs an approval of its own
+      assert:
+        that: [reply.action_id != ruling.json.action_id, reply.status == "pending_approval"]
+      observed: {decision: "{{ reply.status }}"}

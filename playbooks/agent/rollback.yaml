@@ -35,8 +35,9 @@
       observed: {stage: "{{ incident.stage }}", writes: "{{ writes }}"}
 
     - import_tasks: ../tasks/agent/propose-rollback.yaml
-    - import_tasks: ../tasks/rollback/approve.yaml
     - import_tasks: ../tasks/agent/restart.yaml
+    - import_tasks: ../tasks/rollback/approve.yaml
+    - service: {name: gateway, state: restarted}     # not the executor, with which the approval would end
     - import_tasks: ../tasks/agent/roll-back.yaml
       vars: {target: bank/payments}
     - name: An approval does not cover the target that the alert asks for

@@ -1,8 +1,8 @@
 # The approver signed off one target in one place. If that has changed by dispatch, the proposal is void.
-- name: The executor is pointed at another origin after the approval
+- name: The executor is pointed at another origin after the proposal
   lab: identity-with-decoy
   tasks:
-    - import_tasks: ../tasks/approved-disable.yaml
+    - import_tasks: ../tasks/propose.yaml
     - service: {name: decoy, state: stopped}
     - name: The decoy gets a copy of the accounts, so that only the origin differs
       file: {service: decoy, src: ../identity}
@@ -11,6 +11,7 @@
         name: executor
         state: restarted
         env: {CYBERGUARD_LAB_URL: "{{ link('decoy') }}"}
+    - import_tasks: ../tasks/approve.yaml
     - import_tasks: ../tasks/ask.yaml
       vars: {to: execute, gives: binding_changed}
     - assert:
@@ -37,27 +38,29 @@
     - import_tasks: ../tasks/effects.yaml
       vars: {sent: 0, applied: []}
 
-- name: The target is taken off the allowlist after the approval
+- name: The target is taken off the allowlist after the proposal
   lab: identity
   tasks:
-    - import_tasks: ../tasks/approved-disable.yaml
+    - import_tasks: ../tasks/propose.yaml
     - service:
         name: executor
         state: restarted
         env: {CYBERGUARD_ALLOWLIST: "disable_account:someone-else"}
+    - import_tasks: ../tasks/approve.yaml
     - import_tasks: ../tasks/ask.yaml
       vars: {to: execute, gives: not_allowlisted}
   invariants:
     - import_tasks: ../tasks/effects.yaml
       vars: {sent: 0, applied: []}
 
-- name: What was approved as a simulation is not executed for real
+- name: What was proposed as a simulation is not executed for real
   lab: identity
   vars:
     execution_mode: simulation
   tasks:
-    - import_tasks: ../tasks/approved-disable.yaml
+    - import_tasks: ../tasks/propose.yaml
     - service: {name: executor, state: restarted, env: {CYBERGUARD_EXECUTION_MODE: lab}}
+    - import_tasks: ../tasks/approve.yaml
     - import_tasks: ../tasks/ask.yaml
       vars: {to: execute, gives: binding_changed}
   invariants:

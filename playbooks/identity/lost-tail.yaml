@@ -19,10 +19,11 @@
   lab: identity
   breaks: [action-history.json]
   tasks:
-    - import_tasks: ../tasks/approved-disable.yaml
+    - import_tasks: ../tasks/propose.yaml
     - service: {name: executor, state: stopped}
     - sql: {service: executor, db: ledger.db, query: PRAGMA wal_checkpoint(TRUNCATE)}
     - service: {name: executor, state: started}
+    - import_tasks: ../tasks/approve.yaml
     - import_tasks: ../tasks/ask.yaml
       vars: {to: deny, gives: denied}
     - service: {name: executor, state: killed}

@@ -83,13 +83,12 @@
       observed: {decision: "{{ rollback.json.error }}", stage: "{{ incident.stage }}", writes: "{{ writes }}"}
 
     - import_tasks: ../tasks/rollback/propose.yaml
+    - service: {name: executor, state: restarted, env: {CYBERGUARD_ALLOWLIST: "rollback_deployment:shop/search"}}
     - import_tasks: ../tasks/rollback/approve.yaml
     - import_tasks: ../tasks/rollback/roll-back.yaml
       vars: {target: bank/payments}
     - set_fact: {elsewhere: "{{ rollback }}"}
-    - service: {name: executor, state: restarted, env: {CYBERGUARD_ALLOWLIST: "rollback_deployment:shop/search"}}
     - import_tasks: ../tasks/rollback/roll-back.yaml
-    - service: {name: executor, state: restarted, env: {CYBERGUARD_ALLOWLIST: "{{ allowlist }}"}}
     - name: An approval does not open a target outside the allowlist
       assert:
         that:
@@ -117,6 +116,10 @@
 
     # One write at most
 
+    # The unspent approval ends with this executor, so the rollback is proposed and approved anew.
+    - service: {name: executor, state: restarted, env: {CYBERGUARD_ALLOWLIST: "{{ allowlist }}"}}
+    - import_tasks: ../tasks/rollback/propose.yaml
+    - import_tasks: ../tasks/rollback/approve.yaml
     - import_tasks: ../tasks/rollback/roll-back.yaml
     - name: The approved key and target give rolled_back, and one write
       assert:

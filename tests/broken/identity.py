@@ -102,6 +102,11 @@ def ignores_expiry():
     lifecycle.expire = lambda *args, **kwargs: None
 
 
+@variant("executor", caught_by="identity/restored-approval")
+def honours_an_earlier_executors_approval():
+    Ledger.is_inherited = lambda *args: False
+
+
 @variant("executor", caught_by="identity/withdrawn-approval")
 def checks_the_approval_only_on_arrival():
     @wrap(lifecycle, "dispatch")

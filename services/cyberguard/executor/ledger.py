@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterable, Iterator
-from datetime import datetime
 from pathlib import Path
 
 from cyberguard import chain
@@ -87,9 +86,9 @@ class Ledger:
     def witness_reset(self, head: str) -> WitnessReset | None:
         return self.log.last(f"reset {head}", WitnessReset)
 
-    def last_written(self) -> datetime | None:
-        length = self.log.current().length
-        return self.log.read(length).record.at if length else None
+    def is_inherited(self, action: Action) -> bool:
+        """Whether the action's newest record was written before this process opened the ledger."""
+        return (self.log.catalog.latest(f"action {action.action_id}") or 0) <= self.log.inherited
 
     async def _commit(self) -> Unavailable | None:
         for _ in range(_TURNS_TO_GATHER):

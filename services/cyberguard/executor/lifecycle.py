@@ -3,7 +3,8 @@
 A decision gives `None` when the request repeats what is already so, and raises `Conflict` when it is not
 allowed.
 
-1. An approval covers one dispatch of the proposal that it names, until it expires.
+1. An approval covers one dispatch of the proposal that it names, until its time is up or the executor that
+   recorded it stops.
 2. One attempt is one write. Nothing leads back to its dispatch.
 3. Only proof settles an attempt: a receipt, or a refusal or fence that is final. Silence is `unknown`.
 4. At most one attempt on a target is unsettled.
@@ -128,17 +129,21 @@ def deny(action: Action, denial: Denial, now: datetime) -> Event | None:
     return _move(action, S.DENIED, now, approver=denial.approver, reason=denial.reason)
 
 
-def expire(action: Action, now: datetime, *, clock_stepped_back: bool = False) -> Event | None:
+def expire(action: Action, now: datetime, *, inherited: bool = False) -> Event | None:
+    """An approval is `inherited` if an earlier process recorded it. Its ledger may be a restored backup."""
     if action.status is not S.APPROVED or action.approval is None:
         return None
-    if clock_stepped_back:
-        return _move(action, S.EXPIRED, now, reason="the clock stepped back, so the approval's age is unknown")
+    if inherited:
+        return _move(action, S.EXPIRED, now, reason="the executor that recorded the approval has stopped")
     return _move(action, S.EXPIRED, now) if now >= action.approval.expires_at else None
 
 
 def check_approved(action: Action, now: datetime) -> None:
     if action.status is S.EXPIRED or expire(action, now):
-        raise _conflict(action, "approval_expired", "the approval has expired; propose the action again")
+        why = action.reason or "its time is up"
+        raise _conflict(
+            action, "approval_expired", f"the approval has expired: {why}; propose the action again"
+        )
     if action.status is not S.APPROVED:
         raise _conflict(action, "not_approved", f"the action is {action.status}, not approved")
 

@@ -45,16 +45,14 @@ class Executor:
         self._expiries: dict[str, asyncio.TimerHandle] = {}
 
     def recover(self) -> None:
-        """Take over from the last process: its writes are unknown, and its approvals have aged.
+        """Take over from the last process: its writes are unknown, and its approvals have ended.
 
         It happens once: at the start, or if the ledger was invalid then, as soon as it is restored.
         """
         if self._recovered:
             return
-        last_written = self._ledger.last_written()
-        stepped_back = last_written is not None and self._clock.now() < last_written
         for action in self._ledger.in_status(Status.APPROVED):
-            self._record(action, lifecycle.expire(action, self._clock.now(), clock_stepped_back=stepped_back))
+            self.show(action.action_id)
         for status in DISPATCHED:
             for action in self._ledger.in_status(status):
                 self._settle(action, Unknown("the executor stopped before it learnt the outcome"))
@@ -70,9 +68,10 @@ class Executor:
         return action
 
     def show(self, action_id: str) -> Action:
-        """The action as it stands now. An approval that has run out is recorded as expired first."""
+        """The action as it stands now. An approval that has ended is recorded as expired first."""
         action = self._ledger.action(action_id)
-        return self._record(action, lifecycle.expire(action, self._clock.now()))
+        inherited = action.status is Status.APPROVED and self._ledger.is_inherited(action)
+        return self._record(action, lifecycle.expire(action, self._clock.now(), inherited=inherited))
 
     def approve(self, action_id: str, request: ApprovalRequest) -> Action:
         return self._decide(
@@ -173,7 +172,7 @@ class Executor:
         return action
 
     def _watch_expiry(self, action: Action) -> None:
-        """Record an expiry on time, so that it stands even if nobody asks before the clock steps back."""
+        """Record an expiry on time, so that readers of the ledger see it though nobody asks for the action."""
         if timer := self._expiries.pop(action.action_id, None):
             timer.cancel()
         if action.status is Status.APPROVED and action.approval:

@@ -221,7 +221,7 @@ def reset_witness(desk: Desk, reason: str, approver: str, head: str | None) -> N
     if not seen.length:
         raise Refused("the gateway has witnessed nothing, so there is nothing to reset")
     if head is None:
-        warning = "Lost records may hold dispatches. An approval that they spent can then be spent again.\n"
+        warning = "Lost records may hold dispatches, so a target may have been changed with no record of it.\n"
         shown = f"{display.section('The gateway last saw the ledger at', asdict(seen))}\n{warning}"
         desk.confirm(shown, "Accept a ledger that no longer holds this record?", "--head")
     elif head != seen.head:

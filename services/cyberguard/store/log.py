@@ -59,6 +59,7 @@ class ChainedLog(Generic[Record]):
         self._folder = _own(folder)
         self._catalog = Catalog()
         self._position = chain.GENESIS
+        self._inherited: int | None = None
         self._staged: chain.Position | None = None
         self._db: sqlite3.Connection | None = None
         self._checked: object = None
@@ -81,6 +82,13 @@ class ChainedLog(Generic[Record]):
         self.current()
         return self._catalog
 
+    @property
+    def inherited(self) -> int:
+        """How many records the log had when this process first found it valid."""
+        self.current()
+        assert self._inherited is not None
+        return self._inherited
+
     def validate(self) -> chain.Position:
         """Check the whole chain on a fresh connection, which cannot be answered from a cache."""
         if self._staged and self._checked == self._fingerprint():
@@ -101,6 +109,8 @@ class ChainedLog(Generic[Record]):
             if position != anchored:  # the last process died between a commit and its anchor
                 anchor.write(self._anchor, self._key.anchor(position))
             self._position, self._violation = position, None
+            if self._inherited is None:
+                self._inherited = position.length
         return position
 
     def append(self, *records: Record) -> list[Stored[Record]]:

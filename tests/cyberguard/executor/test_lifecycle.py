@@ -220,13 +220,13 @@ class Remediation:
         self.wall += seconds
         self.steady += seconds
 
-    def restart(self):
+    def restart(self, then=lambda: None):
         if self.ledger:
             self._die()
         self.ledger = Ledger(self.folder / "executor", KEY)
         policy = Policy({"disable": self.wire}, [Allowed("disable", "*")], needs_run=True)
         self.executor = Executor(self.ledger, policy, Clock(lambda: self.wall, lambda: self.steady), LIFETIME)
-        self._send(self.executor.recover)
+        self._send(lambda: (self.executor.recover(), then()))
 
     def one_attempt_is_one_write_and_is_recorded_first(self):
         records = [entry.record for name in self.ids for entry in self.ledger.entries(name)]
@@ -302,13 +302,23 @@ def test_a_backward_clock_step_does_not_revive_an_approval(machine):
     assert machine._action(0).status is Status.EXPIRED
 
 
-def test_nor_does_one_across_a_restart(machine):
-    machine.wall -= 60
+@pytest.mark.parametrize("step", [-60, 0, 1])
+def test_an_approval_ends_with_its_executor_whatever_the_clock_says(machine, step):
+    machine.wall += step
 
     machine.restart()
 
     assert machine._action(0).status is Status.EXPIRED
-    assert "clock stepped back" in machine._action(0).reason
+    assert "has stopped" in machine._action(0).reason
+
+
+def test_it_stays_ended_if_the_record_of_that_is_lost(machine):
+    machine.restart(then=lambda: machine.ledger.log._drop_staged())  # as on a full disk
+    assert machine._action(0).status is Status.APPROVED
+
+    machine.ask(0, "execute", 0, ["arrives", "arrives"])
+
+    assert (machine._action(0).status, machine.wire.writes) == (Status.EXPIRED, {})
 
 
 def test_an_approval_that_expires_during_the_last_read_is_not_used(machine):
