@@ -17,7 +17,7 @@
     - name: They arrive in order once it is back
       assert: {that: 'incidents | map(attribute="alert.state") == ["firing", "resolved"]'}
 
-- name: Deliveries go astray
+- name: Deliveries are lost, repeated or late
   lab: alerts
   tasks:
     - fault: {id: copy, link: bridge->gateway, do: duplicate, copy: late}

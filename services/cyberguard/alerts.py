@@ -1,4 +1,4 @@
-"""What the bridge tells the gateway about alerts, and what it hears back."""
+"""The messages about alerts between the bridge and the gateway."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -20,7 +20,7 @@ class AlertState(StrEnum):
 
 
 class Occurrence(Message, kw_only=True):
-    """All that is known of one alert from one start time. Of two accounts of it, the later received holds."""
+    """One alert from one start time. Of two versions of it, the one with the later `received_at` holds."""
 
     incident_id: Id
     fingerprint: Id

@@ -41,7 +41,7 @@ class Change(Message):
 
 
 class Rollback(Message, kw_only=True, omit_defaults=True):
-    """What a proposal binds, and its approver sees."""
+    """The rollback that a proposal binds, and that its approver sees."""
 
     cluster: str
     namespace: str

@@ -16,7 +16,7 @@ from cyberguard.executor.backends import revisions
 from cyberguard.executor.backends.base import Fenced, Refused, Unknown
 from cyberguard.gateway import intake, promql, rollouts
 from cyberguard.gateway.guardian import decisions
-from cyberguard.gateway.guardian.cases import Cases
+from cyberguard.gateway.guardian.context import Context
 from cyberguard.gateway.guardian.investigation import Investigation
 from cyberguard.gateway.prometheus import Prometheus, Sample, Series
 from cyberguard.gateway.verifiers import kubernetes as verifier
@@ -107,7 +107,7 @@ def rolls_back_once_for_each_incident():
 
 @variant("gateway", caught_by="rollback/turns")
 def waits_for_a_verdict_that_cannot_come():
-    Cases.is_covered = lambda self, incident_id: True
+    Context.is_covered = lambda self, incident_id: True
 
 
 @variant("executor", caught_by="rollback/moving-target --tags fixed-meanwhile")

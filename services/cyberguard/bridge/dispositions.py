@@ -1,4 +1,4 @@
-"""What one more alert means for its occurrence. Pure.
+"""Decides what a newly received alert means for its occurrence. Pure.
 
 1. A repeat adds nothing, except that one which still fires is passed on now and then as a reminder.
 2. A resolution that comes first is remembered, and the firing that it overtook does not undo it.

@@ -55,7 +55,7 @@ class Truncation(Message, tag="truncation"):
     at: datetime
     alerts: int
     total: int
-    """The same over every webhook so far."""
+    """How many alerts all webhooks so far have left out."""
 
     def filing(self) -> Filing:
         return Filing(["truncation"])

@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 from cyberguard.alerts import MAX_INTAKE, Acknowledgement, AlertState, Declined, Delivery, Occurrence
 from cyberguard.clock import Clock
 from cyberguard.gateway.policy import Policy
-from cyberguard.gateway.records import Alert, Finding, Log, alert_of, last_look
+from cyberguard.gateway.records import Alert, Finding, Log, alert_of, last_snapshot_evidence
 from cyberguard.web.routes import Call, Route, bearer
 
 
@@ -44,12 +44,12 @@ class Intake:
         return Acknowledgement(delivery.nonce, declined)
 
     def _cleared_at(self, alert: Alert) -> datetime | None:
-        look = last_look(self._log, alert)
-        return look.collected_at if look and look.reason == Finding.NO_BREACH else None
+        latest = last_snapshot_evidence(self._log, alert)
+        return latest.collected_at if latest and latest.reason == Finding.NO_BREACH else None
 
 
 def follow(known: Alert, occurrence: Occurrence, cleared_at: datetime | None, now: datetime) -> Alert | None:
-    """The record that a further account of an occurrence adds, if any."""
+    """The record that a later delivery of a known occurrence adds, if any."""
     if occurrence.received_at <= known.received_at:
         return None
     since_cleared = cleared_at is not None and occurrence.received_at > cleared_at

@@ -10,7 +10,7 @@ from cyberguard.gateway.agent import reading
 from cyberguard.gateway.agent.concluding import Concluding
 from cyberguard.gateway.agent.response import Response
 from cyberguard.gateway.executor_client import ExecutorClient
-from cyberguard.gateway.guardian.cases import Cases
+from cyberguard.gateway.guardian.context import Context
 from cyberguard.gateway.guardian.investigation import Investigation
 from cyberguard.gateway.guardian.recovery import RecoveryCheck
 from cyberguard.gateway.guardian.remediation import Remediation
@@ -64,7 +64,7 @@ async def main(settings: Settings) -> list[Route]:
         rules = _policy(settings)
         intake = [Intake(rules, log, clock).route(settings.secret("BRIDGE_TOKEN"))]
         if "PROMETHEUS_URL" in settings:
-            tools += _guardian(settings, Cases(rules, log, witness, Cluster(settings), clock), executor)
+            tools += _guardian(settings, Context(rules, log, witness, Cluster(settings), clock), executor)
     tools.append(Concluding(witness, log, clock).tool())
     return [*api.routes(token, tools, incidents, witness), *intake]
 
@@ -82,11 +82,11 @@ def _executor_client(settings: Settings, executor: Origin) -> ExecutorClient:
     return ExecutorClient(Client(executor, timeout=timeout), settings.secret("EXECUTOR_TOKEN"))
 
 
-def _guardian(settings: Settings, cases: Cases, executor: Origin) -> list[AnyTool]:
+def _guardian(settings: Settings, context: Context, executor: Origin) -> list[AnyTool]:
     timeout = settings.seconds("BACKEND_TIMEOUT_SECONDS", TIMEOUT)
     prometheus = Prometheus(Client(settings.origin("PROMETHEUS_URL"), timeout=timeout))
     return [
-        *Investigation(cases, prometheus).tools(),
-        *Remediation(cases, _executor_client(settings, executor)).tools(),
-        *RecoveryCheck(cases, prometheus).tools(),
+        *Investigation(context, prometheus).tools(),
+        *Remediation(context, _executor_client(settings, executor)).tools(),
+        *RecoveryCheck(context, prometheus).tools(),
     ]

@@ -1,4 +1,4 @@
-"""Asks Prometheus, and believes only an answer that is complete, finite and for the time that was asked.
+"""Queries Prometheus, and accepts only an answer that is complete, finite and for the time that was asked.
 
 An instant query stamps its result with the time of evaluation, however old its samples are. Scrape times
 therefore come from a range selector alone, and the policy's query is evaluated at those times.
@@ -30,15 +30,15 @@ class Unusable(Exception):
 
 class Sample(Message):
     at: float
-    """In seconds since the epoch."""
+    """The time, in seconds since the epoch."""
     value: float | None
-    """`None` if it is not finite, as a ratio is while there is no traffic."""
+    """The value, or `None` if it is not finite, as a ratio is while there is no traffic."""
 
 
 class Series(Message):
     pod: str
     samples: list[Sample]
-    """Oldest first, and never empty."""
+    """The samples, oldest first. There is at least one."""
 
 
 class _Data(Struct, rename="camel"):

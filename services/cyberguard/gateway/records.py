@@ -40,7 +40,7 @@ class Step(StrEnum):
         return f"call {self.replace('/', '_')}"
 
 
-LOOKS = (Step.QUERY, Step.INSPECT)
+SNAPSHOT_STEPS = (Step.QUERY, Step.INSPECT)
 
 
 class Evidence(Message, kw_only=True, tag="evidence"):
@@ -70,8 +70,8 @@ class Evidence(Message, kw_only=True, tag="evidence"):
 
     def filing(self) -> Filing:
         tags = [f"incident {self.incident_id}", f"run {self.incident_id} {self.run_id or ''}"]
-        if self.tool in LOOKS:
-            tags.append(f"look {self.incident_id}")
+        if self.tool in SNAPSHOT_STEPS:
+            tags.append(f"snapshot {self.incident_id}")
         if self.tool == Step.VERIFY and self.source.get("rollout"):
             tags.append(f"rollout {self.action_id}")
         return Filing(tags, [Subject("incident", self.incident_id)])
@@ -175,7 +175,7 @@ def conclusions_of(log: Log, incident_id: str) -> list[Conclusion]:
     return [record for _, _, record in log.find(f"conclusion {incident_id}") if isinstance(record, Conclusion)]
 
 
-def last_look(log: Log, alert: Alert) -> Evidence | None:
+def last_snapshot_evidence(log: Log, alert: Alert) -> Evidence | None:
     """The newest query or inspection since the incident was opened."""
-    look = log.last(f"look {alert.incident_id}", Evidence)
-    return look if look and look.collected_at >= alert.opened_at else None
+    latest = log.last(f"snapshot {alert.incident_id}", Evidence)
+    return latest if latest and latest.collected_at >= alert.opened_at else None

@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from cyberguard.gateway.dossier import Dossier, JudgedAction
-from cyberguard.gateway.records import LOOKS, Alert, Evidence, Finding, Verdict
+from cyberguard.gateway.records import SNAPSHOT_STEPS, Alert, Evidence, Finding, Verdict
 from cyberguard.protocol import Status
 
 
@@ -63,10 +63,10 @@ def leading(actions: Sequence[JudgedAction]) -> JudgedAction | None:
 
 
 def _deciding(actions: Sequence[JudgedAction], alert: Alert | None) -> JudgedAction | None:
-    """The newest action, except that:
+    """The action that decides the stage. It is the newest, except that:
 
     1. nothing hides a write whose outcome is unknown;
-    2. one that came to nothing does not hide a later verification of an earlier one;
+    2. one that never applied does not hide a later verification of an earlier one;
     3. a verification does not hide an action that is still open;
     4. a proposal clears a block only once it is approved.
     """
@@ -74,9 +74,9 @@ def _deciding(actions: Sequence[JudgedAction], alert: Alert | None) -> JudgedAct
         return None
     if unknown := _newest(actions, _UNKNOWN):
         return unknown
-    newest, led = actions[-1], leading(actions)
-    if led and led.verification.status is Verdict.VERIFIED and led.judged_at >= newest.judged_at:
-        return _newest(actions, _OPEN) or led
+    newest, applied = actions[-1], leading(actions)
+    if applied and applied.verification.status is Verdict.VERIFIED and applied.judged_at >= newest.judged_at:
+        return _newest(actions, _OPEN) or applied
     if newest.status is Status.PENDING_APPROVAL:
         decided = _newest(actions, set(Status) - {Status.PENDING_APPROVAL})
         if decided and decided.status not in _BY_STATUS and not _ended_before(decided, alert):
@@ -89,14 +89,16 @@ def _newest(actions: Sequence[JudgedAction], statuses: Container[Status]) -> Jud
 
 
 def _of_alert(alert: Alert, evidence: list[Evidence]) -> Stage:
-    looks = [each for each in evidence if each.tool in LOOKS and each.collected_at >= alert.opened_at]
-    if not looks:
+    snapshots = [
+        each for each in evidence if each.tool in SNAPSHOT_STEPS and each.collected_at >= alert.opened_at
+    ]
+    if not snapshots:
         return Stage(Phase.ALERT_RECEIVED)
-    return _BY_FINDING.get(looks[-1].reason) or Stage(Phase.INVESTIGATION, looks[-1].reason)
+    return _BY_FINDING.get(snapshots[-1].reason) or Stage(Phase.INVESTIGATION, snapshots[-1].reason)
 
 
 def _ended_before(action: JudgedAction, alert: Alert | None) -> bool:
-    """Reopening an incident sets aside a rollback that is over, but never one that still needs someone."""
+    """Whether the rollback was over before the incident was reopened, and so no longer decides its stage."""
     is_over = action.status in _NEVER_APPLIED or action.verification.status is Verdict.VERIFIED
     return alert is not None and is_over and action.judged_at < alert.opened_at
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from cyberguard.gateway.agent import response
 from cyberguard.gateway.dossier import Dossier, JudgedAction
 from cyberguard.gateway.guardian.decisions import awaits_verdict
-from cyberguard.gateway.records import LOOKS, Evidence, Finding, Outcome, Step, Verdict
+from cyberguard.gateway.records import SNAPSHOT_STEPS, Evidence, Finding, Outcome, Step, Verdict
 from cyberguard.gateway.stages import Phase, leading, stage_of
 from cyberguard.protocol import Status
 
@@ -70,12 +70,12 @@ def _resolved(dossier: Dossier, look: Evidence | None, actions: list[JudgedActio
 
 def _investigation(look: Evidence | None) -> list[Gap]:
     steps = [Gap("query", Step.QUERY.call), Gap("inspection", Step.INSPECT.call)]
-    return steps[LOOKS.index(look.tool) + 1 :] if look else steps
+    return steps[SNAPSHOT_STEPS.index(look.tool) + 1 :] if look else steps
 
 
 def _last_look(dossier: Dossier) -> Evidence | None:
     alert = dossier.alert
-    looks = (each for each in reversed(dossier.evidence) if each.tool in LOOKS)
+    looks = (each for each in reversed(dossier.evidence) if each.tool in SNAPSHOT_STEPS)
     return next((each for each in looks if alert and each.collected_at >= alert.opened_at), None)
 
 

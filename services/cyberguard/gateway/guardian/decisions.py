@@ -1,4 +1,4 @@
-"""What the ledger's word on a rollback means to the caller of a tool. Pure."""
+"""Turns a rollback's status in the ledger into the decision that a tool reports. Pure."""
 
 from enum import StrEnum
 
@@ -26,7 +26,7 @@ class Decided(Message):
 
 
 def decide(before: Status, after: Status | None) -> Decided:
-    """By the action's status before and after the executor was asked; `None` if it gave no answer."""
+    """Decide by the action's status before and after the call. `after` is `None` if no answer came."""
     dispatched_now = before is Status.APPROVED
     if before is Status.EXECUTED:
         return Decided(Decision.DUPLICATE if after in (before, None) else Decision.UNKNOWN, False)
@@ -40,9 +40,10 @@ def decide(before: Status, after: Status | None) -> Decided:
 
 
 def awaits_verdict(action: JudgedAction) -> bool:
+    """Whether the action is still open, or has applied and is not yet known to have helped or failed."""
     if action.status is not Status.EXECUTED:
         return action.status in (*UNDISPATCHED, *_IN_FLIGHT)
     standing = action.verification
-    if standing.reason == "environment_changed":  # its cluster is no more, so no verdict will come
+    if standing.reason == "environment_changed":  # its cluster is gone, so no verdict will come
         return False
     return standing.status not in (Verdict.VERIFIED, Verdict.FAILED) or standing.reason in NO_VERDICT_YET

@@ -7,10 +7,10 @@ import msgspec
 from msgspec import Meta, field
 
 from cyberguard.errors import Conflict, Unavailable
-from cyberguard.gateway.guardian.cases import Case, Cases, IncidentRequest
+from cyberguard.gateway.guardian.context import Context, Incident, IncidentRequest
 from cyberguard.gateway.policy import Signal
 from cyberguard.gateway.prometheus import Prometheus, Sample, Series, Unusable
-from cyberguard.gateway.records import Evidence, Finding, Step, last_look
+from cyberguard.gateway.records import Evidence, Finding, Step, last_snapshot_evidence
 from cyberguard.gateway.rollouts import read_rollout
 from cyberguard.gateway.tools import AnyTool, Tool
 from cyberguard.kube import Deployment, Target, template_digest
@@ -31,17 +31,18 @@ class QueryRequest(IncidentRequest, kw_only=True):
 class Snapshot(Message, kw_only=True):
     target: str
     template_sha256: str | None
-    """The Pod template that the numbers speak of."""
+    """The Deployment's Pod template when the snapshot was taken."""
     signal: Signal
     taken_at: datetime
     pods: list[Series] = field(default_factory=list)
-    """The newest sample of each."""
+    """Each Pod's newest sample."""
     result: Sample | None = None
-    """The policy's query, at the newest of those."""
+    """The policy's query, evaluated at the newest scrape."""
     trouble: tuple[str, str] | None = None
+    """The reason and detail of why the snapshot shows neither a breach nor health."""
 
 
-class Look(Message, kw_only=True):
+class MetricReport(Message, kw_only=True):
     tool_call_id: str
     finding: str
     detail: str
@@ -52,7 +53,7 @@ class Look(Message, kw_only=True):
 
 
 def inspect(snapshot: Snapshot) -> tuple[str, str]:
-    """A finding and its detail. Data that is missing or out of date is neither a breach nor health."""
+    """The snapshot's finding and its detail. Missing or outdated data is neither a breach nor health."""
     if snapshot.trouble:
         return snapshot.trouble
     assert snapshot.result
@@ -61,8 +62,8 @@ def inspect(snapshot: Snapshot) -> tuple[str, str]:
 
 
 class Investigation:
-    def __init__(self, cases: Cases, prometheus: Prometheus) -> None:
-        self._cases = cases
+    def __init__(self, context: Context, prometheus: Prometheus) -> None:
+        self._context = context
         self._prometheus = prometheus
 
     def tools(self) -> list[AnyTool]:
@@ -85,34 +86,36 @@ class Investigation:
             ),
         ]
 
-    async def query(self, request: QueryRequest) -> Look:
-        case = self._cases.open(request.incident_id)
+    async def query(self, request: QueryRequest) -> MetricReport:
+        incident = self._context.incident(request.incident_id)
         try:
-            snapshot = await self._take_snapshot(case)
+            snapshot = await self._take_snapshot(incident)
         except NoAnswer as error:
             reason = f"the API server gave {error}"
             raise Unavailable("cluster_unavailable", reason, next="try again later") from None
         finding = snapshot.trouble or (Finding.COLLECTED, "Prometheus answered the policy's query")
-        kept = self._cases.keep(Step.QUERY, case, request.run_id or request.incident_id, finding, snapshot)
-        return _look(kept, snapshot)
+        kept = self._context.record(
+            Step.QUERY, incident, request.run_id or request.incident_id, finding, snapshot
+        )
+        return _report(kept, snapshot)
 
-    async def inspect(self, request: IncidentRequest) -> Look:
-        case = self._cases.open(request.incident_id)
-        last, snapshot = fresh_look(self._cases, case)
+    async def inspect(self, request: IncidentRequest) -> MetricReport:
+        incident = self._context.incident(request.incident_id)
+        last, snapshot = fresh_snapshot(self._context, incident)
         if last.tool != Step.INSPECT:
-            last = self._cases.keep(Step.INSPECT, case, last.run_id, inspect(snapshot), snapshot)
-        return _look(last, snapshot)
+            last = self._context.record(Step.INSPECT, incident, last.run_id, inspect(snapshot), snapshot)
+        return _report(last, snapshot)
 
-    async def _take_snapshot(self, case: Case) -> Snapshot:
-        deployment = await self._cases.cluster.deployment(Target.parse(case.alert.target))
+    async def _take_snapshot(self, incident: Incident) -> Snapshot:
+        deployment = await self._context.cluster.deployment(Target.parse(incident.alert.target))
         snapshot = Snapshot(
-            target=case.alert.target,
+            target=incident.alert.target,
             template_sha256=template_digest(deployment.spec.template) if deployment else None,
-            signal=case.signal,
-            taken_at=self._cases.clock.now(),
+            signal=incident.signal,
+            taken_at=self._context.clock.now(),
         )
         try:
-            await self._fill(snapshot)
+            await self._read_metrics(snapshot)
             if deployment and await self._blames_replaced_pods(snapshot, deployment):
                 detail = "the query fails, but every present Pod passes: it may still include an earlier outage"
                 snapshot.trouble = "outage_in_window", detail
@@ -121,11 +124,11 @@ class Investigation:
         return snapshot
 
     async def _blames_replaced_pods(self, snapshot: Snapshot, deployment: Deployment) -> bool:
-        """Whether a failing query may speak only of Pods that a finished rollout has just replaced."""
+        """Whether a failing query may reflect only Pods that a finished rollout has just replaced."""
         signal, result, report = snapshot.signal, snapshot.result, deployment.progressing
         if result is None or signal.passes(result.value) or not report.last_update_time:
             return False
-        rollout = await read_rollout(self._cases.cluster, Target.parse(snapshot.target), deployment)
+        rollout = await read_rollout(self._context.cluster, Target.parse(snapshot.target), deployment)
         passing = {each.pod for each in snapshot.pods if signal.passes(each.samples[-1].value)}
         if rollout.progress in ("incomplete", "failed") or not rollout.pods or not passing >= set(rollout.pods):
             return False
@@ -137,7 +140,7 @@ class Investigation:
         window = await self._prometheus.outage_window(signal, rollout.pods, ended_at, result.at)
         return window > 0 and result.at <= ended_at + grace + window
 
-    async def _fill(self, snapshot: Snapshot) -> None:
+    async def _read_metrics(self, snapshot: Snapshot) -> None:
         signal, now = snapshot.signal, snapshot.taken_at.timestamp()
         found = await self._prometheus.scraped(signal, now, signal.max_age_seconds)
         snapshot.pods = [Series(each.pod, each.samples[-1:]) for each in found]
@@ -149,14 +152,14 @@ class Investigation:
         snapshot.result = await self._prometheus.evaluate(signal, newest)
 
 
-def fresh_look(cases: Cases, case: Case) -> tuple[Evidence, Snapshot]:
+def fresh_snapshot(context: Context, incident: Incident) -> tuple[Evidence, Snapshot]:
     """The incident's newest query or inspection, if it can still be acted on."""
-    last = last_look(cases.log, case.alert)
+    last = last_snapshot_evidence(context.log, incident.alert)
     if last is None:
         raise Conflict("query_required", "Prometheus has not been queried for this alert", next=Step.QUERY.call)
     snapshot = msgspec.convert(last.source, Snapshot)
-    age = (cases.clock.now() - snapshot.taken_at).total_seconds()
-    if not 0 <= age <= FRESH_SECONDS or snapshot.signal != case.signal:
+    age = (context.clock.now() - snapshot.taken_at).total_seconds()
+    if not 0 <= age <= FRESH_SECONDS or snapshot.signal != incident.signal:
         reason = f"the last query is over {FRESH_SECONDS} s old, or was made under another policy"
         raise Conflict("stale_evidence", reason, next=Step.QUERY.call)
     return last, snapshot
@@ -169,10 +172,10 @@ _NEXT: dict[str, str] = {
 }
 
 
-def _look(kept: Evidence, snapshot: Snapshot) -> Look:
+def _report(kept: Evidence, snapshot: Snapshot) -> MetricReport:
     assert kept.reason
     assert kept.detail
-    return Look(
+    return MetricReport(
         tool_call_id=kept.tool_call_id,
         finding=kept.reason,
         detail=kept.detail,

@@ -9,7 +9,7 @@ from msgspec import Meta
 
 from cyberguard.errors import Conflict, Unavailable
 from cyberguard.gateway import evidence
-from cyberguard.gateway.guardian.cases import SCENARIO, Cases, IncidentRequest
+from cyberguard.gateway.guardian.context import SCENARIO, Context, IncidentRequest
 from cyberguard.gateway.prometheus import Prometheus
 from cyberguard.gateway.records import Evidence, Record, Step, Verdict
 from cyberguard.gateway.stages import leading
@@ -54,7 +54,7 @@ class Verified(Message, kw_only=True):
 
 
 def completion(stored: Stored[Record], kept: Evidence, action: Action) -> Completion:
-    """Refuses unless what was read back is what was kept, and verifies this very attempt and target."""
+    """The completion, if the record read back is the stored one and verifies this attempt and target."""
     verified = (kept.verdict, kept.action_id, kept.action_head, kept.source["attempt"], kept.source["target"])
     wanted = (Verdict.VERIFIED, action.action_id, action.head, action.attempt, action.proposal.target)
     is_kept = isinstance(stored.record, Evidence) and stored.record.digest() == kept.digest()
@@ -71,10 +71,10 @@ def completion(stored: Stored[Record], kept: Evidence, action: Action) -> Comple
 
 
 class RecoveryCheck:
-    def __init__(self, cases: Cases, prometheus: Prometheus) -> None:
-        self._cases = cases
+    def __init__(self, context: Context, prometheus: Prometheus) -> None:
+        self._context = context
         self._prometheus = prometheus
-        self._progress = Progress(cases.log)
+        self._progress = Progress(context.log)
         self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def tools(self) -> list[AnyTool]:
@@ -91,21 +91,23 @@ class RecoveryCheck:
 
         The lock is free between observations, so a call that its client has given up on delays no other.
         """
-        cases, case = self._cases, self._cases.open(request.incident_id)
-        verifier = KubernetesVerifier(cases.cluster, self._prometheus, case.signal, cases.clock, self._progress)
-        verification = Verification({SCENARIO: verifier}, cases.witness, cases.log, cases.clock)
+        context, incident = self._context, self._context.incident(request.incident_id)
+        verifier = KubernetesVerifier(
+            context.cluster, self._prometheus, incident.signal, context.clock, self._progress
+        )
+        verification = Verification({SCENARIO: verifier}, context.witness, context.log, context.clock)
         deadline, pause = time.monotonic() + request.wait_seconds, _FIRST_PAUSE
         while True:
-            async with self._locks[case.alert.target]:
+            async with self._locks[incident.alert.target]:
                 action = await self._unverified(request.incident_id)
                 found = await verification.collect(_request_for(action), Step.VERIFY)
                 if found.reason not in MAY_PASS_SOON or (left := deadline - time.monotonic()) <= 0:
-                    return self._report(evidence.keep(cases.log, found), action)
+                    return self._report(evidence.keep(context.log, found), action)
             await asyncio.sleep(min(pause, left))
             pause = min(pause * 1.3, _LONGEST_PAUSE)
 
     def _report(self, kept: Evidence, action: Action) -> Verified:
-        log, completed = self._cases.log, None
+        log, completed = self._context.log, None
         if kept.verdict is Verdict.VERIFIED:
             completed = completion(log.read_back(log.current().length), kept, action)
         return Verified(
@@ -118,7 +120,7 @@ class RecoveryCheck:
         )
 
     async def _unverified(self, incident_id: str) -> Action:
-        action = leading(await self._cases.actions(incident_id))
+        action = leading(await self._context.actions(incident_id))
         if action is None or action.status is not Status.EXECUTED:
             reason = "the incident's latest rollback is not known to have applied"
             raise Conflict("not_rolled_back", reason, next=Step.ROLL_BACK.call)

@@ -14,9 +14,9 @@ from msgspec.structs import asdict
 from cyberguard.errors import Conflict, Forbidden, NotFound
 from cyberguard.gateway.executor_client import ESCALATE, ExecutorClient
 from cyberguard.gateway.guardian import decisions
-from cyberguard.gateway.guardian.cases import Case, Cases, IncidentRequest
+from cyberguard.gateway.guardian.context import Context, Incident, IncidentRequest
 from cyberguard.gateway.guardian.decisions import Decided, Decision
-from cyberguard.gateway.guardian.investigation import Snapshot, fresh_look
+from cyberguard.gateway.guardian.investigation import Snapshot, fresh_snapshot
 from cyberguard.gateway.records import Claim, Evidence, Finding, Step, claim_on
 from cyberguard.gateway.tools import AnyTool, Tool
 from cyberguard.kube import Rollback
@@ -64,10 +64,10 @@ class RolledBack(Decided, kw_only=True):
 
 
 class Remediation:
-    def __init__(self, cases: Cases, executor: ExecutorClient) -> None:
-        self._cases = cases
+    def __init__(self, context: Context, executor: ExecutorClient) -> None:
+        self._context = context
         self._executor = executor
-        self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def tools(self) -> list[AnyTool]:
         return [
@@ -92,19 +92,19 @@ class Remediation:
         ]
 
     async def propose(self, request: ProposeRequest) -> Proposed:
-        case = self._cases.open(request.incident_id)
-        async with self._turns[case.alert.target]:
-            actions = await self._cases.actions(request.incident_id)
+        incident = self._context.incident(request.incident_id)
+        async with self._locks[incident.alert.target]:
+            actions = await self._context.actions(request.incident_id)
             if actions and actions[-1].status in decisions.UNDISPATCHED:
                 return _proposed(actions[-1])
-            settled_at = await self._last_settled(case.alert.target)
-            breach, snapshot = self._breach(case, settled_at)
-            self._cases.log.append(Claim(case.alert.target, request.incident_id, settled_at))
+            settled_at = await self._last_settled(incident.alert.target)
+            breach, snapshot = self._breach(incident, settled_at)
+            self._context.log.append(Claim(incident.alert.target, request.incident_id, settled_at))
             proposal = ProposalRequest(
                 incident_id=request.incident_id,
                 run_id=breach.run_id,
                 action="rollback_deployment",
-                target=case.alert.target,
+                target=incident.alert.target,
                 reason=request.reason,
                 idempotency_key=f"{request.incident_id}-{len(actions) + 1}",
                 model_mode=request.model_mode,
@@ -114,15 +114,17 @@ class Remediation:
             proposed = _proposed(action)
             detail = f"a rollback of {proposed.target} to revision {proposed.rollback.to_revision} is proposed"
             source = {"inspection": breach.tool_call_id, "proposal_sha256": action.proposal_sha256}
-            self._cases.keep(Step.PROPOSE, case, breach.run_id, ("proposed", detail), source, action.action_id)
+            self._context.record(
+                Step.PROPOSE, incident, breach.run_id, ("proposed", detail), source, action.action_id
+            )
             return proposed
 
     async def roll_back(self, request: RollbackRequest) -> RolledBack:
-        case = self._cases.open(request.incident_id)
-        async with self._turns[case.alert.target]:
-            before = _named(await self._cases.actions(request.incident_id), request)
+        incident = self._context.incident(request.incident_id)
+        async with self._locks[incident.alert.target]:
+            before = _requested_action(await self._context.actions(request.incident_id), request)
             if before.status is Status.APPROVED:
-                await self._keep_turn(case)
+                await self._renew_claim(incident)
             after, detail = None, "the executor gave no answer"
             with suppress(NoAnswer):
                 after = await self._executor.execute(before, _NEXT_AFTER_REFUSAL)
@@ -130,8 +132,8 @@ class Remediation:
             decided = decisions.decide(before.status, after.status if after else None)
             if decided.decision is not Decision.DUPLICATE:
                 finding = decided.decision, detail
-                self._cases.keep(
-                    Step.ROLL_BACK, case, before.proposal.run_id, finding, decided, before.action_id
+                self._context.record(
+                    Step.ROLL_BACK, incident, before.proposal.run_id, finding, decided, before.action_id
                 )
         return RolledBack(
             **asdict(decided),
@@ -141,20 +143,20 @@ class Remediation:
             next=_NEXT.get(decided.decision, Step.VERIFY.call),
         )
 
-    async def _keep_turn(self, case: Case) -> None:
-        """A proposal that was slow on its way may have lost its claim to another incident's."""
-        target, incident_id = case.alert.target, case.alert.incident_id
-        if (claim := claim_on(self._cases.log, target)) and claim.incident_id != incident_id:
-            self._cases.log.append(Claim(target, incident_id, await self._last_settled(target)))
+    async def _renew_claim(self, incident: Incident) -> None:
+        """Claim the target again if another incident claimed it while this one's proposal was in flight."""
+        target, incident_id = incident.alert.target, incident.alert.incident_id
+        if (claim := claim_on(self._context.log, target)) and claim.incident_id != incident_id:
+            self._context.log.append(Claim(target, incident_id, await self._last_settled(target)))
 
     async def _last_settled(self, target: str) -> datetime | None:
-        """One outage, one rollback: refuse while the last awaits its verdict, or else say when it got it."""
-        claim = claim_on(self._cases.log, target)
+        """When the target's last rollback got its verdict. It refuses while that is still to come."""
+        claim = claim_on(self._context.log, target)
         if claim is None:
             return None
-        actions = await self._cases.actions(claim.incident_id)
+        actions = await self._context.actions(claim.incident_id)
         for action in filter(decisions.awaits_verdict, actions):
-            if action.status is Status.EXECUTED and not self._cases.is_covered(claim.incident_id):
+            if action.status is Status.EXECUTED and not self._context.is_covered(claim.incident_id):
                 continue  # without its rule, no verdict will come
             raise Conflict(
                 "rollback_in_progress",
@@ -165,22 +167,22 @@ class Remediation:
             )
         return max(filter(None, [claim.last_settled_at, *(each.judged_at for each in actions)]), default=None)
 
-    def _breach(self, case: Case, after: datetime | None) -> tuple[Evidence, Snapshot]:
-        look, snapshot = fresh_look(self._cases, case)
+    def _breach(self, incident: Incident, after: datetime | None) -> tuple[Evidence, Snapshot]:
+        latest, snapshot = fresh_snapshot(self._context, incident)
         if after and snapshot.taken_at <= after:
             reason = "the last query is from before the end of this Deployment's previous rollback"
             raise Conflict("stale_evidence", reason, next=Step.QUERY.call)
-        if look.tool != Step.INSPECT:
+        if latest.tool != Step.INSPECT:
             raise Conflict(
                 "inspection_required", "the last query has not been inspected", next=Step.INSPECT.call
             )
-        if look.reason != Finding.BREACH:
-            reason = f"the inspection found no breach: {look.detail}"
+        if latest.reason != Finding.BREACH:
+            reason = f"the inspection found no breach: {latest.detail}"
             raise Conflict("no_breach", reason, next=f"stop, or {Step.QUERY.call} again later")
-        return look, snapshot
+        return latest, snapshot
 
 
-def _named(actions: Sequence[Action], request: RollbackRequest) -> Action:
+def _requested_action(actions: Sequence[Action], request: RollbackRequest) -> Action:
     """The action that the request names, if it may be carried out."""
     action = next((each for each in actions if each.proposal.idempotency_key == request.idempotency_key), None)
     if action is None:

@@ -1,4 +1,4 @@
-"""What verification needs from a target."""
+"""The interface between verification and one kind of target."""
 
 from typing import Annotated, Literal, NamedTuple, Protocol, TypeVar
 
@@ -16,7 +16,9 @@ class Arguments(Message):
     window_seconds: Annotated[
         float, Meta(ge=0, le=300, description="Keep probing for this long, instead of once.")
     ] = 0.0
-    verdict: Annotated[Id | None, Meta(description="The caller's own verdict: kept, never believed.")] = None
+    verdict: Annotated[
+        Id | None, Meta(description="The caller's own verdict. It is stored, and has no effect.")
+    ] = None
 
 
 class Judgement(NamedTuple):
@@ -38,10 +40,10 @@ class Verifier(Protocol[Observed]):
     def execution(self) -> Literal["real", "simulated"]: ...
 
     def scope(self, arguments: Arguments) -> str:
-        """How far its verdict reaches."""
+        """What the verdict covers, for the evidence's `verification_scope`."""
 
     async def observe(self, action: Action, arguments: Arguments) -> Observed:
-        """Look at the target. The result is kept as the evidence's `source`; a failure to see is part of it."""
+        """Read the target. The result, which includes any failure to read, is the evidence's `source`."""
 
     def judge(self, action: Action, observed: Observed) -> Judgement:
-        """Pure."""
+        """Give the verdict on an observation, without any I/O."""

@@ -1,4 +1,4 @@
-"""Tries to get in as the target and as the control, with their own tokens and a fresh nonce each time."""
+"""Probes access as the target and the control account, with their own tokens and a fresh nonce each time."""
 
 import asyncio
 import secrets
@@ -61,12 +61,12 @@ class IdentityVerifier:
     def judge(self, action: Action, observed: Probes) -> Judgement:
         if action.proposal.target != TARGET_ACCOUNT:
             return inconclusive("missing_probe", f"the gateway holds no token for {action.proposal.target}")
-        doubts = [doubt for probe in observed.probes if (doubt := _doubt(probe, action))]
-        failures = [doubt for doubt in doubts if doubt.verdict is Verdict.FAILED]
+        objections = [objection for probe in observed.probes if (objection := _objection(probe, action))]
+        failures = [objection for objection in objections if objection.verdict is Verdict.FAILED]
         verified = Judgement(
             Verdict.VERIFIED, "target_refused", "the target is refused and the control gets in"
         )
-        return [*failures, *doubts, verified][0]
+        return [*failures, *objections, verified][0]
 
     async def _probe(self, account: str) -> Probe:
         nonce, at, status = secrets.token_hex(16), self._clock.now(), None
@@ -80,7 +80,7 @@ class IdentityVerifier:
             return Probe(account, nonce, at, status, None, str(error))
 
 
-def _doubt(probe: Probe, action: Action) -> Judgement | None:
+def _objection(probe: Probe, action: Action) -> Judgement | None:
     answer = probe.answer
     if probe.status == 401:
         return inconclusive("bad_account_token", f"the identity service does not know {probe.account}'s token")

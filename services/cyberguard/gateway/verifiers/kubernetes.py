@@ -59,7 +59,7 @@ class Recovery(Message, kw_only=True):
     """For how long after the rollout a Pod's own samples may include the outage."""
     evaluations: list[Sample] = field(default_factory=list)
     query_window_seconds: float = 0.0
-    """The same for the query."""
+    """For how long after the rollout the query may include the outage."""
     rollout_after: Rollout | None = None
     trouble: tuple[str, str] | None = None
     """The reason and detail of what cut the observation short."""
@@ -216,8 +216,8 @@ def _judge_rollout(rollout: Rollout | None, approved: Rollback, unchanged_for: f
 
 def _judge_samples(seen: Recovery) -> Judgement:
     signal = seen.signal
-    if doubt := _judge_pods(seen):
-        return doubt
+    if objection := _judge_pods(seen):
+        return objection
     if sum(each.value is not None for each in seen.evaluations) < signal.samples:
         return inconclusive("too_few_samples", "the query was not evaluated at every scrape")
     if failing := _failing(seen.evaluations, signal):
@@ -231,8 +231,8 @@ def _judge_pods(seen: Recovery) -> Judgement | None:
     by_pod: dict[str, list[Series]] = {pod: [] for pod in seen.rollout.pods}
     for series in seen.series:
         by_pod.get(series.pod, []).append(series)
-    doubts = [doubt for pod, found in by_pod.items() if (doubt := _judge_pod(pod, found, seen))]
-    return min(doubts, key=lambda doubt: doubt.verdict is not Verdict.FAILED, default=None)
+    objections = [objection for pod, found in by_pod.items() if (objection := _judge_pod(pod, found, seen))]
+    return min(objections, key=lambda objection: objection.verdict is not Verdict.FAILED, default=None)
 
 
 def _judge_pod(pod: str, found: list[Series], seen: Recovery) -> Judgement | None:

@@ -1,4 +1,4 @@
-"""What every guardian tool starts from: an incident, its alert, and the rule that the policy has for it."""
+"""What the guardian's tools share: the policy, the logs and the cluster, and access to incidents by them."""
 
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple
@@ -24,20 +24,22 @@ class IncidentRequest(Message, kw_only=True):
     incident_id: Annotated[Id, Meta(description="The incident that an alert opened.")]
 
 
-class Case(NamedTuple):
+class Incident(NamedTuple):
+    """An incident's alert, and what the policy calls healthy for it."""
+
     alert: Alert
     signal: Signal
 
 
 @dataclass(frozen=True)
-class Cases:
+class Context:
     policy: Policy
     log: Log
     witness: Witness
     cluster: Cluster
     clock: Clock
 
-    def open(self, incident_id: str) -> Case:
+    def incident(self, incident_id: str) -> Incident:
         alert = alert_of(self.log, incident_id)
         if alert is None:
             reason = f"no alert has opened an incident {incident_id}"
@@ -46,7 +48,7 @@ class Cases:
         if rule is None:
             reason = f"the policy no longer maps this alert to {alert.target}"
             raise Conflict("policy_changed", reason, next="stop, and tell the administrator")
-        return Case(alert, rule.healthy)
+        return Incident(alert, rule.healthy)
 
     def is_covered(self, incident_id: str) -> bool:
         alert = alert_of(self.log, incident_id)
@@ -56,22 +58,22 @@ class Cases:
         """The incident's rollbacks, oldest first."""
         return (await gather_trusted(self.witness, self.log, incident_id)).remedies
 
-    def keep(
+    def record(
         self,
         step: Step,
-        case: Case,
+        incident: Incident,
         run_id: str | None,
         finding: tuple[str, str],
         source: object,
         action_id: str | None = None,
     ) -> Evidence:
-        """`finding` is a reason and its detail."""
+        """Store a tool's evidence. `finding` is a reason and its detail."""
         return evidence.keep(
             self.log,
             Evidence(
                 tool_call_id=new_call_id(),
                 tool=step,
-                incident_id=case.alert.incident_id,
+                incident_id=incident.alert.incident_id,
                 run_id=run_id,
                 scenario_id=SCENARIO,
                 environment="lab",
