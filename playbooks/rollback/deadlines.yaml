@@ -3,7 +3,7 @@
   lab: rollback
   tasks:
     - import_tasks: ../tasks/rollback/policy.yaml
-      vars: {query: vector(0)}    # the rollouts here are stuck, so no Pod fails
+      vars: {query: vector(0)}    # always a breach, since a Pod that never starts has no samples
 
     - tags: earlier
       block:
@@ -40,9 +40,9 @@
           vars: {history: [bad]}
         - import_tasks: ../tasks/rollback/stuck.yaml
           vars: {revision: stuck}
-        - import_tasks: ../tasks/rollback/edit.yaml
-          vars: {spec: {template: {spec: {nodeName: lab-node, containers: [{name: payments, image: "payments:worse"}]}}}}
-        - import_tasks: ../tasks/rollback/rolled-out.yaml
+        - import_tasks: ../tasks/rollback/ship.yaml
+          vars: {revision: worse}
+        - import_tasks: ../tasks/rollback/failing.yaml
         - import_tasks: ../tasks/rollback/alert.yaml
         - import_tasks: ../tasks/rollback/propose.yaml
         - import_tasks: ../tasks/rollback/approve.yaml

@@ -44,15 +44,18 @@
         - import_tasks: ../tasks/rollback/outage.yaml
           vars: {history: [bad]}
         - import_tasks: ../tasks/rollback/alert.yaml
-        - import_tasks: ../tasks/rollback/ship.yaml
-          vars: {revision: good}
-        - name: Wait until the fix has been scraped
-          http: {service: prometheus, path: /api/v1/query, query: {query: "{{ series }} == 1"}}
-          until: pods[0] in response.text
-        - import_tasks: ../tasks/rollback/propose.yaml
-        - import_tasks: ../tasks/rollback/observe.yaml
-        - name: Nor is a fix that someone has just shipped
-          assert: {that: [action.status == 409, incident.stage_reason == "outage_in_window"]}
+        - loop: [unwatched, good]     # the first has no samples, as any Pod has until its first scrape
+          loop_control: {loop_var: revision}
+          block:
+            - import_tasks: ../tasks/rollback/ship.yaml
+            - name: Wait until the fix has been scraped
+              when: revision == "good"
+              http: {service: prometheus, path: /api/v1/query, query: {query: "{{ series }} == 1"}}
+              until: pods[0] in response.text
+            - import_tasks: ../tasks/rollback/propose.yaml
+            - import_tasks: ../tasks/rollback/observe.yaml
+            - name: Nor is a fix that someone has just shipped ({{ revision }})
+              assert: {that: [action.status == 409, incident.stage_reason == "outage_in_window"]}
 
     - tags: still-failing
       block:

@@ -49,6 +49,10 @@ class Signal(Message, kw_only=True, omit_defaults=True):
             self.at_most is None or value <= self.at_most
         )
 
+    def fails(self, value: float | None) -> bool:
+        """A value that is not a number neither passes nor fails."""
+        return value is not None and not self.passes(value)
+
     @property
     def window(self) -> float:
         if self.window_seconds is not None:

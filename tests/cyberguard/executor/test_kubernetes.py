@@ -1,8 +1,14 @@
 """What a Deployment proves about a patch. The playbooks make each of these happen on a real API server."""
 
+import asyncio
+from types import SimpleNamespace
+from unittest.mock import AsyncMock
+
 import msgspec
 import pytest
+from msgspec.structs import replace
 
+from cyberguard.executor.backends import kubernetes
 from cyberguard.executor.backends.base import Applied, Fenced, Refused, Unknown
 from cyberguard.executor.backends.kubernetes import (
     APPLIED,
@@ -12,7 +18,9 @@ from cyberguard.executor.backends.kubernetes import (
     outcome_of_refusal,
 )
 from cyberguard.kube import Deployment
-from cyberguard.protocol import Operation
+from cyberguard.protocol import Operation, ProposalRequest
+from tests.cyberguard.executor.test_revisions import BAD, GOOD, replica_set
+from tests.cyberguard.gateway.test_recovery import ACTION
 
 WANTED = {"spec": {"image": "good"}}
 OPERATION = Operation("op-1", "shop/payments", False, {"uid": "u1", "generation": 5, "template": WANTED})
@@ -62,3 +70,22 @@ def test_what_a_reading_proves(found, on_reading, after_a_refusal):
 )
 def test_what_a_200_proves(reply, outcome):
     assert type(outcome_of_acceptance(reply, OPERATION)) is outcome
+
+
+def test_a_proposal_without_caveats_still_matches_at_dispatch(monkeypatch):
+    cluster = SimpleNamespace(
+        name="lab",
+        origin="https://127.0.0.1:1",
+        identity="ca-1",
+        deployment=AsyncMock(return_value=deployment(5, template=BAD)),
+        replica_sets=AsyncMock(return_value=[replica_set(1, GOOD)]),
+    )
+    monkeypatch.setattr(kubernetes, "Cluster", lambda settings: cluster)
+
+    def binding_for(request):
+        return asyncio.run(kubernetes.KubernetesBackend(None).plan(request, iter(()))).binding
+
+    fields = {name: getattr(ACTION.proposal, name) for name in ProposalRequest.__struct_fields__}
+    binding = binding_for(ProposalRequest(**fields))
+    assert "kubectl apply" in "".join(binding.request.pop("caveats"))
+    assert binding_for(replace(ACTION.proposal, binding=binding)) == binding

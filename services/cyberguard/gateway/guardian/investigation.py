@@ -117,7 +117,7 @@ class Investigation:
         try:
             await self._read_metrics(snapshot)
             if deployment and await self._blames_replaced_pods(snapshot, deployment):
-                detail = "the query fails, but every present Pod passes: it may still include an earlier outage"
+                detail = "the query fails, but no present Pod does: it may still include an earlier outage"
                 snapshot.trouble = "outage_in_window", detail
         except Unusable as error:
             snapshot.trouble = error.reason, error.detail
@@ -129,14 +129,14 @@ class Investigation:
         if result is None or signal.passes(result.value) or not report.last_update_time:
             return False
         rollout = await read_rollout(self._context.cluster, Target.parse(snapshot.target), deployment)
-        passing = {each.pod for each in snapshot.pods if signal.passes(each.samples[-1].value)}
-        if rollout.progress in ("incomplete", "failed") or not rollout.pods or not passing >= set(rollout.pods):
+        newest = [each.samples[-1].value for each in snapshot.pods if each.pod in rollout.pods]
+        if rollout.progress == "incomplete" or not rollout.pods or any(map(signal.fails, newest)):
             return False
-        if rollout.progress == "terminating":
+        ended_at = report.last_update_time.timestamp()
+        if rollout.progress == "terminating" or result.at <= ended_at:
             return True
         # Old Pods are still scraped for their grace period after the controller has reported the end.
         grace = deployment.spec.template.get("spec", {}).get("terminationGracePeriodSeconds", 0)
-        ended_at = report.last_update_time.timestamp()
         window = await self._prometheus.outage_window(signal, rollout.pods, ended_at, result.at)
         return window > 0 and result.at <= ended_at + grace + window
 

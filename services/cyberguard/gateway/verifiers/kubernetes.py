@@ -141,7 +141,7 @@ class KubernetesVerifier:
         if _judge_pods(seen):
             return
         seen.evaluations = [await self._prometheus.evaluate(signal, at) for at in _scrape_rounds(seen)]
-        if failing := _failing(seen.evaluations, signal):
+        if failing := _newest_failing(seen.evaluations, signal):
             seen.query_window_seconds = await self._prometheus.outage_window(
                 signal, seen.rollout.pods, seen.rollout_seen_at, failing.at
             )
@@ -220,7 +220,7 @@ def _judge_samples(seen: Recovery) -> Judgement:
         return objection
     if sum(each.value is not None for each in seen.evaluations) < signal.samples:
         return inconclusive("too_few_samples", "the query was not evaluated at every scrape")
-    if failing := _failing(seen.evaluations, signal):
+    if failing := _newest_failing(seen.evaluations, signal):
         return _judge_failure("the query gives", failing, seen.query_window_seconds, seen)
     passed = f"{signal.samples} new samples in a row are {signal.threshold}"
     return Judgement(Verdict.VERIFIED, "recovered", f"{seen.target} is rolled out, and {passed}")
@@ -242,7 +242,7 @@ def _judge_pod(pod: str, found: list[Series], seen: Recovery) -> Judgement | Non
         return inconclusive(reason, f"the Pod {pod} must have one series, and has {len(found)}")
     new = [sample for sample in found[0].samples if sample.at > seen.counts_from]
     last = new[-signal.samples :]
-    if failing := _failing(new, signal):
+    if failing := _newest_failing(new, signal):
         judgement = _judge_failure(f"the Pod {pod} has", failing, seen.series_window_seconds, seen)
         if judgement.verdict is Verdict.FAILED or failing in last:
             return judgement
@@ -262,9 +262,8 @@ def _judge_failure(subject: str, sample: Sample, window: float, seen: Recovery) 
     return inconclusive("outage_in_window", f"{finding}; it may include the outage for {left:.0f} s more")
 
 
-def _failing(samples: list[Sample], signal: Signal) -> Sample | None:
-    """The newest sample that is a number, and not a healthy one."""
-    return next((s for s in reversed(samples) if s.value is not None and not signal.passes(s.value)), None)
+def _newest_failing(samples: list[Sample], signal: Signal) -> Sample | None:
+    return next((sample for sample in reversed(samples) if signal.fails(sample.value)), None)
 
 
 def _scrape_rounds(seen: Recovery) -> list[float]:
