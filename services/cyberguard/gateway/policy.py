@@ -13,9 +13,10 @@ from msgspec import Meta, field
 from cyberguard.errors import Refusal
 from cyberguard.gateway import promql
 from cyberguard.kube import Target
-from cyberguard.protocol import Message, Name, Prose
+from cyberguard.protocol import Message, Name
 
 Age = Annotated[float, Meta(gt=0, le=3600)]
+Expression = Annotated[str, Meta(max_length=4000)]
 
 _SELECTOR = re.compile(r"""\s*([A-Za-z_:][\w:]*)?\s*(\{([^{}"']|"([^"\\]|\\.)*"|'([^'\\]|\\.)*')*\})?\s*""")
 
@@ -23,9 +24,9 @@ _SELECTOR = re.compile(r"""\s*([A-Za-z_:][\w:]*)?\s*(\{([^{}"']|"([^"\\]|\\.)*"|
 class Signal(Message, kw_only=True, omit_defaults=True):
     """The metric that says whether a Deployment is healthy."""
 
-    query: Prose
+    query: Expression
     """A PromQL expression that gives one number for the whole Deployment."""
-    series: Prose
+    series: Expression
     """A selector for that number by Pod. Only a bare selector shows when its samples were scraped."""
     at_least: float | None = None
     at_most: float | None = None
@@ -36,6 +37,9 @@ class Signal(Message, kw_only=True, omit_defaults=True):
     """How far back `query` and `series` look, if their text does not show it."""
 
     def __post_init__(self) -> None:
+        for name in ("query", "series"):
+            if not getattr(self, name).strip():
+                raise ValueError(f"`{name}` is empty")
         given = [bound for bound in (self.at_least, self.at_most) if bound is not None]
         if len(given) != 1 or not math.isfinite(given[0]):
             raise ValueError("Expected either `at_least` or `at_most`, as a finite number")

@@ -62,6 +62,8 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
     [
         (POLICY.replace("at_least", "atleast"), "unknown field `atleast` - at `$.rules[0].healthy`"),
         (POLICY.replace("at_least = 0.95", ""), "either `at_least` or `at_most`"),
+        (re.sub("query = .*", "query = ' '", POLICY), "`query` is empty - at `$.rules[0].healthy`"),
+        (POLICY + "window_seconds = -1", "`$.rules[0].healthy.window_seconds`"),
         (POLICY + "at_most = 1", "either `at_least` or `at_most`"),
         (POLICY.replace("0.95", "nan"), "finite"),
         (POLICY.replace("0.95", '"95%"'), "`$.rules[0].healthy.at_least`"),
