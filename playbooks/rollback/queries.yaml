@@ -28,7 +28,7 @@
           vars: {history: [unwatched, good, bad]}
         - import_tasks: ../tasks/rollback/roll-back.yaml
         - import_tasks: ../tasks/rollback/keep-verifying.yaml
-          vars: {reasons: [outage_in_window, metric_failing]}
+          vars: {reasons: [outage_in_window]}
         - import_tasks: ../tasks/rollback/propose.yaml
         - name: Within a five-minute window there is no verdict, and the good revision is not rolled back in turn
           assert:
@@ -57,6 +57,24 @@
             - name: Nor is a fix that someone has just shipped ({{ revision }})
               assert: {that: [action.status == 409, incident.stage_reason == "outage_in_window"]}
 
+    - tags: surviving-pod
+      block:
+        - import_tasks: ../tasks/rollback/policy.yaml
+          vars: {query: "avg(avg_over_time({{ series }}[5m]))"}
+        - import_tasks: ../tasks/rollback/start-over.yaml
+        - import_tasks: ../tasks/rollback/outage.yaml
+          vars: {history: [bad]}
+        - import_tasks: ../tasks/rollback/stuck.yaml
+          vars: {revision: stuck}
+        - import_tasks: ../tasks/rollback/alert.yaml
+        - import_tasks: ../tasks/rollback/propose.yaml
+        - import_tasks: ../tasks/rollback/approve.yaml
+        - import_tasks: ../tasks/rollback/roll-back.yaml
+        - import_tasks: ../tasks/rollback/keep-verifying.yaml
+          vars: {reasons: [outage_in_window]}
+        - name: A Pod that ran through the outage gets the same window for its own series
+          assert: {that: [recovery.json.decision == "inconclusive", "pods[0] in recovery.json.detail"]}
+
     - tags: still-failing
       block:
         - import_tasks: ../tasks/rollback/policy.yaml
@@ -79,6 +97,6 @@
           vars: {history: [good, lingering]}
         - import_tasks: ../tasks/rollback/roll-back.yaml
         - import_tasks: ../tasks/rollback/keep-verifying.yaml
-          vars: {reasons: [outage_in_window, metric_failing]}
+          vars: {reasons: [outage_in_window]}
         - name: The last sample of a Pod that is gone is no verdict
           assert: {that: recovery.json.decision == "inconclusive"}

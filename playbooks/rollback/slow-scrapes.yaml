@@ -1,5 +1,5 @@
 # Three scrapes take longer than a client will wait for one call. With `-e scrape_interval=1m -e calls=200`, this
-# runs on Prometheus's defaults, and takes about eight minutes.
+# runs on Prometheus's defaults, and takes about seven minutes.
 - name: Short calls reach a verdict, because each carries on from the last
   lab: rollback
   vars:
@@ -40,4 +40,5 @@
       assert:
         that:
           - recovery.json.decision == "recovered"
+          - recovery.json.evidence.source.series_window_seconds == 360
           - exchanges("client->gateway", method="POST") | rejectattr("status", "eq", 200) == []

@@ -130,7 +130,8 @@ class Investigation:
             return False
         rollout = await read_rollout(self._context.cluster, Target.parse(snapshot.target), deployment)
         newest = [each.samples[-1].value for each in snapshot.pods if each.pod in rollout.pods]
-        if rollout.progress == "incomplete" or not rollout.pods or any(map(signal.fails, newest)):
+        is_replaced = rollout.progress in ("complete", "terminating") and rollout.pods
+        if not is_replaced or any(map(signal.fails, newest)):
             return False
         ended_at = report.last_update_time.timestamp()
         if rollout.progress == "terminating" or result.at <= ended_at:
