@@ -111,13 +111,15 @@ def same(one: str, other: str) -> bool:
     return hmac.compare_digest(one.encode(), other.encode())
 
 
-def verify(key: Key, entries: Iterable[Entry], known: Iterable[Position] = ()) -> Position:
-    """Check a whole chain in one pass and constant memory, and return where it ends."""
+def verify(
+    key: Key, entries: Iterable[Entry], known: Iterable[Position] = (), start: Position = GENESIS
+) -> Position:
+    """Check a chain, or its part after `start`, in one pass and constant memory. Return where it ends."""
     landmarks: dict[int, str] = {}
     for position in known:
         if landmarks.setdefault(*position) != position.head:
             raise ChainForked(position.length)
-    length, head = GENESIS
+    length, head = start
     for sequence, mac, body in entries:
         length += 1
         if sequence != length:

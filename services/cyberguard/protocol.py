@@ -17,7 +17,9 @@ PageSize = Annotated[int, Meta(ge=1, le=500)]
 Json = dict[str, Any]
 
 
-class Message(Struct, forbid_unknown_fields=True):
+class Message(Struct, forbid_unknown_fields=True, gc=False):
+    # No message is in a cycle. Without `gc=False`, collections stall a service that reads a large incident.
+
     def digest(self) -> str:
         return chain.digest(to_builtins(self))
 
@@ -231,6 +233,11 @@ class AuditQuery(Message):
 class SnapshotQuery(AuditQuery):
     run_id: Id | None = None
     action_id: Id | None = None
+    limit: PageSize | None = None
+    """At most this many actions, and fewer if they are large. Without it, all come in one reply."""
+    after: Count = 0
+    through: Count | None = None
+    """Leave out the records after this one, so that every page shows the same moment."""
 
 
 class IncidentsQuery(AuditQuery):
@@ -255,6 +262,7 @@ class Attested(Message):
 class Snapshot(Attested):
     events: list[LedgerEntry]
     actions: list[Action]
+    next_after: int | None = None
 
 
 class LedgerIncidents(Attested):

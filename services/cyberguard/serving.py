@@ -18,9 +18,9 @@ import tornado.platform.asyncio  # noqa: F401
 from tornado.httpserver import HTTPServer
 
 from cyberguard.errors import Refusal
-from cyberguard.settings import Settings
+from cyberguard.settings import PREFIX, Settings
 from cyberguard.store import FolderInUse
-from cyberguard.web.handler import MAX_DRAINED, application
+from cyberguard.web.handler import MAX_DRAINED, WRITE_TIMEOUT, application
 from cyberguard.web.routes import Route
 
 _IDLE_SECONDS = 60
@@ -39,12 +39,16 @@ def service(name: str, *, port: int, secrets: Collection[str]) -> Callable[[Buil
             "--secrets",
             "secrets_file",
             type=click.Path(exists=True, dir_okay=False, path_type=Path),
-            help="A file from `cyberguard init-secrets`; only this service's own secrets are read.",
+            help="A file of CYBERGUARD_NAME=value lines. Its settings are read, and this service's secrets.",
         )
         @wraps(build)
         def command(host: str, port: int, secrets_file: Path | None, **options: object) -> None:
+            settings = Settings(os.environ, secrets, secrets_file)
+            for overridden in settings.overridden:
+                click.echo(f"{PREFIX}{overridden} in the environment outranks that in {secrets_file}", err=True)
+            write_timeout = settings.seconds("WRITE_TIMEOUT_SECONDS", WRITE_TIMEOUT)
             try:
-                asyncio.run(_serve(build(Settings(os.environ, secrets, secrets_file), **options), host, port))
+                asyncio.run(_serve(build(settings, **options), host, port, write_timeout))
             except (FolderInUse, OSError, Refusal, sqlite3.Error) as error:
                 raise click.ClickException(f"cannot start: {error}") from None
 
@@ -53,9 +57,11 @@ def service(name: str, *, port: int, secrets: Collection[str]) -> Callable[[Buil
     return decorate
 
 
-async def _serve(routes: Coroutine[Any, Any, Sequence[Route]], host: str, port: int) -> None:
+async def _serve(
+    routes: Coroutine[Any, Any, Sequence[Route]], host: str, port: int, write_timeout: float
+) -> None:
     server = HTTPServer(
-        application(await routes),
+        application(await routes, write_timeout),
         max_body_size=MAX_DRAINED,
         idle_connection_timeout=_IDLE_SECONDS,
         body_timeout=_IDLE_SECONDS,

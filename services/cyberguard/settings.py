@@ -1,7 +1,8 @@
-"""A service's settings: environment variables with the prefix `CYBERGUARD_`."""
+"""Settings and secrets: variables with the prefix `CYBERGUARD_`, from the environment or else a file."""
 
 import re
 from collections.abc import Collection, Mapping
+from difflib import get_close_matches
 from pathlib import Path
 from typing import TypeVar
 
@@ -27,7 +28,27 @@ SECRETS = (
     "BRIDGE_TOKEN",
 )
 
-_ASSIGNMENT = re.compile(r"""^[ \t]*(?:export +)?(\w+)[ \t]*=[ \t]*(['"]?)(.*?)\2(?:[ \t]+#.*|[ \t]*)$""", re.M)
+SETTINGS = (
+    "ALLOWLIST",
+    "APPROVAL_TTL_SECONDS",
+    "AUDIT_VERIFY_URL",
+    "BACKEND_TIMEOUT_SECONDS",
+    "DATA_DIR",
+    "EXECUTION_MODE",
+    "EXECUTOR_URL",
+    "GATEWAY_URL",
+    "KUBECONFIG",
+    "KUBE_CONTEXT",
+    "LAB_URL",
+    "POLICY",
+    "PROMETHEUS_URL",
+    "REMINDER_SECONDS",
+    "TIMEOUT_SECONDS",
+    "WRITE_TIMEOUT_SECONDS",
+)
+"""Every setting that is no secret. One file may serve several commands, so each accepts them all."""
+
+_ASSIGNMENT = re.compile(r"""(?:export\s+)?(\w+)\s*=(?:\s+#.*|\s*(['"]?)(.*?)\2(?:\s+#.*)?)""")
 _YEAR = 365 * 24 * 3600
 
 T = TypeVar("T")
@@ -40,12 +61,24 @@ class BadSetting(click.ClickException):
         super().__init__(f"{PREFIX}{name} {problem}")
 
 
+class BadFile(click.ClickException):
+    exit_code = 2
+
+
 class Settings:
     """What one service may know. It refuses to start with a secret that belongs to another role."""
 
     def __init__(self, environ: Mapping[str, str], own: Collection[str], secrets_file: Path | None) -> None:
-        self._given = _unprefixed(environ)
+        from_environ = {
+            name.removeprefix(PREFIX): value
+            for name, value in environ.items()
+            if value and name.startswith(PREFIX)
+        }
         self._filed = read_secrets_file(secrets_file) if secrets_file else {}
+        filed = {name: value for name, value in self._filed.items() if name in SETTINGS}
+        self._given = filed | from_environ
+        self.overridden = [name for name, value in filed.items() if self._given[name] != value]
+        """The file's settings to which the environment gives another value."""
         self._seen: dict[str, str] = {}
         for name in SECRETS:
             if name in self._given and name not in own:
@@ -54,7 +87,11 @@ class Settings:
                 )
 
     def __contains__(self, name: str) -> bool:
+        """A secret counts only if it is in the environment, because a shared file has every role's."""
         return name in self._given
+
+    def has_secret(self, name: str) -> bool:
+        return name in self._given or name in self._filed
 
     def secret(self, name: str) -> str:
         value = self._given.get(name) or self._filed.get(name)
@@ -69,6 +106,7 @@ class Settings:
         return value
 
     def get(self, name: str, kind: type[T], default: T | None = None) -> T:
+        assert name in SETTINGS, f"{name} must be listed in SETTINGS, or a file could not set it"
         if name not in self._given:
             if default is None:
                 raise BadSetting(name, "is not set")
@@ -83,23 +121,48 @@ class Settings:
             raise BadSetting(name, "must be more than 0 seconds, and at most a year")
         return value
 
-    def origin(self, name: str, *, may_end_in: str = "") -> Origin:
+    def origin(self, name: str, default: str | None = None, *, may_end_in: str = "") -> Origin:
         try:
-            return loopback_origin(self.get(name, str).removesuffix(may_end_in))
+            return loopback_origin(self.get(name, str, default).removesuffix(may_end_in))
         except NotLoopback as error:
             raise BadSetting(name, f"is refused: {error}") from None
 
 
 def read_secrets_file(path: Path) -> dict[str, str]:
-    """Read `CYBERGUARD_NAME=value` lines, as `init-secrets` writes them or a shell would take them."""
-    return _unprefixed(
-        {line[1]: line[3] for line in _ASSIGNMENT.finditer(path.read_text("utf-8-sig", "replace"))}
-    )
+    """Read `CYBERGUARD_NAME=value` lines, as `init-secrets` writes them or a shell would take them.
+
+    A line that could be meant for us is used or refused, never skipped. No message repeats a value.
+    """
+    found: dict[str, str] = {}
+    for number, line in enumerate(path.read_text("utf-8-sig", "replace").split("\n"), start=1):
+        try:
+            if assignment := _assignment(line.strip()):
+                name, value = assignment
+                if name in SETTINGS and found.get(name, value) != value:
+                    raise ValueError(f"{PREFIX}{name} was set to something else on an earlier line")
+                found[name] = value
+        except ValueError as error:
+            raise BadFile(f"{path}, line {number}: {error}") from None
+    return {name: value for name, value in found.items() if value}
 
 
-def _unprefixed(variables: Mapping[str, str]) -> dict[str, str]:
-    return {
-        name.removeprefix(PREFIX): value
-        for name, value in variables.items()
-        if value and name.startswith(PREFIX)
-    }
+def _assignment(line: str) -> tuple[str, str] | None:
+    """A line's name and value. There is none in a comment, or in another program's variable."""
+    if not line or line.startswith("#"):
+        return None
+    match = _ASSIGNMENT.fullmatch(line)
+    if "\N{REPLACEMENT CHARACTER}" in (match[3] or "" if match else line) or "\0" in line:
+        raise ValueError("it is not in UTF-8")
+    if not match:
+        raise ValueError(f"it is neither {PREFIX}NAME=value nor a comment")
+    variable, value, known = match[1], match[3] or "", (*SETTINGS, *SECRETS)
+    name = variable.upper().removeprefix(PREFIX)
+    if variable == PREFIX + name and name in known:
+        return name, value
+    meant = get_close_matches(name, known, n=1)
+    is_for_us = get_close_matches(variable.upper()[: len(PREFIX)], [PREFIX], cutoff=0.8)
+    if is_for_us or (name in known and variable != "KUBECONFIG"):  # that one is kubectl's
+        raise ValueError(
+            f"{variable} is not a setting" + (f"; did you mean {PREFIX}{meant[0]}?" if meant else "")
+        )
+    return None

@@ -7,7 +7,17 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-NAMES = ("checks", "workflow", "history", "verification", "exploration", "intake", "commands", "memory")
+NAMES = (
+    "checks",
+    "workflow",
+    "history",
+    "waiting",
+    "verification",
+    "exploration",
+    "intake",
+    "commands",
+    "memory",
+)
 
 chosen = sys.argv[1:] or NAMES
 if unknown := set(chosen) - set(NAMES):

@@ -15,10 +15,14 @@ _BATCH = 2500
 _PLAN = Plan(Binding("identity", "real", "http://127.0.0.1:8101", f"env-{0:032}", {"operation": "disable"}))
 
 
-def action_events(n):
-    """The four records of one executed action, in an incident of its own."""
+def action_events(n, incident_id=None):
+    """The four records of one executed action, by default in an incident of its own."""
     now, action = datetime.now(UTC), None
-    request = PROPOSAL | {"incident_id": f"OLD-{n}", "idempotency_key": f"old-{n}", "target": f"old-{n}"}
+    request = PROPOSAL | {
+        "incident_id": incident_id or f"OLD-{n}",
+        "idempotency_key": f"old-{n}",
+        "target": f"old-{n}",
+    }
     events = [lifecycle.propose(ProposalRequest(**request), f"act-{chain.digest(n)[:32]}", _PLAN.binding, now)]
     for decide in (
         lambda a: lifecycle.approve(a, ApprovalRequest(a.proposal_sha256, "operator"), timedelta(1), now),
@@ -47,14 +51,14 @@ def observation(proposal):
     )
 
 
-def seed(folder, records):
+def seed(folder, records, incident_id=None):
     """As many records in the executor's ledger, and again in the gateway's log."""
     with (
         closing(Ledger(folder / "executor", chain.Key(SECRET["AUDIT_HMAC_KEY"])).log) as ledger,
         closing(open_log(folder / "gateway", chain.Key(SECRET["EVIDENCE_HMAC_KEY"]))) as log,
     ):
         for start in range(0, records // 4, _BATCH):
-            actions = [action_events(n) for n in range(start, min(start + _BATCH, records // 4))]
+            actions = [action_events(n, incident_id) for n in range(start, min(start + _BATCH, records // 4))]
             read_up_to = ledger.append(*(event for events in actions for event in events))[-1].sequence
             log.append(
                 *(

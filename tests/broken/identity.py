@@ -142,8 +142,8 @@ def ignores_which_attempt_is_meant():
 @variant("executor", caught_by="identity/lost-tail")
 def ignores_the_sealed_head():
     @wrap(chain, "verify")
-    def verify(original, key, entries, known):
-        return original(key, entries)
+    def verify(original, key, entries, known, start):
+        return original(key, entries, (), start)
 
 
 @variant("executor", caught_by="identity/tampered-ledger")

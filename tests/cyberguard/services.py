@@ -47,9 +47,14 @@ class Services(ExitStack):
         self.callback(ports.release)
         self.port = {name: ports.reserve() for name in TOKENS}
         self.url = {name: f"http://127.0.0.1:{port}" for name, port in self.port.items()}
-        self.http = self.enter_context(requests.Session())
-        self.http.trust_env = False
+        self.http = self.enter_context(self.session())
         self.processes = {}
+
+    @staticmethod
+    def session():
+        session = requests.Session()
+        session.trust_env = False
+        return session
 
     def settings(self, name):
         return {
@@ -92,7 +97,7 @@ class Services(ExitStack):
             "Authorization": f"Bearer {SECRET[token or TOKENS[service]]}",
             "X-Approval-Secret": SECRET["APPROVAL_SECRET"],
         } | options.pop("headers", {})
-        return self.http.request(method, self.url[service] + path, headers=headers, timeout=30, **options)
+        return self.http.request(method, self.url[service] + path, headers=headers, **{"timeout": 30} | options)
 
     def approved(self, **changes):
         action = self.call("executor", "POST", "/actions/propose", json=PROPOSAL | changes).json()

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from cyberguard import init_secrets
 from cyberguard.cli import main
 from cyberguard.settings import SECRETS, read_secrets_file
-from tests.cyberguard.services import SECRET
+from tests.cyberguard.services import PROPOSAL, SECRET
 
 REFUSED = {
     "short secret": ("executor", {"APPROVAL_SECRET": "x" * 31}, "APPROVAL_SECRET must have 32 characters"),
@@ -85,9 +85,64 @@ def test_init_secrets_refuses_on_windows_before_writing(tmp_path, monkeypatch):
         "# the gateway\n\n  CYBERGUARD_API_TOKEN = abc  \n",
         "export CYBERGUARD_API_TOKEN=abc\n",
         'CYBERGUARD_API_TOKEN="abc"\n',
+        "TZ=UTC\nKUBECONFIG=/etc/kube\nCYBERGUARD_ALLOWLIST= # none yet\nCYBERGUARD_API_TOKEN=abc",
     ],
 )
 def test_a_secrets_file_is_read_as_people_save_it(tmp_path, saved):
     (tmp_path / "secrets.env").write_bytes(saved.encode())
 
     assert read_secrets_file(tmp_path / "secrets.env") == {"API_TOKEN": "abc"}
+
+
+def add_to_file(services, *lines):
+    with services.secrets_file.open("a") as file:
+        file.writelines(f"{line}\n" for line in lines)
+
+
+def proposing(services, target):
+    reply = services.call("executor", "POST", "/actions/propose", json=PROPOSAL | {"target": target})
+    return reply.json().get("error")
+
+
+def test_an_allowlist_in_the_file_is_enforced(services):
+    add_to_file(services, "CYBERGUARD_EXECUTION_MODE=lab", "CYBERGUARD_ALLOWLIST=disable_account:user-1")
+    services.start("identity", "executor", EXECUTION_MODE="")
+
+    assert [proposing(services, target) for target in ("compromised-lab", "user-1")] == [
+        "not_allowlisted",
+        None,
+    ]
+
+
+def test_the_environment_outranks_the_file_and_the_log_says_so(services):
+    add_to_file(services, "CYBERGUARD_ALLOWLIST=disable_account:user-1")
+    services.start("identity", "executor", ALLOWLIST="disable_account:user-2")
+
+    assert proposing(services, "user-1") == "not_allowlisted"
+    assert "CYBERGUARD_ALLOWLIST in the environment outranks that in" in services.log("executor")
+
+
+UNUSABLE = {
+    "misspelt": (b"CYBERGUARD_ALLOW_LIST=hidden", "did you mean CYBERGUARD_ALLOWLIST?"),
+    "misspelt prefix": (b"CYBERGAURD_ALLOWLIST=hidden", "did you mean CYBERGUARD_ALLOWLIST?"),
+    "no prefix": (b"ALLOWLIST=hidden", "did you mean CYBERGUARD_ALLOWLIST?"),
+    "lower case": (b"cyberguard_allowlist=hidden", "did you mean CYBERGUARD_ALLOWLIST?"),
+    "unknown": (b"CYBERGUARD_COLOUR=hidden", "CYBERGUARD_COLOUR is not a setting"),
+    "YAML": (b"CYBERGUARD_ALLOWLIST: hidden", "neither CYBERGUARD_NAME=value nor a comment"),
+    "a wrapped value": (b"  disable_account:hidden", "neither CYBERGUARD_NAME=value nor a comment"),
+    "set twice": (b"CYBERGUARD_DATA_DIR=hidden", "on an earlier line"),
+    "Latin-1": (b"CYBERGUARD_POLICY=hidden\xe9", "not in UTF-8"),
+    "UTF-16": ("CYBERGUARD_POLICY=hidden".encode("utf-16"), "not in UTF-8"),
+}
+
+
+@pytest.mark.parametrize(("line", "words"), UNUSABLE.values(), ids=UNUSABLE)
+def test_a_line_that_cannot_be_used_is_refused_without_its_value(tmp_path, line, words):
+    (tmp_path / "secrets.env").write_bytes(b"CYBERGUARD_DATA_DIR=data\n" + line)
+
+    result = CliRunner().invoke(main, ["executor", "--secrets", str(tmp_path / "secrets.env")])
+
+    assert result.exit_code == 2
+    assert "secrets.env, line 2: " in result.output
+    assert words in result.output
+    assert "hidden" not in result.output

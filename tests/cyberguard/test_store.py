@@ -1,3 +1,4 @@
+import asyncio
 import resource
 import shutil
 import sqlite3
@@ -8,6 +9,7 @@ import pytest
 
 from cyberguard import chain
 from cyberguard.errors import Unavailable
+from cyberguard.identity.accounts import Accounts
 from cyberguard.store import ChainedLog, Filing, FolderInUse, LogInvalid, Subject
 
 KEY = chain.Key("k" * 32)
@@ -100,6 +102,8 @@ def test_damage_refuses_reads_and_writes(log, reopen, folder, damage, words, res
         log.append(Note("a"))
     with pytest.raises(LogInvalid, match=words):
         log.find("a")
+    with pytest.raises(LogInvalid, match=words):
+        asyncio.run(log.audit())
 
 
 def test_a_byte_edit_that_sqlite_cannot_see_is_caught_when_the_record_is_read(log, reopen, folder):
@@ -113,6 +117,43 @@ def test_a_byte_edit_that_sqlite_cannot_see_is_caught_when_the_record_is_read(lo
         log.find("a")
     with pytest.raises(LogInvalid, match="record 3"):
         log.append(Note("b"))
+
+
+def test_an_audit_finds_such_an_edit_and_its_repair(log, reopen, folder):
+    log = reopen()
+    intact = (folder / "notes.db").read_bytes()
+    (folder / "notes.db").write_bytes(intact.replace(b"third", b"THIRD"))
+
+    with pytest.raises(LogInvalid, match="record 3"):
+        asyncio.run(log.audit())
+    with pytest.raises(LogInvalid, match="record 3"):
+        log.append(Note("b"))
+
+    (folder / "notes.db").write_bytes(intact)
+    assert asyncio.run(log.audit()).length == 3
+    assert log.append(Note("b"))[0].sequence == 4
+
+
+def test_an_audit_finds_an_edit_behind_it_that_is_made_while_it_runs(log, folder):
+    log.append(*[Note("many")] * 20_000)
+
+    async def edit_during_an_audit():
+        auditing = asyncio.create_task(log.audit())
+        await asyncio.sleep(0)
+        assert not auditing.done()
+        sql(folder, "UPDATE records SET body = '{}' WHERE sequence = 1")
+        await auditing
+
+    with pytest.raises(LogInvalid, match="record 1 "):
+        asyncio.run(edit_during_an_audit())
+
+
+def test_every_commit_asks_the_drive_to_flush_its_cache(log, tmp_path):
+    for db in (log._connection, Accounts(tmp_path / "accounts.db", [])._db):
+        assert [db.execute(f"PRAGMA {name}").fetchone() for name in ("synchronous", "fullfsync")] == [
+            (2,),
+            (1,),
+        ]
 
 
 def test_another_key_opens_nothing(log, reopen):

@@ -8,6 +8,7 @@ from functools import partial
 from cyberguard.executor.audit import Audit
 from cyberguard.executor.ledger import Ledger
 from cyberguard.executor.service import Executor
+from cyberguard.pacing import paced
 from cyberguard.protocol import (
     ApprovalRequest,
     Count,
@@ -79,7 +80,7 @@ class Api:
             "action", state=query.status, before=query.before, limit=query.limit
         )
         return {
-            "actions": [self.executor.show(listed.key) for listed in page],
+            "actions": [self.executor.show(listed.key) async for listed in paced(page)],
             "next_before": page[-1].first if len(page) == query.limit else None,
         }
 
@@ -110,7 +111,7 @@ class Api:
         return await self.executor.rollback(call.id("action_id"), call.body(Intervention))
 
     async def verify(self, _: Call) -> object:
-        return self.audit.verify()
+        return await self.audit.verify()
 
     async def records(self, _: Call) -> object:
         return Reply(self.ledger.log.history())
@@ -119,7 +120,7 @@ class Api:
         return self.audit.incidents(call.query(IncidentsQuery))
 
     async def snapshot(self, call: Call) -> object:
-        return self.audit.snapshot(call.id("incident_id"), call.query(SnapshotQuery))
+        return await self.audit.snapshot(call.id("incident_id"), call.query(SnapshotQuery))
 
     async def reset_witness(self, call: Call) -> object:
         return self.audit.reset_witness(call.body(WitnessResetRequest))

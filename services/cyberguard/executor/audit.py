@@ -1,23 +1,29 @@
 """What the executor tells a reader of its ledger."""
 
+from collections.abc import Iterator
+
+from msgspec import Raw, json
 from msgspec.structs import asdict
 
 from cyberguard.clock import Clock
 from cyberguard.errors import Conflict
 from cyberguard.executor.ledger import Ledger, fold
+from cyberguard.pacing import paced
 from cyberguard.protocol import (
     Attestation,
     AuditQuery,
     IncidentsQuery,
+    Json,
+    LedgerEntry,
     LedgerIncidents,
-    Snapshot,
     SnapshotQuery,
     WitnessReset,
     WitnessResetRequest,
 )
 from cyberguard.store import LogInvalid
 
-_INCIDENTS_PER_REPLY = 5000
+_INCIDENTS_PER_REPLY = 500
+_PAGE_BYTES = 512 * 1024
 
 
 class Audit:
@@ -25,27 +31,29 @@ class Audit:
         self._ledger = ledger
         self._clock = clock
 
-    def verify(self) -> dict[str, object]:
+    async def verify(self) -> Json:
         try:
-            return {"valid": True, **self._ledger.log.validate()._asdict()}
+            return {"valid": True, **(await self._ledger.log.audit())._asdict()}
         except LogInvalid as invalid:
             return {"valid": False, "reason": invalid.reason}
 
-    def snapshot(self, incident_id: str, query: SnapshotQuery) -> Snapshot:
+    async def snapshot(self, incident_id: str, query: SnapshotQuery) -> Json:
+        """The fields of a `Snapshot`. Records that are added while it is read are left out."""
         attestation = self._attest(query)
-        ids = [query.action_id] if query.action_id else self._ledger.action_ids(incident_id, query.run_id)
-        histories = [
-            entries
-            for entries in map(self._ledger.entries, ids)
-            if entries
-            and entries[0].record.incident_id == incident_id
-            and query.run_id in (None, entries[0].record.run_id)
-        ]
-        return Snapshot(
-            attestation,
-            events=sorted((entry for entries in histories for entry in entries), key=lambda e: e.sequence),
-            actions=list(filter(None, map(fold, histories))),
-        )
+        await self._ledger.synced()
+        through = attestation.length if query.through is None else min(query.through, attestation.length)
+        events: dict[int, Raw] = {}
+        actions: list[Raw] = []
+        size, more = 0, {}
+        async for entries in paced(self._histories(incident_id, query, through)):
+            encoded = {entry.sequence: Raw(json.encode(entry)) for entry in entries}
+            events |= encoded
+            actions.append(Raw(json.encode(fold(entries))))
+            size += sum(map(len, encoded.values()))
+            if query.limit and (len(actions) == query.limit or size >= _PAGE_BYTES):
+                more = {"next_after": entries[0].sequence}
+                break
+        return {"ledger": attestation, "events": map(events.get, sorted(events)), "actions": actions, **more}
 
     def incidents(self, query: IncidentsQuery) -> LedgerIncidents:
         attestation = self._attest(query)
@@ -65,6 +73,17 @@ class Audit:
         reset = WitnessReset(**asdict(request), at=self._clock.now())
         self._ledger.log.append(reset)
         return reset
+
+    def _histories(self, incident_id: str, query: SnapshotQuery, through: int) -> Iterator[list[LedgerEntry]]:
+        """The records of each action that the query selects."""
+        named = [query.action_id] if query.action_id else None
+        for action_id in named or self._ledger.action_ids(incident_id, query.run_id, query.after):
+            entries = [entry for entry in self._ledger.entries(action_id) if entry.sequence <= through]
+            if not entries or entries[0].sequence <= query.after:
+                return
+            proposed = entries[0].record
+            if proposed.incident_id == incident_id and query.run_id in (None, proposed.run_id):
+                yield entries
 
     def _attest(self, query: AuditQuery) -> Attestation:
         length, head = self._ledger.log.current()

@@ -76,9 +76,10 @@ class Ledger:
         """The action of each attempt on a target, newest first. Only the first can still hold the target."""
         return self._actions(f"target {target}")
 
-    def action_ids(self, incident_id: str, run_id: str | None) -> list[str]:
+    def action_ids(self, incident_id: str, run_id: str | None, after: int) -> Iterator[str]:
+        """The actions of an incident or run that were proposed after a record, oldest first."""
         tag = f"run {incident_id} {run_id}" if run_id else f"incident {incident_id}"
-        return [stored.record.action_id for stored in self._events(self.log.find(tag))]
+        return (stored.record.action_id for stored in self._events(self.log.scan(tag, after)))
 
     def in_status(self, status: Status) -> Iterator[Action]:
         return (self.action(listed.key) for listed in self.log.catalog.newest("action", state=status))

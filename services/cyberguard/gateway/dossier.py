@@ -1,6 +1,7 @@
 """Everything known about an incident or one of its runs, from the ledger and the gateway's own log."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
@@ -12,6 +13,7 @@ from cyberguard.gateway import evidence
 from cyberguard.gateway.evidence import Standing
 from cyberguard.gateway.records import Alert, Conclusion, Evidence, Log, alert_of, conclusions_of
 from cyberguard.gateway.witness import AuditTrouble, Witness
+from cyberguard.pacing import paced
 from cyberguard.protocol import Action, LedgerEntry, Message
 from cyberguard.store import LogInvalid, Stored
 
@@ -47,9 +49,9 @@ class Dossier(Message, omit_defaults=True):
     events: list[LedgerEntry]
     actions: list[JudgedAction]
     alert: Alert | None = None
-    """It belongs to the whole incident, so a run has none."""
+    """The alert belongs to the whole incident, so a run has none."""
     conclusions: list[Conclusion] = field(default_factory=list)
-    """So do these."""
+    """Conclusions belong to the whole incident, so a run has none."""
 
     @property
     def remedies(self) -> list[JudgedAction]:
@@ -67,39 +69,49 @@ class Dossier(Message, omit_defaults=True):
         return trusted and not self.evidence and not self.events
 
 
-async def gather(witness: Witness, log: Log, incident_id: str, run_id: str | None = None) -> Dossier:
-    """It reads records and never probes. What cannot be trusted is left out, and the dossier says why."""
+async def gather(
+    witness: Witness, log: Log, incident_id: str, run_id: str | None = None, action_id: str | None = None
+) -> Dossier:
+    """Read the records of an incident, run or action, and never probe.
+
+    What cannot be trusted is left out, and the dossier says why. The conclusions and the alert are read last,
+    so they are current when this returns.
+    """
     events: list[LedgerEntry] = []
     actions: list[Action] = []
     try:
-        snapshot = await witness.snapshot(incident_id, run_id=run_id)
+        snapshot = await witness.snapshot(incident_id, run_id=run_id, action_id=action_id)
         ledger, events, actions = snapshot.ledger, snapshot.events, snapshot.actions
         audit = AuditState("valid", None, ledger.validated_at, ledger.length, ledger.head)
     except AuditTrouble as trouble:
         audit = AuditState(trouble.status, trouble.reason)
 
-    try:
-        collected, state = evidence.collected(log, incident_id, run_id), EvidenceState("valid")
-        alert = None if run_id else alert_of(log, incident_id)
-        conclusions = [] if run_id else conclusions_of(log, incident_id)
-    except LogInvalid as invalid:
-        collected, state, alert, conclusions = [], EvidenceState("invalid", invalid.reason), None, []
+    records: list[Evidence] = []
     by_action: dict[str | None, list[Stored[Evidence]]] = defaultdict(list)
-    for stored in collected:
-        by_action[stored.record.action_id].append(stored)
+    try:
+        async for stored in paced(evidence.collected(log, incident_id, run_id, action_id)):
+            records.append(stored.record)
+            by_action[stored.record.action_id].append(stored)
+        judged = [_judged(action, by_action.get(action.action_id, ())) async for action in paced(actions)]
+        dossier = Dossier(audit, EvidenceState("valid"), records, events, judged)
+        if not (run_id or action_id):
+            dossier.conclusions = [each async for each in paced(conclusions_of(log, incident_id))]
+            dossier.alert = alert_of(log, incident_id)
+    except LogInvalid as invalid:
+        judged = [_judged(action, None) async for action in paced(actions)]
+        dossier = Dossier(audit, EvidenceState("invalid", invalid.reason), [], events, judged)
+    return dossier
 
-    def judged(action: Action) -> JudgedAction:
-        standing = evidence.standing(action, by_action[action.action_id] if state.status == "valid" else None)
-        fields = asdict(action)
-        fields.update(verification_status=standing.status, verification=standing)
-        return JudgedAction(**fields)
 
-    records = [stored.record for stored in collected]
-    return Dossier(audit, state, records, events, list(map(judged, actions)), alert, conclusions)
+def _judged(action: Action, observations: Sequence[Stored[Evidence]] | None) -> JudgedAction:
+    standing = evidence.standing(action, observations)
+    fields = asdict(action)
+    fields.update(verification_status=standing.status, verification=standing)
+    return JudgedAction(**fields)
 
 
 async def gather_trusted(witness: Witness, log: Log, incident_id: str) -> Dossier:
-    """For a tool that decides by it: a gap must refuse, and not look like an absence."""
+    """Gather a dossier for a tool to decide by. Unreadable records are refused, not taken for absent."""
     dossier = await gather(witness, log, incident_id)
     if dossier.audit.status != "valid":
         reason = f"the ledger cannot be relied on: {dossier.audit.reason}"

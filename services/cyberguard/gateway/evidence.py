@@ -1,6 +1,6 @@
 """Keeps evidence, and says where an action stands by it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Literal
 
@@ -32,10 +32,13 @@ def keep(log: Log, evidence: Evidence) -> Evidence:
     return evidence
 
 
-def collected(log: Log, incident_id: str, run_id: str | None = None) -> list[Stored[Evidence]]:
-    """The evidence of one run, or with no run, of the whole incident."""
-    found = log.find(f"run {incident_id} {run_id}" if run_id else f"incident {incident_id}")
-    return [Stored(sequence, mac, record) for sequence, mac, record in found if isinstance(record, Evidence)]
+def collected(
+    log: Log, incident_id: str, run_id: str | None = None, action_id: str | None = None
+) -> Iterator[Stored[Evidence]]:
+    """The evidence on one action, or else of one run, or else of the whole incident."""
+    tag = f"run {incident_id} {run_id}" if run_id else f"incident {incident_id}"
+    found = log.scan(f"action {incident_id} {action_id}" if action_id else tag)
+    return (Stored(sequence, mac, record) for sequence, mac, record in found if isinstance(record, Evidence))
 
 
 def standing(action: Action, observations: Sequence[Stored[Evidence]] | None) -> Standing:

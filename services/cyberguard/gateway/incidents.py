@@ -1,7 +1,10 @@
 """Lists and shows incidents, whether the gateway or only the ledger has heard of them."""
 
 import asyncio
+from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
+from itertools import chain
 
 from msgspec.structs import asdict
 
@@ -11,7 +14,10 @@ from cyberguard.gateway.export import export
 from cyberguard.gateway.records import Log, Noted
 from cyberguard.gateway.stages import stage_of
 from cyberguard.gateway.witness import AuditTrouble, Witness
+from cyberguard.pacing import paced
 from cyberguard.protocol import Count, Json, Message, PageSize
+
+_GATHERED_AT_ONCE = 8
 
 
 class PageQuery(Message):
@@ -28,11 +34,17 @@ class Incidents:
         with suppress(AuditTrouble):  # each incident's stage then says so
             await self._catch_up()
         listed = self._log.catalog.newest("incident", before=query.before, limit=query.limit)
-        dossiers = await asyncio.gather(*(gather(self._witness, self._log, each.key) for each in listed))
+        slots = asyncio.Semaphore(_GATHERED_AT_ONCE)
+
+        async def gathered(incident_id: str) -> Dossier:
+            async with slots:
+                return await gather(self._witness, self._log, incident_id)
+
+        dossiers = await asyncio.gather(*(gathered(each.key) for each in listed))
         # The catalog has them as the gateway heard of them, which may be long after the ledger did.
         found = sorted(zip(listed, dossiers, strict=True), key=lambda pair: _began(pair[1]), reverse=True)
         return {
-            "incidents": [_summary(each.key, dossier) for each, dossier in found],
+            "incidents": [await _summary(each.key, dossier) async for each, dossier in paced(found)],
             "next_before": listed[-1].first if len(listed) == query.limit else None,
         }
 
@@ -40,13 +52,13 @@ class Incidents:
         dossier = await gather(self._witness, self._log, incident_id)
         if dossier.known_empty and not self._log.catalog.knows("incident", incident_id):
             raise NotFound("unknown_incident", f"there is no incident {incident_id}")
-        return _summary(incident_id, dossier) | asdict(dossier)
+        return await _summary(incident_id, dossier) | asdict(dossier)
 
-    async def export(self, incident_id: str, run_id: str) -> bytes:
+    async def export(self, incident_id: str, run_id: str) -> Iterator[bytes]:
         dossier = await gather(self._witness, self._log, incident_id, run_id)
         if dossier.known_empty:
             raise NotFound("unknown_run", f"incident {incident_id} has no run {run_id}")
-        return export(incident_id, run_id, dossier)
+        return await export(incident_id, run_id, dossier)
 
     async def _catch_up(self) -> None:
         """Note the incidents that have appeared in the ledger since it was last read."""
@@ -69,25 +81,32 @@ class Incidents:
         return noted.after if noted else 0
 
 
-def _summary(incident_id: str, dossier: Dossier) -> Json:
-    marks = [(item.collected_at, item.run_id) for item in dossier.evidence]
-    marks += [(entry.record.at, entry.record.run_id) for entry in dossier.events]
-    if dossier.alert:
-        marks.append((dossier.alert.received_at, None))
-    marks.sort(key=lambda mark: mark[0])
+async def _summary(incident_id: str, dossier: Dossier) -> Json:
+    marks = chain(
+        ((item.collected_at, item.run_id) for item in dossier.evidence),
+        ((entry.record.at, entry.record.run_id) for entry in dossier.events),
+    )
+    runs: dict[str, datetime] = {}
+    updated_at = dossier.alert.received_at if dossier.alert else None
+    async for at, run_id in paced(marks):
+        updated_at = max(at, updated_at or at)
+        if run_id:
+            runs[run_id] = min(at, runs.get(run_id, at))
     return {
         "incident_id": incident_id,
         **stage_of(dossier)._asdict(),
         "simulated": any(each.proposal.binding.execution == "simulated" for each in dossier.remedies),
         "title": _title(dossier),
         "alert": dossier.alert,
-        "runs": list(dict.fromkeys(run_id for _, run_id in marks if run_id)),
-        "updated_at": marks[-1][0] if marks else None,
+        "runs": sorted(runs, key=runs.__getitem__),
+        "updated_at": updated_at,
     }
 
 
 def _began(dossier: Dossier) -> float:
-    times = [item.collected_at for item in dossier.evidence[:1]] + [each.record.at for each in dossier.events]
+    times = [item.collected_at for item in dossier.evidence[:1]] + [
+        each.record.at for each in dossier.events[:1]
+    ]
     if dossier.alert:
         times.append(dossier.alert.opened_at)
     return min((time.timestamp() for time in times), default=0)

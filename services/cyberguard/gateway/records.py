@@ -1,5 +1,6 @@
 """What the gateway's chained log holds, and where each record is filed."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
@@ -70,6 +71,8 @@ class Evidence(Message, kw_only=True, tag="evidence"):
 
     def filing(self) -> Filing:
         tags = [f"incident {self.incident_id}", f"run {self.incident_id} {self.run_id or ''}"]
+        if self.action_id:
+            tags.append(f"action {self.incident_id} {self.action_id}")
         if self.tool in SNAPSHOT_STEPS:
             tags.append(f"snapshot {self.incident_id}")
         if self.tool == Step.VERIFY and self.source.get("rollout"):
@@ -171,8 +174,8 @@ def last_rollout_evidence(log: Log, action_id: str) -> Evidence | None:
     return log.last(f"rollout {action_id}", Evidence)
 
 
-def conclusions_of(log: Log, incident_id: str) -> list[Conclusion]:
-    return [record for _, _, record in log.find(f"conclusion {incident_id}") if isinstance(record, Conclusion)]
+def conclusions_of(log: Log, incident_id: str) -> Iterator[Conclusion]:
+    return (record for _, _, record in log.scan(f"conclusion {incident_id}") if isinstance(record, Conclusion))
 
 
 def last_snapshot_evidence(log: Log, alert: Alert) -> Evidence | None:

@@ -5,6 +5,7 @@ gateway stores the furthest position it has seen, and asks with every read what 
 """
 
 import secrets
+from operator import attrgetter
 from typing import Literal, TypeVar
 
 from cyberguard import chain
@@ -13,6 +14,8 @@ from cyberguard.gateway.records import Log, Witnessed
 from cyberguard.protocol import Attestation, Attested, Complaint, LedgerIncidents, Snapshot
 from cyberguard.store import LogInvalid
 from cyberguard.web.client import Client, NoAnswer
+
+_ACTIONS_PER_PAGE = 100
 
 Reading = TypeVar("Reading", bound=Attested)
 
@@ -38,8 +41,17 @@ class Witness:
     async def snapshot(
         self, incident_id: str, *, run_id: str | None = None, action_id: str | None = None
     ) -> Snapshot:
+        """Read page by page, with every page as the ledger stood when the first was read."""
         path = f"/audit/incidents/{incident_id}/events"
-        return await self._read(Snapshot, path, run_id=run_id, action_id=action_id)
+        query = {"run_id": run_id, "action_id": action_id, "limit": _ACTIONS_PER_PAGE}
+        whole = page = await self._read(Snapshot, path, **query)
+        while page.next_after is not None:
+            page = await self._read(Snapshot, path, **query, after=page.next_after, through=whole.ledger.length)
+            if page.ledger.witness_reset or page.ledger.length < whole.ledger.length:
+                raise AuditTrouble("unavailable", "the ledger was restored from a backup while it was read")
+            whole.events += page.events
+            whole.actions += page.actions
+        return Snapshot(whole.ledger, sorted(whole.events, key=attrgetter("sequence")), whole.actions)
 
     async def incidents(self, after: int) -> LedgerIncidents:
         return await self._read(LedgerIncidents, "/audit/incidents", after=after)

@@ -12,6 +12,7 @@ import msgspec
 
 from cyberguard.errors import Conflict, Unavailable
 from cyberguard.protocol import CONTROL_ACCOUNT, AccountChange, Receipt
+from cyberguard.store import SYNC_FULLY
 
 FORMAT_VERSION = 1
 
@@ -50,7 +51,7 @@ class Accounts:
     def __init__(self, path: Path, names: Iterable[str]) -> None:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._db = sqlite3.connect(path, isolation_level=None, timeout=1)
-        self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
+        self._db.executescript(f"{SYNC_FULLY}; PRAGMA journal_mode = WAL")
         with self._transaction():
             (version,) = self._db.execute("PRAGMA user_version").fetchone()
             if version == 0:

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from cyberguard.mcp.gateway import Gateway
-from cyberguard.settings import PREFIX, Settings, read_secrets_file
+from cyberguard.settings import Settings
 
 _DEFAULT_URL = "http://127.0.0.1:8103"
 _TIMEOUT = 360
@@ -20,7 +20,7 @@ _TIMEOUT = 360
     "--secrets",
     "secrets_file",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A file such as the agent.env of `cyberlab up`; only the gateway's address and token are read.",
+    help="A file such as the agent.env of `cyberlab up`; of its secrets, only API_TOKEN is read.",
 )
 def main(secrets_file: Path | None) -> None:
     """Offer the gateway's tools to an MCP client, on standard input and output.
@@ -29,12 +29,9 @@ def main(secrets_file: Path | None) -> None:
     """
     if not find_spec("mcp"):
         raise click.ClickException("this needs the MCP SDK: pip install 'mcp>=2.4,<3'")
-    filed = read_secrets_file(secrets_file) if secrets_file else {}
-    address = {f"{PREFIX}GATEWAY_URL": filed.get("GATEWAY_URL", _DEFAULT_URL)}
-    environ = {name: value for name, value in os.environ.items() if value}
-    settings = Settings(address | environ, ["API_TOKEN"], secrets_file)
+    settings = Settings(os.environ, ["API_TOKEN"], secrets_file)
     gateway = Gateway(
-        settings.origin("GATEWAY_URL"),
+        settings.origin("GATEWAY_URL", _DEFAULT_URL),
         settings.secret("API_TOKEN"),
         settings.seconds("TIMEOUT_SECONDS", _TIMEOUT),
     )

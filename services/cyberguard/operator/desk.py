@@ -15,22 +15,18 @@ import msgspec
 from cyberguard.operator import display
 from cyberguard.operator.remote import Refused, Remote
 from cyberguard.protocol import Action
-from cyberguard.settings import PREFIX, SECRETS, BadSetting, Settings, read_secrets_file
+from cyberguard.settings import PREFIX, SECRETS, BadSetting, Settings
 
 T = TypeVar("T")
 
-_DEFAULTS = {"EXECUTOR_URL": "http://127.0.0.1:8102", "GATEWAY_URL": "http://127.0.0.1:8103"}
+_DEFAULT_URLS = {"executor": "http://127.0.0.1:8102", "gateway": "http://127.0.0.1:8103"}
 _TIMEOUT = 60
 
 
 class Desk:
     def __init__(self, secrets_file: Path | None, as_json: bool) -> None:
         self.as_json = as_json
-        filed = _DEFAULTS | (read_secrets_file(secrets_file) if secrets_file else {})
-        environ = {name: value for name, value in os.environ.items() if value}
-        self._settings = Settings(
-            {PREFIX + name: value for name, value in filed.items()} | environ, SECRETS, None
-        )
+        self._settings = Settings(os.environ, SECRETS, secrets_file)
 
     @cached_property
     def executor(self) -> Remote:
@@ -71,11 +67,11 @@ class Desk:
         sys.exit(code)
 
     def _remote(self, name: str, token: str) -> Remote:
-        origin = self._settings.origin(f"{name.upper()}_URL")
+        origin = self._settings.origin(f"{name.upper()}_URL", _DEFAULT_URLS[name])
         return Remote(name, origin, self._secret(token), self._settings.seconds("TIMEOUT_SECONDS", _TIMEOUT))
 
     def _secret(self, name: str) -> str:
-        if name in self._settings:
+        if self._settings.has_secret(name):
             return self._settings.secret(name)
         if not sys.stdin.isatty():
             raise BadSetting(name, "is not set, is in no --secrets FILE, and there is no terminal to ask on")

@@ -2,5 +2,6 @@
 
 from cyberguard.store.catalog import Filing, Subject
 from cyberguard.store.log import ChainedLog, FolderInUse, LogInvalid, Stored
+from cyberguard.store.table import SYNC_FULLY
 
-__all__ = ["ChainedLog", "Filing", "FolderInUse", "LogInvalid", "Stored", "Subject"]
+__all__ = ["SYNC_FULLY", "ChainedLog", "Filing", "FolderInUse", "LogInvalid", "Stored", "Subject"]

@@ -1,5 +1,6 @@
 """The file beside a chained log that holds its sealed length and head."""
 
+import fcntl
 import json
 import os
 from pathlib import Path
@@ -30,5 +31,7 @@ def write(path: Path, anchor: chain.Anchor) -> None:
     try:
         if os.write(descriptor, chain.canonical(fields).ljust(_SIZE - 1) + b"\n") != _SIZE:
             raise OSError(f"{path.name} was written only in part")
+        if full_sync := getattr(fcntl, "F_FULLFSYNC", None):  # on macOS, O_DSYNC stops at the drive's cache
+            fcntl.fcntl(descriptor, full_sync)
     finally:
         os.close(descriptor)

@@ -76,6 +76,16 @@ class Catalog:
         latest: int | None = self._select(query, tag, before or _END)[0][0]
         return latest
 
+    def following(self, tag: str, after: int) -> int | None:
+        query = "SELECT min(sequence) FROM tags WHERE tag = ? AND sequence > ?"
+        following: int | None = self._select(query, tag, after)[0][0]
+        return following
+
+    def starting_with(self, kind: str, prefix: str, limit: int) -> list[str]:
+        """The keys of subjects that begin with an ASCII prefix, in order."""
+        query = "SELECT key FROM subjects WHERE kind = ? AND key >= ? AND key < ? ORDER BY key LIMIT ?"
+        return [key for (key,) in self._select(query, kind, prefix, prefix + "\x7f", limit)]
+
     def knows(self, kind: str, key: str) -> bool:
         return bool(self._select("SELECT 1 FROM subjects WHERE kind = ? AND key = ?", kind, key))
 

@@ -7,12 +7,12 @@
 4. One process owns the folder.
 """
 
+import asyncio
 import fcntl
 import os
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from itertools import islice
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -20,10 +20,9 @@ import msgspec
 
 from cyberguard import chain
 from cyberguard.errors import Unavailable
+from cyberguard.pacing import paced
 from cyberguard.store import anchor, table
 from cyberguard.store.catalog import Catalog, Filing
-
-_BATCH = 5000
 
 Record = TypeVar("Record")
 Kind = TypeVar("Kind")
@@ -56,7 +55,7 @@ class ChainedLog(Generic[Record]):
         self._database = folder / f"{name}.db"
         self._anchor = folder / f"{name}.head"
         self._watched = (str(self._database), f"{self._database}-wal", str(self._anchor))
-        self._folder = _own(folder)
+        self._folder = _lock(folder)
         self._catalog = Catalog()
         self._position = chain.GENESIS
         self._inherited: int | None = None
@@ -64,6 +63,7 @@ class ChainedLog(Generic[Record]):
         self._db: sqlite3.Connection | None = None
         self._checked: object = None
         self._violation: str | None = None
+        self._auditing = asyncio.Lock()
         self._create_if_new()
         with suppress(LogInvalid):
             self.validate()
@@ -100,18 +100,36 @@ class ChainedLog(Generic[Record]):
             anchored = self._key.unseal(anchor.read(self._anchor))
             with self._connection as db:
                 db.execute("BEGIN")
-                table.check_schema(db)
-                with closing(table.entries(db)) as entries:
-                    position = chain.verify(self._key, entries, (anchored, self._position))
-                with closing(table.entries(db, after=self._catalog.length)) as unfiled:
-                    while batch := list(islice(unfiled, _BATCH)):
-                        self._catalog.add(self._filing(self._decode(body)) for _, _, body in batch)
+                *_, position = self._check(db, (anchored, self._position))
+                for page in table.pages(db, after=self._catalog.length):
+                    self._catalog.add(self._filing(self._decode(body)) for _, _, body in page)
             if position != anchored:  # the last process died between a commit and its anchor
                 anchor.write(self._anchor, self._key.anchor(position))
             self._position, self._violation = position, None
             if self._inherited is None:
                 self._inherited = position.length
         return position
+
+    async def audit(self) -> chain.Position:
+        """Check the whole chain as `validate` does, but let the log be read and added to meanwhile."""
+        async with self._auditing:
+            with suppress(LogInvalid):
+                self.current()
+            checked, position = self._checked, chain.GENESIS
+            try:
+                known = (self._key.unseal(anchor.read(self._anchor)), self._position)
+                with closing(table.connect(self._database)) as db:
+                    async for reached in paced(self._check(db, known)):
+                        position = reached
+            except (OSError, chain.ChainViolation, sqlite3.DatabaseError):
+                if self._checked is checked:  # otherwise the files have changed, and were checked again
+                    with self._guarded():
+                        raise
+                return self.current()
+            if self._violation:  # it may have been repaired in a way that SQLite does not report
+                return self.validate()
+            self.current()
+            return position
 
     def append(self, *records: Record) -> list[Stored[Record]]:
         """Add the records, all or none."""
@@ -155,6 +173,11 @@ class ChainedLog(Generic[Record]):
     def find(self, tag: str) -> list[Stored[Record]]:
         return [self.read(sequence) for sequence in self.catalog.tagged(tag)]
 
+    def scan(self, tag: str, after: int = 0) -> Iterator[Stored[Record]]:
+        """The records with this tag, each read when it is reached. It ends only once there is no newer one."""
+        while (following := self.catalog.following(tag, after)) is not None:
+            yield self.read(after := following)
+
     def latest(self, tag: str, before: int | None = None) -> Stored[Record] | None:
         sequence = self.catalog.latest(tag, before)
         return None if sequence is None else self.read(sequence)
@@ -165,12 +188,12 @@ class ChainedLog(Generic[Record]):
         return stored.record if stored and isinstance(stored.record, kind) else None
 
     def read(self, sequence: int) -> Stored[Record]:
-        """One record that the catalog or `current` has just vouched for."""
+        """Read a record whose number the catalog or `current` has just given."""
         with self._guarded():
             return self._read(self._connection, sequence)
 
     def read_back(self, sequence: int) -> Stored[Record]:
-        """The same on a connection of its own, which sees only what the next process would."""
+        """Read a record on a connection of its own, which sees only what the next process would."""
         with self._guarded(), closing(table.connect(self._database)) as db:
             return self._read(db, sequence)
 
@@ -185,11 +208,11 @@ class ChainedLog(Generic[Record]):
             sealed = chain.Anchor(chain.GENESIS, "")
         with self._guarded():
             reader = table.connect(self._database)
-            entries = table.entries(reader)
+            pages = table.pages(reader)
 
         def stream() -> Iterator[bytes]:
             with closing(reader):
-                yield from chain.write_history(sealed, entries)
+                yield from chain.write_history(sealed, (entry for page in pages for entry in page))
 
         return stream()
 
@@ -198,6 +221,15 @@ class ChainedLog(Generic[Record]):
             self._db.close()
         self._catalog.close()
         os.close(self._folder)
+
+    def _check(self, db: sqlite3.Connection, known: Sequence[chain.Position]) -> Iterator[chain.Position]:
+        """Check the chain page by page, and give the position after each. The last is where it ends."""
+        table.check_schema(db)
+        position = chain.GENESIS
+        for page in table.pages(db):
+            within = [each for each in known if each.length <= position.length + len(page)]
+            yield (position := chain.verify(self._key, page, within, position))
+        yield chain.verify(self._key, (), known, position)
 
     def _read(self, db: sqlite3.Connection, sequence: int) -> Stored[Record]:
         previous, mac, body = table.link(db, sequence)
@@ -223,7 +255,7 @@ class ChainedLog(Generic[Record]):
             self._db.close()
             self._db = None
         self._db = table.connect(self._database)
-        self._db.execute("PRAGMA synchronous = FULL")
+        self._db.executescript(table.SYNC_FULLY)
 
     @property
     def _connection(self) -> sqlite3.Connection:
@@ -261,7 +293,7 @@ class ChainedLog(Generic[Record]):
             raise LogInvalid(self._name, self._violation) from violation
 
 
-def _own(folder: Path) -> int:
+def _lock(folder: Path) -> int:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor = os.open(folder, os.O_RDONLY)
     try:

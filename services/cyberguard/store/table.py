@@ -2,7 +2,7 @@
 
 import math
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -10,9 +10,13 @@ from cyberguard import chain
 
 FORMAT_VERSION = 1
 
+SYNC_FULLY = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON"
+"""Without `fullfsync`, a commit on macOS may still be in the drive's cache. Elsewhere it changes nothing."""
+
 _TABLE = "CREATE TABLE records (sequence INTEGER PRIMARY KEY, mac TEXT NOT NULL, body TEXT NOT NULL)"
-_ENTRIES = """
-    SELECT sequence, CAST(mac AS TEXT), CAST(body AS BLOB) FROM records WHERE sequence > ? ORDER BY sequence
+_PAGE = """
+    SELECT sequence, CAST(mac AS TEXT), CAST(body AS BLOB) FROM records
+    WHERE sequence > ? AND sequence <= ? ORDER BY sequence LIMIT 250
 """
 _LINK = """
     SELECT coalesce((SELECT CAST(mac AS TEXT) FROM records WHERE sequence = ?1 - 1), ?2),
@@ -47,9 +51,16 @@ def insert(db: sqlite3.Connection, rows: Iterable[chain.Entry]) -> None:
     db.executemany("INSERT INTO records VALUES (?, ?, CAST(? AS TEXT))", rows)
 
 
-def entries(db: sqlite3.Connection, after: float = -math.inf) -> sqlite3.Cursor:
-    """As they stand now. Until the cursor ends or is closed, its connection sees no later change."""
-    return db.execute(_ENTRIES, (after,))
+def pages(db: sqlite3.Connection, after: float = -math.inf) -> Iterator[list[chain.Entry]]:
+    """The records up to the one that is last now. No lock is held between pages, however slow the reader."""
+    (last,) = db.execute("SELECT max(sequence) FROM records").fetchone()
+
+    def read(after: float) -> Iterator[list[chain.Entry]]:
+        while page := db.execute(_PAGE, (after, last)).fetchall():
+            yield page
+            after = page[-1][0]
+
+    return read(after)
 
 
 def link(db: sqlite3.Connection, sequence: int) -> tuple[str, str, bytes]:

@@ -1,15 +1,19 @@
 """The one request handler: it authenticates, bounds the body, calls a route and writes its reply."""
 
+import asyncio
 from collections.abc import Iterable
 from http import HTTPStatus
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 from tornado import web
+from tornado.http1connection import HTTP1Connection
 from tornado.iostream import StreamClosedError
 
 from cyberguard.errors import NotFound, Refusal, TooLarge
 from cyberguard.output import say
+from cyberguard.pacing import paced
+from cyberguard.web.encoding import in_pieces
 from cyberguard.web.router import Router
 from cyberguard.web.routes import MIB, Call, Reply, Route
 
@@ -18,6 +22,9 @@ from cyberguard.web.routes import MIB, Call, Reply, Route
 MAX_DRAINED = 64 * MIB
 _FLUSH_EVERY = 256 * 1024
 
+WRITE_TIMEOUT = 30.0
+"""The seconds that a caller may take to read one flush of a reply."""
+
 
 class WrongMethod(Refusal):
     http_status = 405
@@ -25,8 +32,9 @@ class WrongMethod(Refusal):
 
 @web.stream_request_body
 class Handler(web.RequestHandler):
-    def initialize(self, router: Router) -> None:
+    def initialize(self, router: Router, write_timeout: float) -> None:
         self._router = router
+        self._write_timeout = write_timeout
         self._data = bytearray()
         self._refusal: Refusal | None = None
 
@@ -69,7 +77,7 @@ class Handler(web.RequestHandler):
         except Refusal as refusal:
             self._refuse(refusal)
         else:
-            await self._send(result if isinstance(result, Reply) else Reply(msgspec.json.encode(result)))
+            await self._send(_as_reply(result))
 
     get = head = post = put = patch = delete = options = _serve
 
@@ -101,26 +109,32 @@ class Handler(web.RequestHandler):
         self.set_status(reply.status)
         for name, value in reply.headers.items():
             self.set_header(name, value)
-        if isinstance(reply.content, bytes):
-            self.write(reply.content)
-            return
         pending = bytearray()
-        for chunk in reply.content:
-            pending += chunk
-            if len(pending) >= _FLUSH_EVERY:
-                self.write(bytes(pending))
-                pending.clear()
-                try:
-                    await self.flush()
-                except StreamClosedError:
-                    return
-        self.write(bytes(pending))
+        try:
+            async for piece in paced([reply.content] if isinstance(reply.content, bytes) else reply.content):
+                pending += piece
+                if len(pending) >= _FLUSH_EVERY:
+                    self.write(bytes(pending))
+                    pending.clear()
+                    await asyncio.wait_for(self.flush(), self._write_timeout)
+            if not (sent := self.finish(bytes(pending))).done():
+                await asyncio.wait_for(sent, self._write_timeout)
+        except StreamClosedError:
+            pass
+        except TimeoutError:
+            say(f"hung up on a reader of {self.request.path} that stalled for {self._write_timeout:g} s")
+            cast(HTTP1Connection, self.request.connection).close()
 
 
-def application(routes: Iterable[Route]) -> web.Application:
-    return web.Application(
-        default_handler_class=Handler, default_handler_args={"router": Router(routes)}, log_function=_log
-    )
+def _as_reply(result: object) -> Reply:
+    if isinstance(result, Reply):
+        return result
+    return Reply(in_pieces(result) if isinstance(result, dict) else msgspec.json.encode(result))
+
+
+def application(routes: Iterable[Route], write_timeout: float = WRITE_TIMEOUT) -> web.Application:
+    arguments = {"router": Router(routes), "write_timeout": write_timeout}
+    return web.Application(default_handler_class=Handler, default_handler_args=arguments, log_function=_log)
 
 
 def _log(handler: web.RequestHandler) -> None:
