@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from cyberguard import chain
+from tests.cyberguard.operator.terminal import operate, settings_with_gateway
 from tests.cyberguard.services import SECRET, Services
 from tests.support import ROOT, eventually
 
@@ -95,6 +96,19 @@ def test_the_bridge_keeps_what_it_set_aside_and_forwards_what_was_waiting(servic
     assert holds(get(services, "bridge", "/set-aside")["set_aside"], ANSWERS["set_aside"])
     alerts = [incident["alert"] for incident in get(services, "gateway", "/incidents")["incidents"]]
     assert sorted(alert["fingerprint"] for alert in alerts if alert) == ["a1", "c3"]
+
+
+def test_a_verified_rollback_stays_verified_and_shows_its_difference(tmp_path):
+    shutil.copytree(V1 / "rollback", tmp_path, dirs_exist_ok=True)
+    with Services(tmp_path) as services:
+        services.start("executor", "gateway")
+        (incident,) = get(services, "gateway", "/incidents")["incidents"]
+        (action,) = get(services, "executor", "/actions")["actions"]
+        code, shown = operate("show", action["action_id"], **settings_with_gateway(services))
+
+    assert (incident["stage"], code) == ("completed", 0)
+    assert '+ "payments:good"' in shown
+    assert "Its effect is verified" in shown
 
 
 @pytest.mark.parametrize("trust", [("--keys", "keys"), ("--public-key", "keys/signing-key.pub")], ids=str)

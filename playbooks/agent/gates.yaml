@@ -27,6 +27,14 @@
           - offered.json.values() | map(attribute="input_schema") == registry.json.tools | map(attribute="input_schema")
       observed: {count: "{{ offered.json | length }}"}
 
+    - name: Only the two tools that change a target are marked destructive, and both as safe to repeat
+      vars:
+        destructive: "{{ offered.json.values() | selectattr('annotations.destructive_hint') }}"
+      assert:
+        that:
+          - destructive | map(attribute="name") | sort == ["guardian_rollback_deployment", "response_execute_action"]
+          - destructive | map(attribute="annotations.idempotent_hint") == [true, true]
+
     - import_tasks: ../tasks/rollback/alert.yaml
     - loop:     # what it tries, with which tool and arguments, and the refusal
         - [skip the query, guardian_inspect_metric_snapshot, {}, query_required]
@@ -74,7 +82,7 @@
     - import_tasks: ../tasks/agent/call.yaml
       vars: {tool: approve, arguments: {action_id: "{{ action.json.action_id }}"}}
     - name: It cannot approve with a tool
-      assert: {that: reply.error == "unknown_tool"}
+      assert: {that: [reply.error == "unknown_tool", reply.protocol_error == -32602]}
       observed: {decision: "{{ reply.error }}"}
     - name: It cannot approve at the executor with the one secret that it holds
       http:

@@ -10,7 +10,10 @@ COMMANDS = {
     "gateway": ("cyberguard.gateway.main:main", "Serve verification tools, incidents and evidence."),
     "bridge": ("cyberguard.bridge.main:main", "Take in alerts and forward them to the gateway."),
     "mcp": ("cyberguard.mcp.main:main", "Offer the gateway's tools to an AI agent."),
-    "actions": ("cyberguard.operator.main:main", "List, approve and settle actions, as their operator."),
+    "actions": (
+        "cyberguard.operator.main:main",
+        "List, approve, execute and verify actions, as their operator.",
+    ),
     "init-secrets": ("cyberguard.init_secrets:main", "Write a file of fresh secrets."),
 }
 

@@ -1,6 +1,6 @@
 import json
-import shutil
 import sqlite3
+import subprocess
 from contextlib import closing
 from itertools import count
 
@@ -9,11 +9,12 @@ from playwright.sync_api import expect
 
 from cyberguard import chain
 from tests.bench.intake import deliver
+from tests.bench.seeding import seed
 from tests.browser.outage import seed_outage
+from tests.cyberguard.operator.terminal import operate, settings_with_gateway
 from tests.cyberguard.services import ALERT, SECRET, Services
 from tests.held import held
-from tests.support import eventually, lacking
-from tests.test_rollback_playbooks import PROGRAMS
+from tests.support import BIN, eventually
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
@@ -111,6 +112,32 @@ def test_the_policy_forbids_markup_and_locking_empties_the_page(browser, lab):
         assert "compromised-lab" not in page.content()
 
 
+def test_the_next_step_is_named_until_the_action_is_verified(page, services):
+    action = services.start("identity", "executor", "gateway").approved()["action_id"]
+    unlock(page, services.handout, "INC-1")
+    for verb in ("execute", "verify"):
+        for name in ("Workflow", "Actions"):
+            expect(panel(page, name)).to_contain_text(f"cyberguard actions {verb} {action}")
+        assert operate(verb, action, **settings_with_gateway(services))[0] == 0
+        page.get_by_role("button", name="Refresh").click()
+    expect(panel(page, "Workflow")).to_contain_text("Nothing is left to do")
+    page.get_by_label("Run", exact=True).select_option("run-1")
+    expect(panel(page, "Export")).to_be_visible()
+    expect(panel(page, "Actions")).to_contain_text("Its effect is verified")
+
+
+def test_a_large_incident_shows_its_newest_records_and_the_older_on_request(page, services):
+    seed(services.folder, 4 * 250, "INC-large")
+    unlock(page, services.start("executor", "gateway").handout, "INC-large")
+    actions = panel(page, "Actions")
+    expect(actions.locator(".card")).to_have_count(100)
+    expect(actions.locator(".card").last).to_contain_text("old-249")
+    expect(page.locator(".timeline > li")).to_have_count(500)
+    for older, shown in ((150, 200), (50, 250)):
+        actions.get_by_text(f"{older} older", exact=True).click()
+        expect(actions.locator(".card")).to_have_count(shown)
+
+
 def test_a_conclusion_without_support_is_only_a_claim(page, lab):
     def conclude(outcome):
         body = {"incident_id": "INC-1003", "outcome": outcome, "summary": MARKUP}
@@ -156,6 +183,7 @@ def test_markup_in_an_alert_is_text(page, services):
     eventually(lambda: services.call("gateway", "GET", "/incidents").json()["incidents"], "the incident")
     unlock(page, services.handout)
     page.locator(".row").click()
+    expect(panel(page, "Workflow")).to_contain_text("calls guardian_query_prometheus")
     expect(panel(page, "Alert")).to_contain_text(f"note={MARKUP}")
     expect(panel(page, "Alert")).to_contain_text(MARKUP + "\\u202e")
     assert page.locator("main img").count() == 0
@@ -168,8 +196,7 @@ def outage(request, services, tmp_path):
         seed_outage(tmp_path)
         yield services.start("executor", "gateway").handout
         return
-    if not all(map(shutil.which, PROGRAMS)):
-        lacking("the cluster's programs are not on PATH")
+    subprocess.run([BIN / "cyberlab", "build", "programs"], check=True)
     with held(tmp_path, "examples/outage", "--play", "2") as lab:
         yield lab.settings
 

@@ -12,7 +12,7 @@ from cyberguard.web.handler import application
 from cyberguard.web.routes import Call, Route, alive, bearer
 
 try:
-    from mcp import Client, StdioServerParameters
+    from mcp import Client, MCPError, StdioServerParameters
 except ModuleNotFoundError:
     sys.exit("the scripted agent needs the MCP SDK: pip install 'mcp>=2.4,<3', or run with -c docker")
 
@@ -26,7 +26,10 @@ async def main() -> None:
             return {tool.name: tool.model_dump(mode="json") for tool in (await client.list_tools()).tools}
 
         async def call_tool(call: Call) -> object:
-            result = await client.call_tool(call.id("name"), call.body(Json))
+            try:
+                result = await client.call_tool(call.id("name"), call.body(Json))
+            except MCPError as error:
+                return {"refused": True, "protocol_error": error.code, **error.data}
             return {"refused": result.is_error, **result.structured_content}
 
         script = [bearer({"playbook": os.environ["SCRIPT_TOKEN"]})]

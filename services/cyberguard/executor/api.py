@@ -13,6 +13,7 @@ from cyberguard.protocol import (
     ApprovalRequest,
     Count,
     Denial,
+    Id,
     IncidentsQuery,
     Intervention,
     Message,
@@ -26,11 +27,17 @@ from cyberguard.protocol import (
 from cyberguard.store import LogInvalid
 from cyberguard.web.routes import Call, Reply, Route, alive, approver, bearer
 
+_MAX_MATCHES = 10
+
 
 class ActionsQuery(Message):
     status: Status | None = None
     before: Count | None = None
     limit: PageSize = 100
+
+
+class PrefixQuery(Message):
+    prefix: Id
 
 
 @dataclass(frozen=True)
@@ -47,6 +54,7 @@ class Api:
             Route("GET", "/health", alive, ()),
             Route("POST", "/actions/propose", self.propose, client),
             Route("GET", "/actions", self.actions, client),
+            Route("GET", "/action-ids", self.action_ids, client),
             Route("GET", "/actions/{action_id}", self.show, client),
             Route("POST", "/actions/{action_id}/approve", self.approve, operator),
             Route("POST", "/actions/{action_id}/deny", self.deny, operator),
@@ -83,6 +91,10 @@ class Api:
             "actions": [self.executor.show(listed.key) async for listed in paced(page)],
             "next_before": page[-1].first if len(page) == query.limit else None,
         }
+
+    async def action_ids(self, call: Call) -> object:
+        prefix = call.query(PrefixQuery).prefix
+        return {"action_ids": self.ledger.log.catalog.starting_with("action", prefix, _MAX_MATCHES)}
 
     async def show(self, call: Call) -> object:
         return self.executor.show(call.id("action_id"))

@@ -23,6 +23,9 @@ def routes(token: str, tools: Sequence[AnyTool], incidents: Incidents, witness: 
         download = {"Content-Disposition": f'attachment; filename="{incident_id}-{run_id}.json"'}
         return Reply(await incidents.export(incident_id, run_id), headers=download)
 
+    async def action(call: Call) -> object:
+        return await incidents.action(call.id("incident_id"), call.id("action_id"))
+
     async def witnessed(_: Call) -> object:
         return witness.position()._asdict()
 
@@ -32,6 +35,7 @@ def routes(token: str, tools: Sequence[AnyTool], incidents: Incidents, witness: 
         *map(tool_route, tools),
         Route("GET", "/incidents", lambda call: incidents.page(call.query(PageQuery)), client),
         Route("GET", "/incidents/{incident_id}", lambda call: incidents.show(call.id("incident_id")), client),
+        Route("GET", "/incidents/{incident_id}/actions/{action_id}", action, client),
         Route("GET", "/incidents/{incident_id}/runs/{run_id}", export, client),
         Route("GET", "/audit/witness", witnessed, client),
         *console.routes(),

@@ -68,6 +68,11 @@ class Dossier(Message, omit_defaults=True):
         trusted = self.audit.status == self.evidence_chain.status == "valid"
         return trusted and not self.evidence and not self.events
 
+    def require_ledger(self) -> None:
+        if self.audit.status != "valid":
+            reason = f"the ledger cannot be relied on: {self.audit.reason}"
+            raise Unavailable(f"audit_{self.audit.status}", reason, next="try again later")
+
 
 async def gather(
     witness: Witness, log: Log, incident_id: str, run_id: str | None = None, action_id: str | None = None
@@ -113,8 +118,6 @@ def _judged(action: Action, observations: Sequence[Stored[Evidence]] | None) -> 
 async def gather_trusted(witness: Witness, log: Log, incident_id: str) -> Dossier:
     """Gather a dossier for a tool to decide by. Unreadable records are refused, not taken for absent."""
     dossier = await gather(witness, log, incident_id)
-    if dossier.audit.status != "valid":
-        reason = f"the ledger cannot be relied on: {dossier.audit.reason}"
-        raise Unavailable(f"audit_{dossier.audit.status}", reason, next="try again later")
+    dossier.require_ledger()
     log.current()
     return dossier

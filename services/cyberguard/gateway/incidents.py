@@ -9,11 +9,12 @@ from itertools import chain
 from msgspec.structs import asdict
 
 from cyberguard.errors import NotFound
-from cyberguard.gateway.dossier import Dossier, gather
+from cyberguard.gateway.dossier import Dossier, JudgedAction, gather
 from cyberguard.gateway.export import export
 from cyberguard.gateway.records import Log, Noted
 from cyberguard.gateway.stages import stage_of
 from cyberguard.gateway.witness import AuditTrouble, Witness
+from cyberguard.next_steps import next_step
 from cyberguard.pacing import paced
 from cyberguard.protocol import Count, Json, Message, PageSize
 
@@ -52,7 +53,18 @@ class Incidents:
         dossier = await gather(self._witness, self._log, incident_id)
         if dossier.known_empty and not self._log.catalog.knows("incident", incident_id):
             raise NotFound("unknown_incident", f"there is no incident {incident_id}")
-        return await _summary(incident_id, dossier) | asdict(dossier)
+        actions = [_with_next_step(action) async for action in paced(dossier.actions)]
+        return await _summary(incident_id, dossier) | asdict(dossier) | {"actions": actions}
+
+    async def action(self, incident_id: str, action_id: str) -> Json:
+        """One action, with the evidence that its verification rests on."""
+        dossier = await gather(self._witness, self._log, incident_id, action_id=action_id)
+        dossier.require_ledger()
+        if not dossier.actions:
+            raise NotFound("unknown_action", f"incident {incident_id} has no action {action_id}")
+        (action,) = dossier.actions
+        deciding = (each for each in dossier.evidence if each.tool_call_id == action.verification.tool_call_id)
+        return _with_next_step(action) | {"evidence": next(deciding, None)}
 
     async def export(self, incident_id: str, run_id: str) -> Iterator[bytes]:
         dossier = await gather(self._witness, self._log, incident_id, run_id)
@@ -79,6 +91,10 @@ class Incidents:
     def _read_up_to(self) -> int:
         noted = self._log.last("noted", Noted)
         return noted.after if noted else 0
+
+
+def _with_next_step(action: JudgedAction) -> Json:
+    return asdict(action) | {"next_step": next_step(action, action.verification.status)}
 
 
 async def _summary(incident_id: str, dossier: Dossier) -> Json:

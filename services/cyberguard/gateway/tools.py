@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -12,6 +13,18 @@ from cyberguard.protocol import Json, Message
 Request = TypeVar("Request", bound=Message)
 
 
+class Effect(Enum):
+    """What a call can change. An agent's host decides by this whether to ask its user first."""
+
+    READS = auto()
+    RECORDS = auto()
+    """Each call adds a record, and changes nothing else."""
+    PROPOSES = auto()
+    """A call adds a proposal, and a repeat finds that proposal."""
+    EXECUTES = auto()
+    """A call changes a target, and a repeat does not change it again."""
+
+
 @dataclass(frozen=True)
 class Tool(Generic[Request]):
     name: str
@@ -19,8 +32,7 @@ class Tool(Generic[Request]):
     description: str
     request: type[Request]
     run: Callable[[Request], Awaitable[object]]
-    read_only: bool = False
-    """It changes nothing and stores no evidence, so an agent's host need not ask before calling it."""
+    effect: Effect
 
     def listing(self) -> Json:
         (reference,), definitions = msgspec.json.schema_components([self.request])
@@ -29,7 +41,9 @@ class Tool(Generic[Request]):
             "path": f"/tools/{self.name}",
             "description": self.description,
             "input_schema": _plain(reference, definitions),
-            "read_only": self.read_only,
+            "read_only": self.effect is Effect.READS,
+            "destructive": self.effect is Effect.EXECUTES,
+            "idempotent": self.effect is not Effect.RECORDS,
         }
 
 

@@ -9,7 +9,7 @@ from cyberguard.clock import Clock
 from cyberguard.errors import Invalid
 from cyberguard.gateway import evidence
 from cyberguard.gateway.records import Evidence, Log
-from cyberguard.gateway.tools import Tool, new_call_id
+from cyberguard.gateway.tools import Effect, Tool, new_call_id
 from cyberguard.gateway.verifiers.base import Arguments, Judgement, Verifier, inconclusive
 from cyberguard.gateway.witness import AuditTrouble, Witness
 from cyberguard.protocol import Action, Id, Message, Status
@@ -44,7 +44,7 @@ class Verification:
             "Check independently whether an executed action had its effect, and keep the evidence. "
             f"scenario_id is one of: {', '.join([*self._verifiers, 'live'])}."
         )
-        return Tool(TOOL, description, VerificationRequest, self.verify)
+        return Tool(TOOL, description, VerificationRequest, self.verify, Effect.RECORDS)
 
     async def verify(self, request: VerificationRequest) -> Evidence:
         return evidence.keep(self._log, await self.collect(request, TOOL))

@@ -28,6 +28,8 @@ class Listed(Struct):
     description: str
     input_schema: Json
     read_only: bool
+    destructive: bool
+    idempotent: bool
 
 
 class _Registry(Struct):
@@ -38,6 +40,10 @@ class Refused(Exception):
     def __init__(self, refusal: Json) -> None:
         super().__init__(f"{refusal.get('reason')}; {refusal['next']}")
         self.refusal = refusal
+
+
+class UnknownTool(Refused):
+    pass
 
 
 class Gateway:
@@ -57,7 +63,9 @@ class Gateway:
             await self.tools()
         if name not in self._paths:
             advice = f"call one of: {', '.join(self._paths)}"
-            raise Refused({"error": "unknown_tool", "reason": "the gateway has no such tool", "next": advice})
+            raise UnknownTool(
+                {"error": "unknown_tool", "reason": "the gateway has no such tool", "next": advice}
+            )
         return await self._ask("POST", self._paths[name], arguments, Json)
 
     async def _ask(self, method: str, path: str, body: Json | None, kind: type[T]) -> T:

@@ -7,7 +7,7 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
-from cyberguard.mcp.gateway import Gateway, Listed, Refused
+from cyberguard.mcp.gateway import Gateway, Listed, Refused, UnknownTool
 
 _INSTRUCTIONS = (
     "These tools investigate incidents and carry out what a person has approved. Start with incidents_list. "
@@ -27,6 +27,8 @@ async def serve(gateway: Gateway) -> None:
     async def call_tool(_: ServerRequestContext, call: types.CallToolRequestParams) -> types.CallToolResult:
         try:
             reply, is_error = await gateway.call(call.name, call.arguments or {}), False
+        except UnknownTool as unknown:
+            raise MCPError(types.INVALID_PARAMS, str(unknown), unknown.refusal) from None
         except Refused as refused:
             reply, is_error = refused.refusal, True
         text = types.TextContent(text=json.dumps(reply, ensure_ascii=False))
@@ -48,5 +50,10 @@ def _offered(tool: Listed) -> types.Tool:
         name=tool.name,
         description=tool.description,
         input_schema=tool.input_schema,
-        annotations=types.ToolAnnotations(read_only_hint=tool.read_only, open_world_hint=False),
+        annotations=types.ToolAnnotations(
+            read_only_hint=tool.read_only,
+            destructive_hint=tool.destructive,
+            idempotent_hint=tool.idempotent,
+            open_world_hint=False,
+        ),
     )

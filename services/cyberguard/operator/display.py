@@ -10,16 +10,20 @@ import click
 import msgspec
 
 from cyberguard.kube import Change
+from cyberguard.operator.reports import Report, Verification
 from cyberguard.protocol import Action, Json, Status
 
 _NAME_WIDTH = 20
 _GUTTER = "| "
-_STATUS_COLOURS = {
+_COLOURS: dict[str, str] = {
     Status.PENDING_APPROVAL: "yellow",
     Status.EXECUTION_UNKNOWN: "yellow",
     Status.ROLLBACK_UNKNOWN: "yellow",
     Status.ABANDONED: "red",
     Status.EXECUTED: "green",
+    "verified": "green",
+    "inconclusive": "yellow",
+    "failed": "red",
 }
 
 
@@ -37,19 +41,35 @@ def what(action: Action) -> str:
     return visible(f"{action.proposal.action} on {action.proposal.target}{simulated}")
 
 
-def table(actions: Sequence[Action]) -> str:
-    rows = [("ID", "STATUS", "UPDATED", "ACTION", "INCIDENT")]
-    rows += [
-        (visible(a.action_id), a.status, utc(a.updated_at), what(a), a.proposal.incident_id) for a in actions
-    ]
+def outcome(report: Report) -> str:
+    """The action's status and, once it has one, its verification."""
+    action, verification = report.action, report.verification
+    lines = [f"{action.action_id} is {action.status}" + (f": {action.reason}" if action.reason else "")]
+    if report.is_in_effect and verification.status not in ("pending", "unknown"):
+        lines.append(f"Verification: {_verdict(verification)}")
+    return "\n".join(map(visible, lines))
+
+
+def _verdict(verification: Verification) -> str:
+    when = f" at {utc(verification.observed_at)}" if verification.observed_at else ""
+    why = verification.detail or verification.reason
+    return f"{verification.status}{when}" + (f": {why}" if why else "")
+
+
+def table(reports: Sequence[Report]) -> str:
+    rows = [["ID", "STATUS", "VERIFICATION", "UPDATED", "ACTION", "INCIDENT"]]
+    for report in reports:
+        action, verdict = report.action, report.verification.status if report.is_in_effect else "-"
+        row = [action.action_id, action.status, verdict, utc(action.updated_at), what(action)]
+        rows.append([*map(visible, row), action.proposal.incident_id])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [[cell.ljust(width) for cell, width in zip(row, widths, strict=True)] for row in rows]
-    for line, action in zip(lines[1:], actions, strict=True):
-        line[1] = click.style(line[1], fg=_STATUS_COLOURS.get(action.status))
+    for line in lines[1:]:
+        line[1:3] = [click.style(cell, fg=_COLOURS.get(cell.rstrip())) for cell in line[1:3]]
     return "\n".join("  ".join(line).rstrip() for line in lines)
 
 
-def describe(action: Action) -> str:
+def describe(action: Action, verification: Verification | None = None) -> str:
     """Every field that the proposal's digest covers, and then where the action stands."""
     proposal = msgspec.to_builtins(action.proposal) | {"sha256": action.proposal_sha256}
     changes = _take_changes(proposal["binding"]["request"])
@@ -64,6 +84,8 @@ def describe(action: Action) -> str:
         "attempt": action.attempt or None,
         "operation_id": action.operation and action.operation.operation_id,
         "receipt": action.receipt,
+        "verification": _verdict(verification) if verification else None,
+        "verification scope": verification and verification.verification_scope,
     }
     known = {name: value for name, value in state.items() if value is not None}
     sections = [section("Proposal", proposal), section("State", known)]

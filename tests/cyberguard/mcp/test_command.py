@@ -50,6 +50,9 @@ def test_a_client_of_the_older_handshake_outlasts_the_gateway_and_gets_its_word(
             with pytest.raises(MCPError, match=r"the gateway at .* gave no reply.*try again later"):
                 await client.list_tools()
             services.start("executor", "gateway", EXECUTION_MODE="simulation")
+            with pytest.raises(MCPError, match="call one of: incidents_list") as unknown:
+                await client.call_tool("approve", {})
+            assert unknown.value.code == -32602
             return (await client.list_tools()).tools, await client.call_tool(
                 "incidents_show", {"incident_id": 1}
             )
@@ -59,6 +62,8 @@ def test_a_client_of_the_older_handshake_outlasts_the_gateway_and_gets_its_word(
     names = ["incidents_list", "incidents_show", "recovery_metrics", "guardian_conclude"]
     assert [tool.name for tool in tools] == names, "without EXECUTOR_TOKEN, nothing proposes or executes"
     assert [tool.annotations.read_only_hint for tool in tools] == [True, True, False, False]
+    assert [tool.annotations.idempotent_hint for tool in tools] == [True, True, False, False]
+    assert [tool.annotations.destructive_hint for tool in tools] == [False] * 4
     schemas = {tool.name: tool.input_schema for tool in tools}
     assert not any(mark in json.dumps(schemas) for mark in ("$ref", "(?!"))
     assert "resolved" in schemas["guardian_conclude"]["properties"]["outcome"]["enum"]

@@ -14,6 +14,11 @@ def settings_for(executor_url):
     }
 
 
+def settings_with_gateway(services):
+    gateway = {"GATEWAY_URL": services.url["gateway"], "API_TOKEN": SECRET["API_TOKEN"]}
+    return settings_for(services.url["executor"]) | gateway
+
+
 def operate(*arguments, answers=None, env=None, **settings):
     """The exit code and the output. Any `answers` are typed on a terminal, each after its prompt."""
     command = [BIN / "cyberguard", "actions", *arguments]

@@ -1,10 +1,14 @@
 import json
+import re
 import shutil
+import sqlite3
+from contextlib import closing
+from itertools import pairwise
 
 import pytest
 
-from tests.cyberguard.operator.terminal import operate, settings_for
-from tests.cyberguard.services import SECRET
+from tests.cyberguard.operator.terminal import operate, settings_for, settings_with_gateway
+from tests.cyberguard.services import PROPOSAL
 from tests.held import held
 from tests.support import ROOT
 
@@ -38,6 +42,16 @@ def the_unknown_action(lab):
     return action["action_id"]
 
 
+def next_command(out):
+    """The verb and ID of the command that the output ends with."""
+    return re.search(r"^Next: cyberguard actions (\S+) (\S+).*\n\Z", out, re.MULTILINE).groups()
+
+
+def assert_executed(result, action):
+    code, out = result
+    assert (code, out.splitlines()[0], next_command(out)) == (0, f"{action} is executed", ("verify", action))
+
+
 def test_an_action_is_read_approved_executed_and_undone(lab):
     proposed = lab.propose("INC-1", "hidden\x1b[2K\n  target  other")
     action = proposed["action_id"]
@@ -53,7 +67,7 @@ def test_an_action_is_read_approved_executed_and_undone(lab):
     assert json.loads(actions(lab, "show", action, "--json")[1])["status"] == "pending_approval"
 
     assert actions(lab, "approve", action, answer="y")[0] == 0
-    assert actions(lab, "execute", action) == (0, f"{action} is executed\n")
+    assert_executed(actions(lab, "execute", action), action)
     assert "too late" in actions(lab, "cancel", action, "--attempt", "1")[1]
     assert "stale_attempt" in actions(lab, "resolve", action, "--attempt", "2", "--finding", "none")[1]
     assert "is rolled_back" in actions(lab, "rollback", action, answer="y")[1]
@@ -82,7 +96,7 @@ def test_a_missing_secret_is_asked_for_and_not_echoed(lab):
 def test_reconcile_finds_a_write_whose_reply_was_lost(tmp_path):
     with left_unknown(tmp_path, "drop_response") as lab:
         action = the_unknown_action(lab)
-        assert actions(lab, "reconcile", action) == (0, f"{action} is executed\n")
+        assert_executed(actions(lab, "reconcile", action), action)
 
 
 def test_reading_does_not_settle_a_lost_request_and_cancel_does(tmp_path):
@@ -90,6 +104,7 @@ def test_reading_does_not_settle_a_lost_request_and_cancel_does(tmp_path):
         action = the_unknown_action(lab)
         code, out = actions(lab, "reconcile", action)
         assert (code, "may still apply" in out) == (3, True)
+        assert next_command(out) == ("cancel", action)
         code, out = actions(lab, "cancel", action, answer="y")
         assert (code, f"{action} is cancelled" in out) == (0, True)
 
@@ -97,7 +112,8 @@ def test_reading_does_not_settle_a_lost_request_and_cancel_does(tmp_path):
 def test_resolve_abandons_what_cannot_be_cancelled(tmp_path):
     with left_unknown(tmp_path, "drop_request", {"service": {"name": "identity", "state": "killed"}}) as lab:
         action = the_unknown_action(lab)
-        assert actions(lab, "cancel", action, "--attempt", "1")[0] == 3
+        code, out = actions(lab, "cancel", action, "--attempt", "1")
+        assert (code, next_command(out)) == (3, ("resolve", action))
         code, out = actions(lab, "resolve", action, "--finding", "The service is gone", answer="y")
         assert (code, f"{action} is abandoned" in out, "may still apply" in out) == (0, True, True)
 
@@ -108,10 +124,7 @@ def test_reset_witness_accepts_a_restored_ledger(services):
 
     services.start("executor", "gateway", EXECUTION_MODE="simulation")
     reset = ["reset-witness", "--reason", "Restored from a backup"]
-    settings = settings_for(services.url["executor"]) | {
-        "GATEWAY_URL": services.url["gateway"],
-        "API_TOKEN": SECRET["API_TOKEN"],
-    }
+    settings = settings_with_gateway(services)
     services.approved()
     shutil.copytree(services.folder / "executor", services.folder / "backup")
     services.executed(idempotency_key="later")
@@ -126,3 +139,73 @@ def test_reset_witness_accepts_a_restored_ledger(services):
     code, out = operate(*reset, answers={"[y/N]": "y"}, **settings)
     assert (code, "The loss of record 6 is on the ledger" in out) == (0, True)
     assert audit() == "valid"
+
+
+def test_verify_gives_each_verdict_its_exit_code_and_list_and_show_give_the_newest(services):
+    action = services.start("identity", "executor", "gateway").executed()["action_id"]
+    settings = settings_with_gateway(services)
+
+    def verdicts():
+        shown, (listed,) = (
+            json.loads(operate(*c, "--json", **settings)[1]) for c in (["show", action], ["list"])
+        )
+        row = operate("list", **settings)[1].splitlines()[1].split()
+        return {shown["verification"]["status"], listed["verification_status"], row[2]}
+
+    assert verdicts() == {"pending"}
+    code, out = operate("verify", action, **settings)
+    assert (code, "the target is refused" in out, "Next:" in out, verdicts()) == (0, True, False, {"verified"})
+
+    with closing(sqlite3.connect(services.folder / "identity/identity.db")) as db, db:
+        db.execute("UPDATE accounts SET disabled = 0")
+    code, out = operate("verify", action, **settings)
+    assert (code, "the target gets in" in out, verdicts()) == (1, True, {"failed"})
+    assert "the target gets in" in operate("show", action, **settings)[1]
+
+    services.stop("identity")
+    code, out = operate("verify", action, **settings)
+    assert (code, next_command(out), verdicts()) == (3, ("verify", action), {"inconclusive"})
+
+
+def test_without_the_gateway_the_verification_is_unknown_and_the_rest_still_works(services):
+    action = services.start("identity", "executor").executed()["action_id"]
+
+    for settings, why in (
+        (settings_for(services.url["executor"]), "CYBERGUARD_API_TOKEN is not set"),
+        (settings_with_gateway(services), "no gateway listens at"),
+    ):
+        code, out = operate("list", **settings)
+        assert (code, out.splitlines()[1].split()[2], why in out) == (0, "unknown", True)
+        assert why in operate("show", action, **settings)[1]
+    assert operate("verify", action, **settings)[0] == 3
+
+
+def test_what_has_no_effect_is_not_verified_and_the_refusal_names_the_next_step(services):
+    services.start("executor", "gateway", EXECUTION_MODE="simulation")
+    settings, action = settings_with_gateway(services), services.approved()["action_id"]
+
+    code, out = operate("verify", action, **settings)
+    assert (code, "nothing to verify" in out, next_command(out)) == (1, True, ("execute", action))
+
+    assert "only simulated" in operate("execute", action, **settings)[1]
+    code, out = operate("verify", action, **settings)
+    assert (code, "only simulated" in out) == (1, True)
+
+
+def test_an_id_may_be_cut_short_while_it_stays_unique(services):
+    services.start("executor", EXECUTION_MODE="simulation")
+    settings = settings_for(services.url["executor"])
+    proposals = (PROPOSAL | {"idempotency_key": str(n)} for n in range(17))  # so two share their first digit
+    ids = sorted(
+        services.call("executor", "POST", "/actions/propose", json=p).json()["action_id"] for p in proposals
+    )
+    first, second = next(pair for pair in pairwise(ids) if pair[0][4] == pair[1][4])
+
+    code, out = operate("deny", first[:5], "--yes", **settings)
+    assert (code, first in out, second in out) == (1, True, True)
+    assert operate("list", "--status", "denied", **settings) == (0, "No action is denied.\n")
+
+    assert operate("deny", first[:20], "--yes", **settings)[1].startswith(f"{first} is denied")
+    assert next_command(operate("show", second[4:20].upper(), **settings)[1]) == ("approve", second)
+    code, out = operate("show", "zz", **settings)
+    assert (code, "no action's ID begins with act-zz" in out) == (1, True)

@@ -15,6 +15,7 @@ from tests.cyberguard.operator.terminal import operate, settings_for
 
 pytestmark = pytest.mark.slow
 
+ACTION_ID = "act-" + "1" * 32
 NO_ACTIONS = b'{"actions": [], "next_before": null}'
 
 
@@ -73,15 +74,15 @@ def test_proxy_variables_are_ignored(serve):
 )
 def test_a_write_without_a_usable_reply_is_unknown_and_sent_once(serve, pieces, seconds, message):
     url, heard = serve(pieces())
-    code, out = operate("execute", "act-1", TIMEOUT_SECONDS=seconds, **settings_for(url))
+    code, out = operate("execute", ACTION_ID, TIMEOUT_SECONDS=seconds, **settings_for(url))
     assert (code, message in out, len(heard)) == (3, True, 1), out
 
 
 def test_a_proposal_that_does_not_match_its_digest_is_not_approved(serve):
-    url, heard = serve(reply(msgspec.json.encode(ACTION)))
-    code, out = operate("approve", "act-1", "--sha256", ACTION.proposal.digest(), **settings_for(url))
+    url, heard = serve(reply(msgspec.json.encode(ACTION).replace(b'"act-1"', f'"{ACTION_ID}"'.encode())))
+    code, out = operate("approve", ACTION_ID, "--sha256", ACTION.proposal.digest(), **settings_for(url))
     assert (code, "does not match its proposal_sha256" in out) == (1, True)
-    assert heard == [b"GET /actions/act-1 HTTP/1.1\r\n"]
+    assert heard == [f"GET /actions/{ACTION_ID} HTTP/1.1\r\n".encode()]
 
 
 def test_a_closed_port_names_the_setting():

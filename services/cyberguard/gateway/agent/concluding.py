@@ -12,7 +12,7 @@ from cyberguard.errors import Conflict, NotFound
 from cyberguard.gateway.agent.grounds import grounds
 from cyberguard.gateway.dossier import gather_trusted
 from cyberguard.gateway.records import Conclusion, Log, Outcome, Reception
-from cyberguard.gateway.tools import Tool
+from cyberguard.gateway.tools import Effect, Tool
 from cyberguard.gateway.witness import Witness
 from cyberguard.protocol import Id, Json, Message, Prose
 
@@ -45,7 +45,7 @@ class Concluding:
             "inspection or a proposal. Without that you are sent back once, with what is missing; a second "
             "such conclusion is stored as unsupported. No conclusion changes the incident's stage."
         )
-        return Tool("guardian/conclude", description, ConcludeRequest, self.conclude)
+        return Tool("guardian/conclude", description, ConcludeRequest, self.conclude, Effect.RECORDS)
 
     async def conclude(self, request: ConcludeRequest) -> Json:
         dossier = await gather_trusted(self._witness, self._log, request.incident_id)

@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from cyberguard.gateway.incidents import Incidents, PageQuery
-from cyberguard.gateway.tools import AnyTool, Tool
+from cyberguard.gateway.tools import AnyTool, Effect, Tool
 from cyberguard.protocol import Id, Json, Message
 
 _OF_EVIDENCE = ("tool_call_id", "tool", "collected_at", "execution", "verdict", "reason", "detail")
@@ -24,6 +24,8 @@ def tools(incidents: Incidents) -> list[AnyTool]:
         del shown["events"]
         left_out = {name: len(shown[name]) - _NEWEST for name in _LISTS if len(shown[name]) > _NEWEST}
         shown |= {name: shown[name][-_NEWEST:] for name in _LISTS} | {"older_left_out": left_out}
+        for action in shown["actions"]:
+            del action["next_step"]  # it is an operator's; an agent's is the `next` of each tool
         shown["evidence"] = [{name: getattr(each, name) for name in _OF_EVIDENCE} for each in shown["evidence"]]
         return shown
 
@@ -34,7 +36,7 @@ def tools(incidents: Incidents) -> list[AnyTool]:
             f"`next_before` as `before`. {_CAUTION}",
             PageQuery,
             incidents.page,
-            read_only=True,
+            Effect.READS,
         ),
         Tool(
             "incidents/show",
@@ -43,6 +45,6 @@ def tools(incidents: Incidents) -> list[AnyTool]:
             f"again. {_CAUTION}",
             ShowRequest,
             show,
-            read_only=True,
+            Effect.READS,
         ),
     ]

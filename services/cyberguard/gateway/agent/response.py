@@ -13,7 +13,7 @@ from cyberguard.errors import Forbidden, NotFound, Unavailable
 from cyberguard.gateway.dossier import JudgedAction, gather_trusted
 from cyberguard.gateway.executor_client import ESCALATE, ExecutorClient
 from cyberguard.gateway.records import Log, Step
-from cyberguard.gateway.tools import AnyTool, Tool
+from cyberguard.gateway.tools import AnyTool, Effect, Tool
 from cyberguard.gateway.witness import Witness
 from cyberguard.protocol import Action, Id, Message, Name, ProposalRequest, Prose, Status
 from cyberguard.web.client import NoAnswer
@@ -74,6 +74,7 @@ class Response:
                 "same proposal and its status.",
                 ProposeRequest,
                 self.propose,
+                Effect.PROPOSES,
             ),
             Tool(
                 "response/execute_action",
@@ -81,6 +82,7 @@ class Response:
                 "a repeat only finds out what became of it. `executed` does not mean that it had its effect.",
                 ExecuteRequest,
                 self.execute,
+                Effect.EXECUTES,
             ),
         ]
 

@@ -12,7 +12,7 @@ from cyberguard.gateway.policy import Signal
 from cyberguard.gateway.prometheus import Prometheus, Sample, Series, Unusable
 from cyberguard.gateway.records import Evidence, Finding, Step, last_snapshot_evidence
 from cyberguard.gateway.rollouts import read_rollout
-from cyberguard.gateway.tools import AnyTool, Tool
+from cyberguard.gateway.tools import AnyTool, Effect, Tool
 from cyberguard.kube import Deployment, Target, template_digest
 from cyberguard.protocol import Id, Message
 from cyberguard.web.client import NoAnswer
@@ -75,6 +75,7 @@ class Investigation:
                 "cluster.",
                 QueryRequest,
                 self.query,
+                Effect.RECORDS,
             ),
             Tool(
                 Step.INSPECT,
@@ -83,6 +84,7 @@ class Investigation:
                 "proposal.",
                 IncidentRequest,
                 self.inspect,
+                Effect.RECORDS,
             ),
         ]
 

@@ -13,7 +13,7 @@ from cyberguard.gateway.guardian.context import SCENARIO, Context, IncidentReque
 from cyberguard.gateway.prometheus import Prometheus
 from cyberguard.gateway.records import Evidence, Record, Step, Verdict
 from cyberguard.gateway.stages import leading
-from cyberguard.gateway.tools import AnyTool, Tool
+from cyberguard.gateway.tools import AnyTool, Effect, Tool
 from cyberguard.gateway.verification import Verification, VerificationRequest
 from cyberguard.gateway.verifiers.base import Arguments
 from cyberguard.gateway.verifiers.kubernetes import MAY_PASS_SOON, NO_VERDICT_YET, KubernetesVerifier, Progress
@@ -48,6 +48,8 @@ class Verified(Message, kw_only=True):
     decision: Decision
     reason: str | None
     detail: str | None
+    in_progress: bool
+    """Whether it is inconclusive for a reason that waiting can clear."""
     completion: Completion | None
     evidence: Evidence
     next: str
@@ -84,7 +86,7 @@ class RecoveryCheck:
             "decision is `recovered`, which completes the incident, `not_recovered` or `inconclusive`. While "
             "it is `inconclusive`, call again: each call carries on where the last one stopped."
         )
-        return [Tool(Step.VERIFY, description, VerifyRequest, self.verify)]
+        return [Tool(Step.VERIFY, description, VerifyRequest, self.verify, Effect.RECORDS)]
 
     async def verify(self, request: VerifyRequest) -> Verified:
         """Observe until there is a verdict or the time is up, and store the last observation alone.
@@ -114,6 +116,7 @@ class RecoveryCheck:
             decision=_DECISIONS.get(kept.verdict, "inconclusive"),
             reason=kept.reason,
             detail=kept.detail,
+            in_progress=kept.reason in MAY_PASS_SOON,
             completion=completed,
             evidence=kept,
             next=_advice(kept),

@@ -18,7 +18,7 @@ from cyberguard.gateway.guardian.context import Context, Incident, IncidentReque
 from cyberguard.gateway.guardian.decisions import Decided, Decision
 from cyberguard.gateway.guardian.investigation import Snapshot, fresh_snapshot
 from cyberguard.gateway.records import Claim, Evidence, Finding, Step, claim_on
-from cyberguard.gateway.tools import AnyTool, Tool
+from cyberguard.gateway.tools import AnyTool, Effect, Tool
 from cyberguard.kube import Rollback
 from cyberguard.protocol import Action, Id, Message, Name, ProposalRequest, Prose, Status
 from cyberguard.web.client import NoAnswer
@@ -79,6 +79,7 @@ class Remediation:
                 "its status.",
                 ProposeRequest,
                 self.propose,
+                Effect.PROPOSES,
             ),
             Tool(
                 Step.ROLL_BACK,
@@ -88,6 +89,7 @@ class Remediation:
                 "recovered.",
                 RollbackRequest,
                 self.roll_back,
+                Effect.EXECUTES,
             ),
         ]
 

@@ -85,7 +85,14 @@ function scalar(value) {
   return el(text.includes("\n") ? "pre" : "code", text);
 }
 
-/** Its content is built when it is first opened. */
+/** The newest items, after a disclosure that holds the older ones. A huge incident would freeze the page. */
+export function newest(id, items, limit, build) {
+  const older = items.slice(0, -limit);
+  const rest = () => el("div", newest(`${id}-older`, older, limit, build));
+  return [older.length > 0 && disclosure(id, `${older.length.toLocaleString("en")} older`, rest), build(items.slice(-limit))];
+}
+
+/** A disclosure's content is built when it is first opened. */
 export function disclosure(id, summary, content) {
   const node = el("details", { id }, el("summary", summary));
   node.addEventListener("toggle", () => node.append(content()), { once: true });

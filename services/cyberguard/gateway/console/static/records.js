@@ -3,18 +3,9 @@
 import { badge, clock, code, data, disclosure, el, expression, facts, label, sentence, utc, words } from "./elements.js";
 import { observed } from "./observations.js";
 
-const NEXT_COMMAND = {
-  pending_approval: "approve",
-  approved: "execute",
-  execution_unknown: "reconcile",
-  rollback_unknown: "reconcile",
-  abandoned: "reconcile",
-};
-
 export function actionCard(action) {
   const { proposal, approval, verification, action_id: id } = action;
   const judged = verification.status !== "not_applicable";
-  const next = NEXT_COMMAND[action.status];
   return el(
     "article.card",
     el(
@@ -34,10 +25,15 @@ export function actionCard(action) {
       ["Approval expires", action.status === "approved" && utc(approval.expires_at)],
       ["Executor says", action.reason],
       ["Verification", verification.reason && standing(verification)],
-      ["Next step", next && code(`cyberguard actions ${next} ${id}`)],
+      ["Next step", action.next_step && nextStep(action.next_step)],
     ]),
     disclosure(`proposal-${id}`, "The whole proposal", () => data({ ...proposal, sha256: action.proposal_sha256 })),
   );
+}
+
+/** In the advice, a command's name is between backticks. */
+export function nextStep({ advice, command }) {
+  return [advice.split("`").map((part, index) => (index % 2 ? code(part) : part)), command && el("div", code(command))];
 }
 
 /** Values are JSON, so that 1 and "1" differ. A side that is absent has no line. */
@@ -64,8 +60,15 @@ const TITLES = {
 
 export const evidenceTitle = ({ verdict, tool }) => (verdict ? "Verification" : (TITLES[tool] ?? tool));
 
-export const standsBy = (evidence, actions) =>
-  actions.some((action) => action.verification.tool_call_id === evidence.tool_call_id);
+const decidingEvidence = new WeakMap(); // by list of actions, so that a large incident is searched only once
+
+/** Whether this evidence decides the verification of one of the actions. */
+export function standsBy(evidence, actions) {
+  if (!decidingEvidence.has(actions)) {
+    decidingEvidence.set(actions, new Set(actions.map((action) => action.verification.tool_call_id)));
+  }
+  return decidingEvidence.get(actions).has(evidence.tool_call_id);
+}
 
 /** A verdict that no action stands by is history, as after a newer one or a rollback. */
 export function evidenceBadges(evidence, actions) {

@@ -1,6 +1,6 @@
 // The alert, the ledger's events, the gateway's evidence and the conclusions, in the order of their times.
 
-import { badge, clock, code, data, disclosure, el, label, moment, sentence, tone } from "./elements.js";
+import { badge, clock, code, data, disclosure, el, label, moment, newest, sentence, tone } from "./elements.js";
 import { conclusionTitle, evidenceBadges, evidenceTitle } from "./records.js";
 
 function ofEvent({ sequence, mac, record }, proposals) {
@@ -62,7 +62,10 @@ export function timeline({ alert, events, evidence, conclusions, actions, runs }
   ];
   entries.sort((a, b) => Date.parse(a.at) - Date.parse(b.at));
   if (!entries.length) return el("p.muted", "There are no records to show.");
+  return newest("older-entries", entries, 500, (shown) => entryList(shown, runs));
+}
 
+function entryList(entries, runs) {
   let day;
   const items = entries.map((entry) => {
     const date = moment(entry.at, 0, 10);

@@ -1,10 +1,11 @@
 // The pages: a row of the list, a whole incident, and one of its runs.
 
-import { badge, brief, code, disclosure, el, facts, label, notice, panel, sentence, utc, words } from "./elements.js";
+import { badge, brief, code, disclosure, el, facts, label, newest, notice, panel, sentence, utc, words } from "./elements.js";
 import { link } from "./place.js";
-import { actionCard, alertCard, conclusionCard, evidenceCard, INSPECTION, standsBy } from "./records.js";
+import { actionCard, alertCard, conclusionCard, evidenceCard, INSPECTION, nextStep, standsBy } from "./records.js";
 import { timeline } from "./timeline.js";
 
+const CARDS = 100;
 const DECIDING = ["approval", "remediation", "recovery_check", "completed"];
 const stagesOf = (alert) => [...(alert ? ["alert_received", "investigation", "proposal"] : ["investigation"]), ...DECIDING];
 
@@ -41,7 +42,7 @@ export function incidentView(incident) {
     panel("Workflow", workflow(incident)),
     alert && el("div.pair", panel("Alert", alertCard(alert)), panel("Diagnosis", cards(inspection, incident, "inspection"))),
     actions(incident),
-    verifications.length > 0 && panel("Recovery", cards(verifications, incident)),
+    verifications.length > 0 && panel("Recovery", cards(verifications, incident, "verification")),
     conclusions.length > 0 && panel("Agent's conclusion", lastWords(conclusions).map(conclusionCard)),
     panel("Timeline", timeline(incident)),
   ];
@@ -54,15 +55,17 @@ function lastWords(conclusions) {
 }
 
 function cards(evidence, dossier, what) {
-  return evidence.length ? evidence.map((each) => evidenceCard(each, dossier.actions)) : none(dossier.evidence_chain, what);
+  if (!evidence.length) return none(dossier.evidence_chain, what);
+  return newest(`older-${what}`, evidence, CARDS, (shown) => shown.map((each) => evidenceCard(each, dossier.actions)));
 }
 
 export function runView(incident, exported) {
   const run = exported.json;
+  const steps = new Map(incident.actions.map((action) => [action.head, action.next_step])); // an export has none
   return [
     heading(incident, run.run_id),
     damage(run),
-    actions(run),
+    actions({ ...run, actions: run.actions.map((action) => ({ ...action, next_step: steps.get(action.head) })) }),
     panel("Evidence", cards(run.evidence, run, "evidence")),
     el("div.pair", panel("Mode", mode(run)), panel("Export", exportOf(exported))),
   ];
@@ -97,13 +100,35 @@ function none(source, what) {
 }
 
 function actions(dossier) {
-  return panel("Actions", dossier.actions.length ? dossier.actions.map(actionCard) : none(dossier.audit, "action"));
+  const shown = newest("older-actions", dossier.actions, CARDS, (some) => some.map(actionCard));
+  return panel("Actions", dossier.actions.length ? shown : none(dossier.audit, "action"));
 }
 
 const SIDE_EXITS = { cleared: "The inspection found no breach", rolled_back: "An operator undid the action" };
 
+/** The next step where it is not an action's, by the stage's reason or else the stage. */
+const BEFORE_A_PROPOSAL = "An agent, or any holder of the gateway's token, calls";
+const NEXT_STEPS = {
+  alert_received: `${BEFORE_A_PROPOSAL} \`guardian_query_prometheus\`.`,
+  investigation: `${BEFORE_A_PROPOSAL} \`guardian_inspect_metric_snapshot\` on a fresh query.`,
+  proposal: `${BEFORE_A_PROPOSAL} \`guardian_propose_remediation\`.`,
+  cleared: "Nothing is left to do, unless the alert fires again.",
+  audit_unavailable: "Start the executor, and refresh.",
+  audit_invalid: "Restore the executor's data folder. If an older copy is all there is, run `cyberguard actions reset-witness`.",
+  evidence_invalid: "Restore the gateway's data folder.",
+};
+
+function incidentStep({ stage, stage_reason: reason, alert, actions }) {
+  if (stage === "completed") return { advice: "Nothing is left to do." };
+  const advice = NEXT_STEPS[reason] ?? (alert && NEXT_STEPS[stage]);
+  if (advice) return { advice };
+  return (actions.findLast((action) => action.next_step.command) ?? actions.at(-1))?.next_step;
+}
+
 /** A stage off the usual path, such as `blocked`, marks no step. */
-function workflow({ stage, stage_reason: reason, alert }) {
+function workflow(incident) {
+  const { stage, stage_reason: reason, alert } = incident;
+  const step = incidentStep(incident);
   const stages = stagesOf(alert);
   const reached = stages.indexOf(stage);
   const steps = stages.map((name, index) =>
@@ -112,6 +137,7 @@ function workflow({ stage, stage_reason: reason, alert }) {
   return [
     reached >= 0 && el(stage === "completed" ? "ol.steps.good" : "ol.steps.busy", steps),
     (reached < 0 || reason) && el("p.stage", badge(stage), " ", reason ? label(reason) : SIDE_EXITS[stage]),
+    step && facts([["Next step", nextStep(step)]]),
   ];
 }
 
