@@ -1,9 +1,12 @@
-# A real Deployment to look at: `cyberlab up examples/outage`, or `--play 2` for how it ends.
+# A real Deployment to look at: `cyberlab build programs`, then `cyberlab up examples/outage`. `--play 2` shows
+# how it ends. The play sends the alert itself, unless you have Alertmanager and give `-e alertmanager=true`.
 - name: A rollback awaits an operator
   lab: rollback
-  vars: {alertmanager: true}
   pre_tasks: &proposed
     - import_tasks: ../tasks/rollback/outage.yaml
+    - import_tasks: ../tasks/rollback/send.yaml
+      when: not alertmanager | bool
+      vars: {alerts: ["{{ firing | combine({'startsAt': rollout.json.metadata.creationTimestamp}) }}"]}
     - import_tasks: ../tasks/rollback/await-alert.yaml
       vars: {state: firing}
     - import_tasks: ../tasks/rollback/propose.yaml
@@ -14,12 +17,16 @@
 
 - name: A rollback is approved, applied and verified
   lab: rollback
-  vars: {alertmanager: true}
   pre_tasks: *proposed
   tasks:
     - import_tasks: ../tasks/rollback/approve.yaml
     - import_tasks: ../tasks/rollback/roll-back.yaml
     - import_tasks: ../tasks/rollback/verify.yaml
+    - import_tasks: ../tasks/rollback/send.yaml
+      when: not alertmanager | bool
+      vars:
+        times: {startsAt: "{{ incident.alert.starts_at }}", endsAt: "{{ recovery.json.evidence.collected_at }}"}
+        alerts: ["{{ resolved | combine(times) }}"]
     - import_tasks: ../tasks/rollback/await-alert.yaml
       vars: {state: resolved}
     - name: The incident is completed

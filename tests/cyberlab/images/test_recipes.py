@@ -6,7 +6,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from cyberlab.errors import CouldNotRun
-from cyberlab.images import base, compose, downloads, host, targets
+from cyberlab.images import base, compose, downloads, host, programs, targets
 from tests.support import ROOT
 
 
@@ -88,3 +88,18 @@ def test_preparing_for_compose_keeps_the_users_settings(project, monkeypatch):
         compose.prepare(project.folder, base.Base(base.HOMEMADE, "id"), "x86_64")
     assert settings.read_text() == "CYBERGUARD_BASE_IMAGE=mine\nCYBERGUARD_BUILD_NETWORK=host\n"
     assert [path.name for path in (project.folder / "images/wheels").iterdir()] == ["new.whl"]
+
+
+def test_linking_programs_replaces_only_its_own_links(tmp_path):
+    old, new = (host.cached(name, lambda folder: (folder / "etcd").touch()) / "etcd" for name in ("old", "new"))
+    (tmp_path / "kubectl").write_text("mine")
+
+    programs.link([old], tmp_path)
+    programs.link([new, new.with_name("kubectl")], tmp_path)
+
+    assert ((tmp_path / "etcd").readlink(), (tmp_path / "kubectl").read_text()) == (new, "mine")
+
+
+def test_a_system_without_pinned_programs_is_told_what_to_install():
+    with pytest.raises(CouldNotRun, match="pinned for Darwin on x86_64; put etcd"):
+        downloads.host_programs("Darwin", "x86_64")

@@ -15,6 +15,7 @@ from cyberlab.images.progress import StepFailed, step
 
 WHEEL_LOCK = bundled.IMAGES / "requirements.lock"
 PROGRAM_LOCK = bundled.IMAGES / "programs.lock"
+HOST_PROGRAM_LOCK = bundled.IMAGES / "host-programs.lock"
 INSTALL_RATTLER = host.pip_install("py-rattler>=0.30")
 
 _PYTHON, _GLIBC_MINOR = "3.13", 41  # those of the base image
@@ -47,14 +48,27 @@ def wheels(machine: str) -> list[Path]:
 
 
 def cluster_programs(machine: str) -> list[Path]:
-    lines = (line.split() for line in PROGRAM_LOCK.read_text().splitlines() if not line.startswith("#"))
-    packages = [Package(path, sha256, names) for path, sha256, *names in lines]
-    packages = [each for each in packages if each.path.startswith(f"{_CONDA_PLATFORMS.get(machine)}/")]
-    if not packages:
+    if not (packages := _pinned(PROGRAM_LOCK, machine)):
         raise CouldNotRun(
             f"the cluster image cannot be built for {machine}: {PROGRAM_LOCK} pins nothing for it"
         )
     return [program for package in packages for program in programs_of(package)]
+
+
+def host_programs(system: str, machine: str) -> list[Path]:
+    """What the rollback lab needs to run outside a container, but for Alertmanager, which conda-forge lacks."""
+    if system != "Linux" or not (packages := _pinned(HOST_PROGRAM_LOCK, machine)):
+        raise CouldNotRun(
+            f"no programs are pinned for {system} on {machine}; put etcd, kube-apiserver, "
+            "kube-controller-manager, kubectl and prometheus on PATH yourself"
+        )
+    return [*(program for package in packages for program in programs_of(package)), *cluster_programs(machine)]
+
+
+def _pinned(lock: Path, machine: str) -> list[Package]:
+    lines = (line.split() for line in lock.read_text().splitlines() if not line.startswith("#"))
+    packages = [Package(path, sha256, names) for path, sha256, *names in lines]
+    return [each for each in packages if each.path.startswith(f"{_CONDA_PLATFORMS.get(machine)}/")]
 
 
 def programs_of(package: Package) -> list[Path]:
