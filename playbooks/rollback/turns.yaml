@@ -45,6 +45,8 @@
           - rollback.json.decision == "rolled_back"
           - action.json.error == "rollback_in_progress" and action.json.incident_id == first
 
+    - import_tasks: ../tasks/rollback/rolled-out.yaml
+    - import_tasks: ../tasks/rollback/failing.yaml
     - name: Before any verdict, the administrator renames the alert
       file: {service: gateway, path: policy.toml}
       register: policy
