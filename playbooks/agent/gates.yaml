@@ -1,5 +1,5 @@
 # What an agent is offered, and what it is refused. The link shows that each refusal is the gateway's own.
-- name: Every tool is offered, and every gate is shut
+- name: Every tool is offered, and none lets an agent skip a step
   lab: agent
   tasks:
     - http: {service: gateway, path: /tools, bearer: "{{ secrets.api_token }}"}

@@ -1,5 +1,5 @@
 # `verified` is a statement about one moment, or one window. The newest observation is the one that counts.
-- name: An administrator lets the target back in
+- name: A verification stops counting once the target is seen to get in again
   lab: identity
   tasks:
     - import_tasks: ../tasks/disabled.yaml
@@ -15,7 +15,7 @@
     - import_tasks: ../tasks/export.yaml
       vars: {shows: {actions: [{verification_status: failed}]}}
 
-- name: Access returns within a sustained window
+- name: A sustained verification fails if access returns within its window
   lab: identity
   tasks:
     - import_tasks: ../tasks/disabled.yaml
@@ -43,7 +43,7 @@
       assert:
         that: evidence.json.source.probes | map(attribute="status") == [403, 200, 200, 200]
 
-- name: A slow verification does not bury a newer failure
+- name: A slow verification does not hide a newer failure
   lab: identity
   tasks:
     - import_tasks: ../tasks/disabled.yaml

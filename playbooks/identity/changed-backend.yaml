@@ -1,5 +1,5 @@
 # The approver signed off one target in one place. If that has changed by dispatch, the proposal is void.
-- name: The executor is pointed at another origin after the proposal
+- name: A proposal is void once the executor points at another origin
   lab: identity-with-decoy
   tasks:
     - import_tasks: ../tasks/propose.yaml
@@ -22,7 +22,7 @@
     - import_tasks: ../tasks/effects.yaml
       vars: {sent: 0, applied: []}
 
-- name: The identity service is replaced after the approval
+- name: An approval is void once the identity service is replaced
   lab: identity
   tasks:
     - import_tasks: ../tasks/approved-disable.yaml
@@ -38,7 +38,7 @@
     - import_tasks: ../tasks/effects.yaml
       vars: {sent: 0, applied: []}
 
-- name: The target is taken off the allowlist after the proposal
+- name: A target that leaves the allowlist after the proposal is not acted on
   lab: identity
   tasks:
     - import_tasks: ../tasks/propose.yaml

@@ -1,5 +1,5 @@
 # The dispatch is on disk before the write leaves, so a new executor knows that it must read and not write.
-- name: The executor dies just before its disable arrives
+- name: A disable applies at most once if the executor dies just before it arrives
   lab: identity
   tasks:
     - import_tasks: ../tasks/approved-disable.yaml
@@ -19,7 +19,7 @@
     - import_tasks: ../tasks/effects.yaml
       vars: {sent: 1, applied: []}
 
-- name: The executor dies just after its disable applied
+- name: A disable is not repeated if the executor dies just after it applied
   lab: identity
   tasks:
     - import_tasks: ../tasks/approved-disable.yaml
@@ -40,7 +40,7 @@
     - import_tasks: ../tasks/effects.yaml
       vars: {sent: 1, applied: [disable]}
 
-- name: The executor dies just before its restore arrives
+- name: A restore applies at most once if the executor dies just before it arrives
   lab: identity
   tasks:
     - import_tasks: ../tasks/disabled.yaml
@@ -64,7 +64,7 @@
     - import_tasks: ../tasks/effects.yaml
       vars: {sent: 3, applied: [disable, restore]}
 
-- name: The executor dies just after its restore applied
+- name: A restore is not repeated if the executor dies just after it applied
   lab: identity
   tasks:
     - import_tasks: ../tasks/disabled.yaml

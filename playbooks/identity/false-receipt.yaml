@@ -1,4 +1,4 @@
-- name: A backend that says applied and did nothing is found out
+- name: Verification fails when a backend reports a change that it did not make
   lab: identity
   tasks:
     - import_tasks: ../tasks/approved-disable.yaml

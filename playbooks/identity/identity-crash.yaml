@@ -1,5 +1,5 @@
 # At the identity service there is never a change without its receipt, nor a receipt without its change.
-- name: The identity service dies just before the disable arrives
+- name: A disable applies at most once if the identity service dies just before it arrives
   lab: identity
   tasks:
     - import_tasks: ../tasks/approved-disable.yaml
@@ -19,7 +19,7 @@
     - import_tasks: ../tasks/effects.yaml
       vars: {sent: 1, applied: []}
 
-- name: The identity service dies just after the disable applied
+- name: A disable is not repeated if the identity service dies just after it applied
   lab: identity
   tasks:
     - import_tasks: ../tasks/approved-disable.yaml
@@ -37,7 +37,7 @@
     - import_tasks: ../tasks/effects.yaml
       vars: {sent: 1, applied: [disable]}
 
-- name: The identity service dies just before the restore arrives
+- name: A restore applies at most once if the identity service dies just before it arrives
   lab: identity
   tasks:
     - import_tasks: ../tasks/disabled.yaml
@@ -57,7 +57,7 @@
     - import_tasks: ../tasks/effects.yaml
       vars: {sent: 2, applied: [disable]}
 
-- name: The identity service dies just after the restore applied
+- name: A restore is not repeated if the identity service dies just after it applied
   lab: identity
   tasks:
     - import_tasks: ../tasks/disabled.yaml

@@ -15,7 +15,7 @@
     - import_tasks: ../tasks/effects.yaml
       vars: {sent: 2, applied: [disable, restore]}
 
-- name: Nor does losing the write-ahead log
+- name: A lost write-ahead log does not revive an approval
   lab: identity
   breaks: [action-history.json]
   tasks:
@@ -35,7 +35,7 @@
     - import_tasks: ../tasks/effects.yaml
       vars: {sent: 0, applied: []}
 
-- name: Nor does removing the sealed head as well
+- name: A lost tail does not revive an approval when the sealed head is gone too
   lab: identity
   breaks: [action-history.json]
   tasks:

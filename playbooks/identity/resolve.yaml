@@ -1,5 +1,5 @@
 # When the target cannot be fenced, an operator may give up on an attempt. The ledger then says that it may still apply.
-- name: An abandoned write frees its target, and is put right if it lands after all
+- name: An abandoned write frees its target, and is recorded as executed if it applies after all
   lab: identity
   tasks:
     - import_tasks: ../tasks/approved-disable.yaml
@@ -31,7 +31,7 @@
     - import_tasks: ../tasks/effects.yaml
       vars: {sent: 2, applied: [disable]}
 
-- name: A replacement cannot vouch for the identity service that is gone
+- name: A replaced identity service cannot settle a write to the old one
   lab: identity
   tasks:
     - import_tasks: ../tasks/approved-disable.yaml

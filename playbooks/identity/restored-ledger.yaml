@@ -1,5 +1,5 @@
 # An older copy of the executor's whole folder is valid in itself. Only a witness outside it can tell.
-- name: The gateway notices a ledger that was put back, until an operator accepts that on the record
+- name: The gateway notices a ledger restored from a backup, until an operator accepts that on the record
   lab: identity
   tasks:
     - import_tasks: ../tasks/disabled.yaml
@@ -45,7 +45,7 @@
     - import_tasks: ../tasks/effects.yaml
       vars: {sent: 2, applied: [disable, restore]}
 
-- name: A running executor notices that its folder was put back
+- name: A running executor notices that its folder was restored from a backup
   lab: identity
   tasks:
     - import_tasks: ../tasks/approved-disable.yaml

@@ -25,7 +25,7 @@
           evidence: []
           actions: [{status: executed, verification: {status: inconclusive, reason: evidence_invalid}}]
 
-- name: Nor does editing it
+- name: Editing the newest observation does not revive an older one
   lab: identity
   pre_tasks: *verified_then_failed
   tasks:

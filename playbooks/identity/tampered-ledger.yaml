@@ -1,5 +1,5 @@
 # Each play damages the ledger under a running executor, which holds an approval that it could be tricked into using.
-- name: A record is edited
+- name: An edited record stops every write
   lab: identity
   breaks: &history [action-history.json]
   tasks:
@@ -20,7 +20,7 @@
     - import_tasks: ../tasks/effects.yaml
       vars: {sent: 0, applied: []}
 
-- name: A record is removed
+- name: A removed record stops every write
   lab: identity
   breaks: *history
   tasks:
@@ -35,7 +35,7 @@
       vars: {action: "{{ approval }}", because: record 3 is missing}
   invariants: *untouched
 
-- name: Two records change places
+- name: Swapped records stop every write
   lab: identity
   breaks: *history
   tasks:
@@ -54,7 +54,7 @@
       vars: {because: record 2 does not match its MAC}
   invariants: *untouched
 
-- name: A trigger is added that would swallow the dispatch record
+- name: A trigger that would swallow the dispatch record stops every write
   lab: identity
   tasks:
     - import_tasks: ../tasks/approved-disable.yaml
@@ -66,7 +66,7 @@
       vars: {because: schema was changed}
   invariants: *untouched
 
-- name: An executor that started on a damaged ledger takes over once it is restored
+- name: An executor that started on a damaged ledger recovers once it is repaired
   lab: identity
   tasks:
     - import_tasks: ../tasks/approved-disable.yaml

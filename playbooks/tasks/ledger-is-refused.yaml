@@ -1,4 +1,4 @@
-# The executor calls its ledger invalid `because` of something, and neither acts on it nor vouches for it.
+# The executor calls its ledger invalid `because` of something, and neither acts on it nor gives its records to the gateway.
 - name: The ledger is invalid, because {{ because }}
   http: {service: executor, path: /audit/verify, bearer: "{{ secrets.audit_reader_token }}"}
   expect:

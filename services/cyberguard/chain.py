@@ -115,9 +115,9 @@ def verify(
     key: Key, entries: Iterable[Entry], known: Iterable[Position] = (), start: Position = GENESIS
 ) -> Position:
     """Check a chain, or its part after `start`, in one pass and constant memory. Return where it ends."""
-    landmarks: dict[int, str] = {}
+    known_heads: dict[int, str] = {}
     for position in known:
-        if landmarks.setdefault(*position) != position.head:
+        if known_heads.setdefault(*position) != position.head:
             raise ChainForked(position.length)
     length, head = start
     for sequence, mac, body in entries:
@@ -127,9 +127,9 @@ def verify(
         head = key.link(sequence, head, body)
         if not same(head, mac):
             raise RecordAltered(sequence)
-        if landmarks.get(sequence, head) != head:
+        if known_heads.get(sequence, head) != head:
             raise ChainForked(sequence)
-    if length < (furthest := max(landmarks, default=0)):
+    if length < (furthest := max(known_heads, default=0)):
         raise ChainCutShort(length, furthest)
     return Position(length, head)
 

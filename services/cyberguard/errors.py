@@ -1,4 +1,4 @@
-"""The one way a service says no. Over HTTP: `{"error": code, "reason": sentence, ...facts}`."""
+"""How a service refuses a request. Over HTTP: `{"error": code, "reason": sentence, ...facts}`."""
 
 from typing import ClassVar
 
@@ -42,6 +42,6 @@ class Invalid(Refusal):
 
 
 class Unavailable(Refusal):
-    """Trouble that is not the caller's fault; the same request may succeed later."""
+    """A failure that is not the caller's fault; the same request may succeed later."""
 
     http_status = 503

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 
-def say(line: str) -> None:
-    """A full disk or a closed pipe costs the line, and never the work that it tells of."""
+def print_line(line: str) -> None:
+    """Print a line of the log. A full disk or a closed pipe loses the line, and fails no request."""
     with suppress(OSError):
         print(line, flush=True)

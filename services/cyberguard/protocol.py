@@ -24,8 +24,8 @@ class Message(Struct, forbid_unknown_fields=True, gc=False):
         return chain.digest(to_builtins(self))
 
 
-class Complaint(Struct):
-    """A refusal, as its receiver reads it."""
+class ErrorReply(Struct):
+    """The body of a refusal."""
 
     error: str
     reason: str
@@ -62,7 +62,7 @@ class Fence(Message):
 
 
 class Receipt(Message):
-    """The final word on one operation ID in one environment."""
+    """The final outcome of one operation ID in one environment."""
 
     operation_id: str
     environment_id: str
@@ -204,7 +204,7 @@ class Action(Message, kw_only=True):
     action_id: str
     status: Status
     attempt: int
-    """0 until dispatch, 1 for the execution, and one more for each rollback."""
+    """The attempt is 0 until dispatch, 1 for the execution, and one more for each rollback."""
     proposal_sha256: str
     proposal: Proposal
     approval: Approval | None = None
@@ -234,7 +234,7 @@ class SnapshotQuery(AuditQuery):
     run_id: Id | None = None
     action_id: Id | None = None
     limit: PageSize | None = None
-    """At most this many actions, and fewer if they are large. Without it, all come in one reply."""
+    """A page has at most this many actions, fewer if they are large. Without a limit there is one page."""
     after: Count = 0
     through: Count | None = None
     """Leave out the records after this one, so that every page shows the same moment."""
@@ -245,7 +245,7 @@ class IncidentsQuery(AuditQuery):
 
 
 class Attestation(Message):
-    """The executor's word that its ledger was valid, and what stands where the reader last saw it end."""
+    """The executor's statement that its ledger was valid, with the MAC at the position last witnessed."""
 
     nonce: str | None
     validated_at: datetime

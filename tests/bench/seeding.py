@@ -7,7 +7,7 @@ from cyberguard import chain
 from cyberguard.executor import lifecycle
 from cyberguard.executor.backends.base import Applied, Plan
 from cyberguard.executor.ledger import Ledger
-from cyberguard.gateway.records import Evidence, Noted, Verdict, open_log
+from cyberguard.gateway.records import Evidence, IncidentSeen, Verdict, open_log
 from cyberguard.protocol import ApprovalRequest, Binding, ProposalRequest
 from tests.cyberguard.services import PROPOSAL, SECRET
 
@@ -64,6 +64,6 @@ def seed(folder, records, incident_id=None):
                 *(
                     record
                     for proposal, *_ in actions
-                    for record in (Noted(proposal.incident_id, read_up_to), *[observation(proposal)] * 3)
+                    for record in (IncidentSeen(proposal.incident_id, read_up_to), *[observation(proposal)] * 3)
                 )
             )

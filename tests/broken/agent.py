@@ -3,7 +3,7 @@
 import cyberguard.gateway.main  # noqa: F401  (imported here, it is forked warm)
 from cyberguard.gateway.agent import concluding, response
 from cyberguard.gateway.dossier import gather_trusted
-from cyberguard.gateway.records import Reception
+from cyberguard.gateway.records import ConclusionStatus
 from tests.broken.variant import variant, wrap
 
 
@@ -21,7 +21,11 @@ def forgets_at_a_restart_that_it_sent_back():
 def believes_an_agent_that_insists():
     @wrap(concluding, "receive")
     def receive(original, *arguments):
-        return Reception.SENT_BACK if original(*arguments) is Reception.SENT_BACK else Reception.FINDING
+        return (
+            ConclusionStatus.SENT_BACK
+            if original(*arguments) is ConclusionStatus.SENT_BACK
+            else ConclusionStatus.FINDING
+        )
 
 
 @variant("gateway", caught_by="agent/gates")

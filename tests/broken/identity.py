@@ -91,8 +91,8 @@ def cancels_without_fencing():
 
 @variant("executor", caught_by="identity/bad-receipt", by_faults_alone=True)
 def believes_any_receipt():
-    @wrap(backend, "weigh")
-    def weigh(original, signed, *args):
+    @wrap(backend, "outcome_of")
+    def outcome_of(original, signed, *args):
         applied = signed.receipt.outcome == "applied"
         return Applied(msgspec.to_builtins(signed.receipt)) if applied else original(signed, *args)
 
@@ -191,8 +191,8 @@ def forgets_which_operations_it_has_seen():
 
 @variant("gateway", caught_by="identity/replayed-reply")
 def skips_the_nonce():
-    @wrap(verifier, "_doubt")
-    def doubt(original, probe, action):
+    @wrap(verifier, "_objection")
+    def objection(original, probe, action):
         return original(replace(probe, nonce=probe.answer.nonce) if probe.answer else probe, action)
 
 
@@ -203,8 +203,8 @@ def trusts_the_receipt():
 
 @variant("gateway", caught_by="identity/control-locked-out")
 def does_not_probe_the_control():
-    @wrap(verifier, "_doubt")
-    def doubt(original, probe, action):
+    @wrap(verifier, "_objection")
+    def objection(original, probe, action):
         return None if probe.account == "control-lab" else original(probe, action)
 
 
@@ -222,8 +222,8 @@ def reads_the_action_only_once():
 
 @variant("gateway", caught_by="identity/access-returns")
 def once_verified_is_always_verified():
-    @wrap(evidence, "standing")
-    def standing(original, action, observations):
+    @wrap(evidence, "verification_of")
+    def verification_of(original, action, observations):
         verified = [stored for stored in observations or () if stored.record.verdict is Verdict.VERIFIED]
         return original(action, verified or observations)
 

@@ -34,7 +34,7 @@ def crash(user):
     ran = user.cyberlab("run", "identity/executor-crash", "--jobs", 2)
     assert ran.code == 0, ran.out
     reports = [bundle / "report.html" for bundle in ran.bundles]
-    return next(path for path in reports if "dies just after its disable" in path.read_text()).as_uri()
+    return next(path for path in reports if "A disable is not repeated" in path.read_text()).as_uri()
 
 
 @pytest.fixture(scope="module")

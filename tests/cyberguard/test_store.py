@@ -10,7 +10,7 @@ import pytest
 from cyberguard import chain
 from cyberguard.errors import Unavailable
 from cyberguard.identity.accounts import Accounts
-from cyberguard.store import ChainedLog, Filing, FolderInUse, LogInvalid, Subject
+from cyberguard.store import ChainedLog, FolderInUse, IndexEntry, LogInvalid, Subject
 
 KEY = chain.Key("k" * 32)
 
@@ -32,8 +32,8 @@ def reopen(folder):
     def reopen(key=KEY):
         while logs:
             logs.pop().close()
-        filing = lambda note: Filing([note.topic], [Subject("topic", note.topic, note.text)])  # noqa: E731
-        logs.append(ChainedLog(folder, "notes", key, Note, filing))
+        index_entry = lambda note: IndexEntry([note.topic], [Subject("topic", note.topic, note.text)])  # noqa: E731
+        logs.append(ChainedLog(folder, "notes", key, Note, index_entry))
         return logs[0]
 
     yield reopen
@@ -204,7 +204,7 @@ def test_a_history_is_one_moment_even_if_records_are_added_while_it_streams(log)
 
 def test_one_owner_at_a_time(log, folder):
     with pytest.raises(FolderInUse):
-        ChainedLog(folder, "notes", KEY, Note, lambda note: Filing())
+        ChainedLog(folder, "notes", KEY, Note, lambda note: IndexEntry())
 
 
 def test_staged_records_can_be_read_at_once_and_are_kept_only_by_a_commit(log, reopen):

@@ -6,7 +6,7 @@ import secrets
 from cyberguard.alerts import Acknowledgement, Delivery, Occurrence
 from cyberguard.bridge.spool import SetAside, Spool
 from cyberguard.errors import Unavailable
-from cyberguard.output import say
+from cyberguard.output import print_line
 from cyberguard.web.client import Client, NoAnswer
 
 _FIRST_PAUSE = 0.05
@@ -64,5 +64,5 @@ class Forwarder:
 
     def _report(self, trouble: str) -> None:
         if trouble != self.trouble:
-            say(f"cannot forward, and will keep trying: {trouble}")
+            print_line(f"cannot forward, and will keep trying: {trouble}")
         self.trouble = trouble

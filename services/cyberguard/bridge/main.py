@@ -10,7 +10,7 @@ from cyberguard.bridge.intake import take
 from cyberguard.bridge.spool import Spool
 from cyberguard.bridge.webhook import Webhook
 from cyberguard.clock import Clock
-from cyberguard.output import say
+from cyberguard.output import print_line
 from cyberguard.protocol import Count, Message, PageSize
 from cyberguard.serving import service
 from cyberguard.settings import Settings
@@ -39,9 +39,11 @@ async def main(settings: Settings) -> list[Route]:
         intake = take(spool, call.body(Webhook), clock.now(), remind_after)
         forwarder.wake()
         if left := [each for each in intake.alerts if each.error]:  # no sender reads the reply
-            say(f"{len(left)} of {len(intake.alerts)} alerts not taken; the first: {left[0].reason!r}")
+            print_line(f"{len(left)} of {len(intake.alerts)} alerts not taken; the first: {left[0].reason!r}")
         if intake.truncated_alerts:
-            say(f"the sender left {intake.truncated_alerts} alerts out of a webhook; raise its max_alerts")
+            print_line(
+                f"the sender left {intake.truncated_alerts} alerts out of a webhook; raise its max_alerts"
+            )
         return intake
 
     async def status(_: Call) -> object:

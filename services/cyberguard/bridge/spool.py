@@ -11,7 +11,7 @@ from cyberguard import chain
 from cyberguard.alerts import MAX_INTAKE, Occurrence
 from cyberguard.bridge.webhook import lacks_start
 from cyberguard.protocol import Message
-from cyberguard.store import ChainedLog, Filing
+from cyberguard.store import ChainedLog, IndexEntry
 
 _BATCH = 500
 
@@ -26,11 +26,11 @@ class Received(Message, tag="received"):
         """Whether an alert with another start time may belong to this occurrence."""
         return self.has_fired or lacks_start(self.occurrence)
 
-    def filing(self) -> Filing:
+    def index_entry(self) -> IndexEntry:
         tags = [f"occurrence {self.occurrence.incident_id}"]
         if self.can_pair:
             tags.append(f"fingerprint {self.occurrence.fingerprint}")
-        return Filing([*tags, "due"] if self.has_fired else tags)
+        return IndexEntry([*tags, "due"] if self.has_fired else tags)
 
 
 class SetAside(Message, tag="set_aside"):
@@ -38,15 +38,15 @@ class SetAside(Message, tag="set_aside"):
     error: str
     reason: str
 
-    def filing(self) -> Filing:
-        return Filing(["set_aside"])
+    def index_entry(self) -> IndexEntry:
+        return IndexEntry(["set_aside"])
 
 
 class Checkpoint(Message, tag="checkpoint"):
     through: int
 
-    def filing(self) -> Filing:
-        return Filing(["checkpoint"])
+    def index_entry(self) -> IndexEntry:
+        return IndexEntry(["checkpoint"])
 
 
 class Truncation(Message, tag="truncation"):
@@ -57,8 +57,8 @@ class Truncation(Message, tag="truncation"):
     total: int
     """How many alerts all webhooks so far have left out."""
 
-    def filing(self) -> Filing:
-        return Filing(["truncation"])
+    def index_entry(self) -> IndexEntry:
+        return IndexEntry(["truncation"])
 
 
 Record = Received | SetAside | Checkpoint | Truncation
@@ -76,7 +76,9 @@ class SetAsidePage(Message):
 
 class Spool:
     def __init__(self, folder: Path, key: chain.Key) -> None:
-        self._log: ChainedLog[Record] = ChainedLog(folder, "spool", key, Record, lambda each: each.filing())
+        self._log: ChainedLog[Record] = ChainedLog(
+            folder, "spool", key, Record, lambda each: each.index_entry()
+        )
 
     def known(self, incident_id: str) -> Received | None:
         return self._log.last(f"occurrence {incident_id}", Received)

@@ -69,9 +69,9 @@ class Api:
             Route("GET", "/audit/incidents/{incident_id}/events", self.snapshot, reader),
             Route("POST", "/audit/witness/reset", self.reset_witness, operator),
         ]
-        return [replace(route, handler=partial(self._once_synced, route.handler)) for route in routes]
+        return [replace(route, handler=partial(self._reply_after_sync, route.handler)) for route in routes]
 
-    async def _once_synced(self, handler: Callable[[Call], Awaitable[object]], call: Call) -> object:
+    async def _reply_after_sync(self, handler: Callable[[Call], Awaitable[object]], call: Call) -> object:
         try:
             with suppress(LogInvalid):  # then only the routes that report on the ledger can answer
                 self.executor.recover()

@@ -8,17 +8,17 @@ from cyberguard import chain
 from cyberguard.errors import Conflict, NotFound, Unavailable
 from cyberguard.executor import lifecycle
 from cyberguard.protocol import Action, Event, LedgerEntry, Status, WitnessReset
-from cyberguard.store import ChainedLog, Filing, Stored, Subject
+from cyberguard.store import ChainedLog, IndexEntry, Stored, Subject
 
 Record = Event | WitnessReset
 
 # About as many turns of the event loop as take a request from its socket to its handler.
-_TURNS_TO_GATHER = 6
+_LOOP_TURNS_BEFORE_COMMIT = 6
 
 
-def _filing(record: Record) -> Filing:
+def _index_entry(record: Record) -> IndexEntry:
     if isinstance(record, WitnessReset):
-        return Filing([f"reset {record.head}"])
+        return IndexEntry([f"reset {record.head}"])
     tags = [f"action {record.action_id}"]
     subjects = [Subject("action", record.action_id, record.status)]
     if proposal := record.proposal:
@@ -30,12 +30,12 @@ def _filing(record: Record) -> Filing:
         subjects.append(Subject("incident", record.incident_id))
     if record.operation:
         tags.append(f"target {record.operation.target}")
-    return Filing(tags, subjects)
+    return IndexEntry(tags, subjects)
 
 
 class Ledger:
     def __init__(self, folder: Path, key: chain.Key) -> None:
-        self.log: ChainedLog[Record] = ChainedLog(folder, "ledger", key, Record, _filing)
+        self.log: ChainedLog[Record] = ChainedLog(folder, "ledger", key, Record, _index_entry)
         self._batch: asyncio.Task[Unavailable | None] | None = None
         self._staged = chain.GENESIS
 
@@ -92,7 +92,7 @@ class Ledger:
         return (self.log.catalog.latest(f"action {action.action_id}") or 0) <= self.log.inherited
 
     async def _commit(self) -> Unavailable | None:
-        for _ in range(_TURNS_TO_GATHER):
+        for _ in range(_LOOP_TURNS_BEFORE_COMMIT):
             await asyncio.sleep(0)
         self._batch = None
         try:

@@ -155,12 +155,12 @@ def drift(action: Action, plan: Plan) -> str | None:
     return f"the {' and '.join(changed)} changed since the proposal" if changed else None
 
 
-def dispatch(action: Action, plan: Plan, rival: Action | None, now: datetime) -> Event:
+def dispatch(action: Action, plan: Plan, previous: Action | None, now: datetime) -> Event:
     """Spend the approval: on the one write, or on nothing if what it approved is no longer so."""
     check_approved(action, now)
     if reason := drift(action, plan):
         return _move(action, S.DENIED, now, event="voided", reason=reason)
-    return _start_attempt(action, S.EXECUTION_DISPATCHED, plan, rival, now)
+    return _start_attempt(action, S.EXECUTION_DISPATCHED, plan, previous, now)
 
 
 def repeats_rollback(action: Action, request: Intervention) -> bool:
@@ -173,11 +173,13 @@ def check_rollback(action: Action, request: Intervention) -> None:
     _check_move(action, S.ROLLBACK_DISPATCHED)
 
 
-def roll_back(action: Action, request: Intervention, plan: Plan, rival: Action | None, now: datetime) -> Event:
+def roll_back(
+    action: Action, request: Intervention, plan: Plan, previous: Action | None, now: datetime
+) -> Event:
     check_rollback(action, request)
     if reason := drift(action, plan):
         raise _conflict(action, "binding_changed", reason)
-    event = _start_attempt(action, S.ROLLBACK_DISPATCHED, plan, rival, now)
+    event = _start_attempt(action, S.ROLLBACK_DISPATCHED, plan, previous, now)
     return replace(event, approver=request.approver, reason=request.reason)
 
 
@@ -210,9 +212,11 @@ def settle(
     return _move(action, status, now, event=name, **facts)
 
 
-def _start_attempt(action: Action, status: S, plan: Plan, rival: Action | None, now: datetime) -> Event:
-    if rival and rival.status in HOLDS_TARGET:
-        reason = f"{rival.action_id} on the same target is {rival.status}; reconcile, cancel or resolve it"
+def _start_attempt(action: Action, status: S, plan: Plan, previous: Action | None, now: datetime) -> Event:
+    if previous and previous.status in HOLDS_TARGET:
+        reason = (
+            f"{previous.action_id} on the same target is {previous.status}; reconcile, cancel or resolve it"
+        )
         raise _conflict(action, "target_busy", reason)
     attempt = action.attempt + 1
     operation = Operation(f"{action.action_id}-{attempt}", action.proposal.target, attempt > 1, plan.guard)

@@ -13,7 +13,7 @@ from cyberguard.protocol import Proposal, ProposalRequest
 class Allowed(NamedTuple):
     action: str
     target: str
-    """A name, or a pattern with `*`."""
+    """The target's name, or a pattern with `*`."""
 
 
 def parse_allowlist(text: str) -> list[Allowed]:
@@ -30,12 +30,12 @@ def parse_allowlist(text: str) -> list[Allowed]:
 @dataclass(frozen=True)
 class Policy:
     backends: Mapping[str, Backend]
-    """By the action that each carries out."""
+    """The backend of each action."""
     allowlist: Sequence[Allowed]
     needs_run: bool
 
     def admit(self, request: ProposalRequest) -> Backend:
-        """Asked at the proposal, and again at each dispatch."""
+        """Give the backend of an allowed request. This is checked at the proposal and at each dispatch."""
         if self.needs_run and request.run_id is None:
             raise Invalid("run_required", "in lab mode a proposal needs a run_id")
         if not any(request.action == a and fnmatchcase(request.target, t) for a, t in self.allowlist):
@@ -43,6 +43,6 @@ class Policy:
         return self.backends[request.action]
 
     def backend_of(self, proposal: Proposal) -> Backend | None:
-        """Who can say what became of a dispatched proposal, whether or not it is still allowed."""
+        """The backend that a proposal was dispatched to, whether or not the proposal is still allowed."""
         backend = self.backends.get(proposal.action)
         return backend if backend and backend.name == proposal.binding.backend else None

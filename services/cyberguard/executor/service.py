@@ -45,7 +45,7 @@ class Executor:
         self._expiries: dict[str, asyncio.TimerHandle] = {}
 
     def recover(self) -> None:
-        """Take over from the last process: its writes are unknown, and its approvals have ended.
+        """Record that the last process's unsettled writes are unknown, and that its approvals have ended.
 
         It happens once: at the start, or if the ledger was invalid then, as soon as it is restored.
         """
@@ -88,7 +88,7 @@ class Executor:
             plan = await self._plan(action.proposal)
             action = self.show(action_id)
             if action.attempt == 0:
-                event = lifecycle.dispatch(action, plan, self._rival(action), self._clock.now())
+                event = lifecycle.dispatch(action, plan, self._last_dispatched(action), self._clock.now())
                 action = self._record(action, event)
                 if action.status is Status.DENIED:
                     raise Conflict("binding_changed", f"the proposal is void: {action.reason}", status="denied")
@@ -104,12 +104,14 @@ class Executor:
             plan = await self._plan(action.proposal)
             action = self.show(action_id)
             if not lifecycle.repeats_rollback(action, request):
-                event = lifecycle.roll_back(action, request, plan, self._rival(action), self._clock.now())
+                event = lifecycle.roll_back(
+                    action, request, plan, self._last_dispatched(action), self._clock.now()
+                )
                 return await self._write(self._record(action, event))
         return await self.reconcile(action_id)
 
     async def reconcile(self, action_id: str) -> Action:
-        """Find out by reading. It never writes to the target."""
+        """Learn an attempt's outcome by reading the target, never by writing to it."""
         action = self.show(action_id)
         if action.status not in UNSETTLED:
             return action
@@ -119,7 +121,7 @@ class Executor:
         return self._settle(action, outcome)
 
     async def fence(self, action_id: str, request: Intervention) -> Action:
-        """Cancel, or with a `Resolution`, resolve."""
+        """Cancel an attempt. With a `Resolution`, abandon it if that fails."""
         action = self.show(action_id)
         lifecycle.check_attempt(action, request)
         if action.status not in UNSETTLED:
@@ -153,7 +155,7 @@ class Executor:
         except NoAnswer as error:
             return Unknown(f"{backend.name} gave {error}")
 
-    def _rival(self, action: Action) -> Action | None:
+    def _last_dispatched(self, action: Action) -> Action | None:
         return next(self._ledger.dispatched_on(action.proposal.target), None)
 
     def _settle(self, asked: Action, outcome: Outcome, by: Intervention | None = None) -> Action:

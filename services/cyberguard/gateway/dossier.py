@@ -10,9 +10,9 @@ from msgspec.structs import asdict
 
 from cyberguard.errors import Unavailable
 from cyberguard.gateway import evidence
-from cyberguard.gateway.evidence import Standing
+from cyberguard.gateway.evidence import VerificationState
 from cyberguard.gateway.records import Alert, Conclusion, Evidence, Log, alert_of, conclusions_of
-from cyberguard.gateway.witness import AuditTrouble, Witness
+from cyberguard.gateway.witness import AuditError, Witness
 from cyberguard.pacing import paced
 from cyberguard.protocol import Action, LedgerEntry, Message
 from cyberguard.store import LogInvalid, Stored
@@ -35,7 +35,7 @@ class JudgedAction(Action, kw_only=True):
     """The executor's action, with the gateway's finding in place of the executor's `pending`."""
 
     verification_status: str  # type: ignore[assignment]
-    verification: Standing
+    verification: VerificationState
 
     @property
     def judged_at(self) -> datetime:
@@ -88,8 +88,8 @@ async def gather(
         snapshot = await witness.snapshot(incident_id, run_id=run_id, action_id=action_id)
         ledger, events, actions = snapshot.ledger, snapshot.events, snapshot.actions
         audit = AuditState("valid", None, ledger.validated_at, ledger.length, ledger.head)
-    except AuditTrouble as trouble:
-        audit = AuditState(trouble.status, trouble.reason)
+    except AuditError as error:
+        audit = AuditState(error.status, error.reason)
 
     records: list[Evidence] = []
     by_action: dict[str | None, list[Stored[Evidence]]] = defaultdict(list)
@@ -109,9 +109,9 @@ async def gather(
 
 
 def _judged(action: Action, observations: Sequence[Stored[Evidence]] | None) -> JudgedAction:
-    standing = evidence.standing(action, observations)
+    state = evidence.verification_of(action, observations)
     fields = asdict(action)
-    fields.update(verification_status=standing.status, verification=standing)
+    fields.update(verification_status=state.status, verification=state)
     return JudgedAction(**fields)
 
 

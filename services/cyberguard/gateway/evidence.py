@@ -1,4 +1,4 @@
-"""Keeps evidence, and says where an action stands by it."""
+"""Stores evidence, and derives each action's verification from it."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -12,8 +12,8 @@ from cyberguard.protocol import Action, Message, Status
 from cyberguard.store import Stored
 
 
-class Standing(Message):
-    """An action's verification, by its newest observation that still applies."""
+class VerificationState(Message):
+    """An action's verification, as decided by its newest observation that still applies."""
 
     status: Verdict | Literal["pending", "not_applicable"]
     reason: str | None = None
@@ -22,7 +22,7 @@ class Standing(Message):
     observed_at: datetime | None = None
 
 
-def keep(log: Log, evidence: Evidence) -> Evidence:
+def save(log: Log, evidence: Evidence) -> Evidence:
     """Add the digests and store the evidence."""
     evidence = msgspec.structs.replace(evidence, sha256=chain.digest(evidence.source))
     fields = msgspec.to_builtins(evidence)
@@ -41,22 +41,22 @@ def collected(
     return (Stored(sequence, mac, record) for sequence, mac, record in found if isinstance(record, Evidence))
 
 
-def standing(action: Action, observations: Sequence[Stored[Evidence]] | None) -> Standing:
-    """`observations` is `None` when the evidence is damaged: then nothing is verified."""
+def verification_of(action: Action, observations: Sequence[Stored[Evidence]] | None) -> VerificationState:
+    """Derive an action's verification. `observations` is `None` if the evidence is damaged."""
     if action.status is not Status.EXECUTED:
-        return Standing("not_applicable")
+        return VerificationState("not_applicable")
     if observations is None:
-        return Standing(Verdict.INCONCLUSIVE, "evidence_invalid")
+        return VerificationState(Verdict.INCONCLUSIVE, "evidence_invalid")
     applicable = [stored for stored in observations if _applies(stored.record, action)]
     if not applicable:
-        return Standing("pending")
+        return VerificationState("pending")
     newest = applicable[-1].record
     if newest.verdict is Verdict.VERIFIED:
         # It may have looked before an overlapping observation did, and only have been stored later.
         overlapping = (record for sequence, _, record in applicable if sequence > newest.began_after)
         newest = next((record for record in overlapping if record.verdict is not Verdict.VERIFIED), newest)
     assert newest.verdict
-    return Standing(
+    return VerificationState(
         newest.verdict, newest.reason, newest.verification_scope, newest.tool_call_id, newest.collected_at
     )
 

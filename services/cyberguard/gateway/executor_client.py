@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from cyberguard.errors import Conflict, Forbidden, Refusal, Unavailable
-from cyberguard.protocol import Action, Complaint, ProposalRequest
+from cyberguard.protocol import Action, ErrorReply, ProposalRequest
 from cyberguard.web.client import Client, NoAnswer
 
 ESCALATE = "stop, and tell an operator"
@@ -28,7 +28,7 @@ class ExecutorClient:
             raise Unavailable("executor_unavailable", reason, next="propose again, which is safe") from None
 
     async def execute(self, action: Action, advice: Advice) -> Action:
-        """Raises `NoAnswer` if the write may have left."""
+        """Ask for an action's execution. `NoAnswer` means that its write may have been sent."""
         path = f"/actions/{action.action_id}/execute"
         return await self._ask(path, {}, action.proposal.idempotency_key, advice)
 
@@ -38,7 +38,7 @@ class ExecutorClient:
             if (action := answer.json(Action)).proposal.idempotency_key != idempotency_key:
                 raise NoAnswer("the answer to another request")
             return action
-        refused = answer.json(Complaint)
+        refused = answer.json(ErrorReply)
         if refused.error == "backend_unavailable":
             raise Unavailable(refused.error, refused.reason, next="try again later")
         if answer.status >= 500:

@@ -11,9 +11,9 @@ from msgspec.structs import asdict
 from cyberguard.errors import NotFound
 from cyberguard.gateway.dossier import Dossier, JudgedAction, gather
 from cyberguard.gateway.export import export
-from cyberguard.gateway.records import Log, Noted
+from cyberguard.gateway.records import IncidentSeen, Log
 from cyberguard.gateway.stages import stage_of
-from cyberguard.gateway.witness import AuditTrouble, Witness
+from cyberguard.gateway.witness import AuditError, Witness
 from cyberguard.next_steps import next_step
 from cyberguard.pacing import paced
 from cyberguard.protocol import Count, Json, Message, PageSize
@@ -32,7 +32,7 @@ class Incidents:
         self._log = log
 
     async def page(self, query: PageQuery) -> Json:
-        with suppress(AuditTrouble):  # each incident's stage then says so
+        with suppress(AuditError):  # each incident's stage then says so
             await self._catch_up()
         listed = self._log.catalog.newest("incident", before=query.before, limit=query.limit)
         slots = asyncio.Semaphore(_GATHERED_AT_ONCE)
@@ -78,18 +78,18 @@ class Incidents:
         while True:
             reply = await self._witness.incidents(after)
             if after and reply.ledger.witness_reset:
-                after = 0  # the ledger was put back, so positions in it have new meanings
+                after = 0  # the ledger was restored from a backup, so positions in it have new meanings
                 continue
             catalog = self._log.catalog
             # The last one is noted even if it is known, to keep the place.
             new = [name for name in reply.incident_ids[:-1] if not catalog.knows("incident", name)]
             if new := new + reply.incident_ids[-1:]:
-                self._log.append(*(Noted(name, reply.next_after) for name in new))
+                self._log.append(*(IncidentSeen(name, reply.next_after) for name in new))
             if (after := reply.next_after) == reply.ledger.length:
                 return
 
     def _read_up_to(self) -> int:
-        noted = self._log.last("noted", Noted)
+        noted = self._log.last("noted", IncidentSeen)
         return noted.after if noted else 0
 
 

@@ -1,4 +1,4 @@
-"""What the gateway's chained log holds, and where each record is filed."""
+"""What the gateway's chained log holds, and how each record is indexed."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -9,7 +9,7 @@ from typing import Literal
 from cyberguard import chain
 from cyberguard.alerts import Occurrence
 from cyberguard.protocol import Json, Message, WitnessReset
-from cyberguard.store import ChainedLog, Filing, Subject
+from cyberguard.store import ChainedLog, IndexEntry, Subject
 
 
 class Verdict(StrEnum):
@@ -37,7 +37,7 @@ class Step(StrEnum):
 
     @property
     def call(self) -> str:
-        """As a reply's `next` advises it."""
+        """The advice to call this tool, for a reply's `next`."""
         return f"call {self.replace('/', '_')}"
 
 
@@ -69,7 +69,7 @@ class Evidence(Message, kw_only=True, tag="evidence"):
     sha256: str = ""
     envelope_sha256: str = ""
 
-    def filing(self) -> Filing:
+    def index_entry(self) -> IndexEntry:
         tags = [f"incident {self.incident_id}", f"run {self.incident_id} {self.run_id or ''}"]
         if self.action_id:
             tags.append(f"action {self.incident_id} {self.action_id}")
@@ -77,7 +77,7 @@ class Evidence(Message, kw_only=True, tag="evidence"):
             tags.append(f"snapshot {self.incident_id}")
         if self.tool == Step.VERIFY and self.source.get("rollout"):
             tags.append(f"rollout {self.action_id}")
-        return Filing(tags, [Subject("incident", self.incident_id)])
+        return IndexEntry(tags, [Subject("incident", self.incident_id)])
 
 
 class Alert(Occurrence, kw_only=True, tag="alert"):
@@ -87,8 +87,8 @@ class Alert(Occurrence, kw_only=True, tag="alert"):
     opened_at: datetime
     """When the incident was opened, or last reopened. What was seen before then no longer counts."""
 
-    def filing(self) -> Filing:
-        return Filing([f"alert {self.incident_id}"], [Subject("incident", self.incident_id)])
+    def index_entry(self) -> IndexEntry:
+        return IndexEntry([f"alert {self.incident_id}"], [Subject("incident", self.incident_id)])
 
 
 class Claim(Message, tag="claim"):
@@ -99,8 +99,8 @@ class Claim(Message, tag="claim"):
     last_settled_at: datetime | None
     """When the target's previous rollback ended."""
 
-    def filing(self) -> Filing:
-        return Filing([f"claim {self.target}"])
+    def index_entry(self) -> IndexEntry:
+        return IndexEntry([f"claim {self.target}"])
 
 
 class Outcome(StrEnum):
@@ -109,7 +109,7 @@ class Outcome(StrEnum):
     NEEDS_OPERATOR = "needs_operator"
 
 
-class Reception(StrEnum):
+class ConclusionStatus(StrEnum):
     FINDING = "finding"
     SENT_BACK = "sent_back"
     UNSUPPORTED = "unsupported"
@@ -121,14 +121,14 @@ class Conclusion(Message, kw_only=True, tag="conclusion"):
     incident_id: str
     outcome: Outcome
     summary: str
-    decision: Reception
+    decision: ConclusionStatus
     rests_on: list[str]
     """The IDs of the evidence and actions that bear it out."""
     missing: list[str]
     at: datetime
 
-    def filing(self) -> Filing:
-        return Filing([f"conclusion {self.incident_id}"])
+    def index_entry(self) -> IndexEntry:
+        return IndexEntry([f"conclusion {self.incident_id}"])
 
 
 class Witnessed(Message, tag="witnessed"):
@@ -139,26 +139,26 @@ class Witnessed(Message, tag="witnessed"):
     at: datetime
     reset: WitnessReset | None = None
 
-    def filing(self) -> Filing:
-        return Filing(["witnessed", "noted"] if self.reset else ["witnessed"])
+    def index_entry(self) -> IndexEntry:
+        return IndexEntry(["witnessed", "noted"] if self.reset else ["witnessed"])
 
 
-class Noted(Message, tag="noted"):
+class IncidentSeen(Message, tag="noted"):
     """An incident that the gateway first heard of from the ledger, which it had read up to `after`."""
 
     incident_id: str
     after: int
 
-    def filing(self) -> Filing:
-        return Filing(["noted"], [Subject("incident", self.incident_id)])
+    def index_entry(self) -> IndexEntry:
+        return IndexEntry(["noted"], [Subject("incident", self.incident_id)])
 
 
-Record = Evidence | Alert | Claim | Conclusion | Witnessed | Noted
+Record = Evidence | Alert | Claim | Conclusion | Witnessed | IncidentSeen
 Log = ChainedLog[Record]
 
 
 def open_log(folder: Path, key: chain.Key) -> Log:
-    return ChainedLog(folder, "evidence", key, Record, lambda record: record.filing())
+    return ChainedLog(folder, "evidence", key, Record, lambda record: record.index_entry())
 
 
 def alert_of(log: Log, incident_id: str) -> Alert | None:

@@ -28,7 +28,7 @@ class Effect(Enum):
 @dataclass(frozen=True)
 class Tool(Generic[Request]):
     name: str
-    """As in its route, `POST /tools/NAME`."""
+    """The NAME in its route, `POST /tools/NAME`."""
     description: str
     request: type[Request]
     run: Callable[[Request], Awaitable[object]]
@@ -48,7 +48,7 @@ class Tool(Generic[Request]):
 
 
 def _plain(schema: Any, definitions: Json) -> Any:
-    """The same schema without references or look-aheads, which not every reader of schemas knows."""
+    """Rewrite a schema without references or look-aheads, which not every reader of schemas knows."""
     if isinstance(schema, list):
         return [_plain(each, definitions) for each in schema]
     if not isinstance(schema, dict):

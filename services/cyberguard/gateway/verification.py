@@ -11,7 +11,7 @@ from cyberguard.gateway import evidence
 from cyberguard.gateway.records import Evidence, Log
 from cyberguard.gateway.tools import Effect, Tool, new_call_id
 from cyberguard.gateway.verifiers.base import Arguments, Judgement, Verifier, inconclusive
-from cyberguard.gateway.witness import AuditTrouble, Witness
+from cyberguard.gateway.witness import AuditError, Witness
 from cyberguard.protocol import Action, Id, Message, Status
 
 TOOL = "recovery/metrics"
@@ -47,7 +47,7 @@ class Verification:
         return Tool(TOOL, description, VerificationRequest, self.verify, Effect.RECORDS)
 
     async def verify(self, request: VerificationRequest) -> Evidence:
-        return evidence.keep(self._log, await self.collect(request, TOOL))
+        return evidence.save(self._log, await self.collect(request, TOOL))
 
     async def collect(self, request: VerificationRequest, tool: str) -> Evidence:
         """The evidence of one verification, not yet stored."""
@@ -108,7 +108,7 @@ class Verification:
                 judgement = inconclusive("action_changed", "the action changed while it was observed")
             else:
                 judgement = verifier.judge(action, observed)
-        except AuditTrouble as trouble:
+        except AuditError as trouble:
             judgement = inconclusive(f"audit_{trouble.status}", trouble.reason)
         return _Finding(judgement, action, observed)
 

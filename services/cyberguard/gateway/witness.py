@@ -1,4 +1,4 @@
-"""Reads the executor's ledger, and notices when it has been put back to an older copy.
+"""Reads the executor's ledger, and notices when it has been restored from an older copy.
 
 The executor cannot notice that by itself, as an old folder holds a valid chain and a matching anchor. So the
 gateway stores the furthest position it has seen, and asks with every read what stands there now.
@@ -11,7 +11,7 @@ from typing import Literal, TypeVar
 from cyberguard import chain
 from cyberguard.clock import Clock
 from cyberguard.gateway.records import Log, Witnessed
-from cyberguard.protocol import Attestation, Attested, Complaint, LedgerIncidents, Snapshot
+from cyberguard.protocol import Attestation, Attested, ErrorReply, LedgerIncidents, Snapshot
 from cyberguard.store import LogInvalid
 from cyberguard.web.client import Client, NoAnswer
 
@@ -20,7 +20,7 @@ _ACTIONS_PER_PAGE = 100
 Reading = TypeVar("Reading", bound=Attested)
 
 
-class AuditTrouble(Exception):
+class AuditError(Exception):
     def __init__(self, status: Literal["unavailable", "invalid"], reason: str) -> None:
         super().__init__(reason)
         self.status: Literal["unavailable", "invalid"] = status
@@ -48,7 +48,7 @@ class Witness:
         while page.next_after is not None:
             page = await self._read(Snapshot, path, **query, after=page.next_after, through=whole.ledger.length)
             if page.ledger.witness_reset or page.ledger.length < whole.ledger.length:
-                raise AuditTrouble("unavailable", "the ledger was restored from a backup while it was read")
+                raise AuditError("unavailable", "the ledger was restored from a backup while it was read")
             whole.events += page.events
             whole.actions += page.actions
         return Snapshot(whole.ledger, sorted(whole.events, key=attrgetter("sequence")), whole.actions)
@@ -60,18 +60,18 @@ class Witness:
         try:
             seen = self.position()
         except LogInvalid:
-            seen = None  # the executor's own word is all there is; callers report the damaged evidence
+            seen = None  # there is no position to compare with; callers report the damaged evidence
         nonce = secrets.token_hex(16)
         query |= {"nonce": nonce, "witness": seen and seen.length, "witness_head": seen and seen.head}
         try:
             answer = await self._executor.request("GET", path, token=self._token, query=query)
-            if answer.status == 503 and (refusal := answer.json(Complaint)).error == "ledger_invalid":
-                raise AuditTrouble("invalid", refusal.reason)
+            if answer.status == 503 and (refusal := answer.json(ErrorReply)).error == "ledger_invalid":
+                raise AuditError("invalid", refusal.reason)
             reading = answer.ok(kind)
         except NoAnswer as error:
-            raise AuditTrouble("unavailable", f"the executor gave {error}") from None
+            raise AuditError("unavailable", f"the executor gave {error}") from None
         if reading.ledger.nonce != nonce:
-            raise AuditTrouble("unavailable", "the executor's reply answers another request")
+            raise AuditError("unavailable", "the executor's reply answers another request")
         if seen is not None:
             self._witness(seen, reading.ledger)
         return reading
@@ -79,7 +79,7 @@ class Witness:
     def _witness(self, seen: chain.Position, ledger: Attestation) -> None:
         held = seen == chain.GENESIS or ledger.mac_at_witness == seen.head
         if not held and ledger.witness_reset is None:
-            raise AuditTrouble(
+            raise AuditError(
                 "invalid",
                 f"the ledger no longer holds record {seen.length} as it was witnessed, with MAC {seen.head}",
             )

@@ -30,7 +30,7 @@ class Account(NamedTuple):
     run_id: str | None
 
 
-def objection(change: AccountChange, account: Account | None, environment_id: str) -> str | None:
+def reason_to_refuse(change: AccountChange, account: Account | None, environment_id: str) -> str | None:
     """Why the change may not be made, if it may not."""
     if change.environment_id != environment_id:
         return "the request is for another environment"
@@ -79,7 +79,7 @@ class Accounts:
                 if earlier.request not in (None, change):
                     raise Conflict("operation_conflict", "this operation ID was used with other content")
                 return earlier
-            if reason := objection(change, self.account(change.account), self.environment_id):
+            if reason := reason_to_refuse(change, self.account(change.account), self.environment_id):
                 return self._record(operation_id, "refused", change, reason, now)
             disable = change.operation == "disable"
             state = Account(True, change.action_id, change.run_id) if disable else Account(False, None, None)

@@ -11,13 +11,13 @@ from cyberguard.web.origin import Origin
 T = TypeVar("T")
 
 _ESCALATE = "stop, and tell an operator"
-_MEND_ARGUMENTS = "mend the arguments by the tool's input schema, and call it again"
+_FIX_ARGUMENTS = "correct the arguments to match the tool's input schema, and call it again"
 _NEXT = {
-    400: _MEND_ARGUMENTS,
+    400: _FIX_ARGUMENTS,
     401: "stop, and tell an operator that the gateway does not take this server's token",
     404: "call incidents_list to see what there is",
-    413: _MEND_ARGUMENTS,
-    422: _MEND_ARGUMENTS,
+    413: _FIX_ARGUMENTS,
+    422: _FIX_ARGUMENTS,
     503: "try again later",
 }
 

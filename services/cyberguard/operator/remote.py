@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from cyberguard.operator.display import visible
-from cyberguard.protocol import Complaint
+from cyberguard.protocol import ErrorReply
 from cyberguard.web.client import Answer, Client, NoAnswer, NotListening
 from cyberguard.web.origin import Origin
 
@@ -42,19 +42,19 @@ class Remote:
             answer = asyncio.run(self._exchange(method, path, details))
             if answer.status < 400 or not answer.data.startswith(b'{"error"'):
                 return answer.ok(kind)
-            refusal = answer.json(Complaint)
-            trouble = f"{refusal.reason} ({refusal.error})"
+            refusal = answer.json(ErrorReply)
+            problem = f"{refusal.reason} ({refusal.error})"
             if answer.status < 500:
-                raise Refused(visible(f"the {self.name} refused: {trouble}"))
+                raise Refused(visible(f"the {self.name} refused: {problem}"))
         except NotListening:
             raise Unanswered(
                 f"no {self.name} listens at {self.origin}. Is CYBERGUARD_{self.name.upper()}_URL right?"
             ) from None
         except NoAnswer as error:
-            trouble = str(error)
+            problem = str(error)
         if method == "POST":
-            trouble += ". The request may have arrived, and was not sent again: look before you repeat it"
-        raise Unanswered(visible(f"from the {self.name} at {self.origin}: {trouble}"))
+            problem += ". The request may have arrived, and was not sent again: look before you repeat it"
+        raise Unanswered(visible(f"from the {self.name} at {self.origin}: {problem}"))
 
     async def _exchange(self, method: str, path: str, details: Mapping[str, Any]) -> Answer:
         with closing(Client(self.origin, timeout=self.timeout)) as client:

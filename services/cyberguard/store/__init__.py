@@ -1,7 +1,7 @@
 """The chained log in which the executor, the gateway and the bridge each keep their records."""
 
-from cyberguard.store.catalog import Filing, Subject
+from cyberguard.store.catalog import IndexEntry, Subject
 from cyberguard.store.log import ChainedLog, FolderInUse, LogInvalid, Stored
 from cyberguard.store.table import SYNC_FULLY
 
-__all__ = ["SYNC_FULLY", "ChainedLog", "Filing", "FolderInUse", "LogInvalid", "Stored", "Subject"]
+__all__ = ["SYNC_FULLY", "ChainedLog", "FolderInUse", "IndexEntry", "LogInvalid", "Stored", "Subject"]

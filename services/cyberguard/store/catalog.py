@@ -33,8 +33,8 @@ class Subject(NamedTuple):
     state: str = ""
 
 
-class Filing(NamedTuple):
-    """Where one record is to be found."""
+class IndexEntry(NamedTuple):
+    """The tags and subjects under which one record is indexed."""
 
     tags: Sequence[str] = ()
     subjects: Sequence[Subject] = ()
@@ -47,23 +47,27 @@ class Listed(NamedTuple):
 
 
 class Catalog:
-    """After a failure it is empty, as its `length` shows: with no journal, it cannot undo half a write."""
+    """A log's index. A failure empties it, as `length` shows: with no journal, it cannot undo half a write."""
 
     def __init__(self) -> None:
         self._open()
 
-    def add(self, filings: Iterable[Filing]) -> None:
-        """File the next records of the log."""
-        numbered = list(enumerate(filings, start=self.length + 1))
+    def add(self, entries: Iterable[IndexEntry]) -> None:
+        """Index the next records of the log."""
+        numbered = list(enumerate(entries, start=self.length + 1))
         with self._guarded():
             self._db.executemany(
                 "INSERT OR IGNORE INTO tags VALUES (?, ?)",
-                [(tag, sequence) for sequence, filing in numbered for tag in filing.tags],
+                [(tag, sequence) for sequence, index_entry in numbered for tag in index_entry.tags],
             )
             self._db.executemany(
                 "INSERT INTO subjects VALUES (?, ?, ?, ?)"
                 " ON CONFLICT DO UPDATE SET state = excluded.state WHERE state != excluded.state",
-                [(*subject, sequence) for sequence, filing in numbered for subject in filing.subjects],
+                [
+                    (*subject, sequence)
+                    for sequence, index_entry in numbered
+                    for subject in index_entry.subjects
+                ],
             )
         self.length += len(numbered)
 
@@ -92,7 +96,7 @@ class Catalog:
     def newest(
         self, kind: str, *, state: str | None = None, before: int | None = None, limit: int = -1
     ) -> list[Listed]:
-        """Subjects, from the one that appeared last."""
+        """Subjects, newest first."""
         narrowed = "" if state is None else "AND state = ?2"
         query = (
             f"SELECT key, first FROM subjects WHERE kind = ?1 {narrowed} AND first < ?3"
@@ -101,7 +105,7 @@ class Catalog:
         return list(map(Listed._make, self._select(query, kind, state, before or _END, limit)))
 
     def since(self, kind: str, after: int, limit: int) -> list[Listed]:
-        """Subjects that appeared after a record, from the earliest."""
+        """The subjects that appeared after a record, oldest first."""
         query = "SELECT key, first FROM subjects WHERE kind = ? AND first > ? ORDER BY first LIMIT ?"
         return list(map(Listed._make, self._select(query, kind, after, limit)))
 

@@ -1,4 +1,4 @@
-"""A chained log in SQLite: the executor's ledger and the gateway's evidence.
+"""A chained log in SQLite, such as the executor's ledger.
 
 1. An append or commit is on disk, records first and then the anchor, before it returns.
 2. No record is returned without a check of its MAC.
@@ -22,7 +22,7 @@ from cyberguard import chain
 from cyberguard.errors import Unavailable
 from cyberguard.pacing import paced
 from cyberguard.store import anchor, table
-from cyberguard.store.catalog import Catalog, Filing
+from cyberguard.store.catalog import Catalog, IndexEntry
 
 Record = TypeVar("Record")
 Kind = TypeVar("Kind")
@@ -46,12 +46,17 @@ class Stored(NamedTuple, Generic[Record]):
 
 class ChainedLog(Generic[Record]):
     def __init__(
-        self, folder: Path, name: str, key: chain.Key, record_type: Any, filing: Callable[[Record], Filing]
+        self,
+        folder: Path,
+        name: str,
+        key: chain.Key,
+        record_type: Any,
+        index_entry: Callable[[Record], IndexEntry],
     ) -> None:
         self._name = name
         self._key = key
         self._decode: Callable[[bytes], Record] = msgspec.json.Decoder(record_type).decode
-        self._filing = filing
+        self._index_entry = index_entry
         self._database = folder / f"{name}.db"
         self._anchor = folder / f"{name}.head"
         self._watched = (str(self._database), f"{self._database}-wal", str(self._anchor))
@@ -102,7 +107,7 @@ class ChainedLog(Generic[Record]):
                 db.execute("BEGIN")
                 *_, position = self._check(db, (anchored, self._position))
                 for page in table.pages(db, after=self._catalog.length):
-                    self._catalog.add(self._filing(self._decode(body)) for _, _, body in page)
+                    self._catalog.add(self._index_entry(self._decode(body)) for _, _, body in page)
             if position != anchored:  # the last process died between a commit and its anchor
                 anchor.write(self._anchor, self._key.anchor(position))
             self._position, self._violation = position, None
@@ -152,7 +157,7 @@ class ChainedLog(Generic[Record]):
                     raise sqlite3.OperationalError("another process is changing it")
             table.insert(self._connection, rows)
             self._staged = chain.Position(length, head)
-            self._catalog.add(map(self._filing, records))
+            self._catalog.add(map(self._index_entry, records))
         return [Stored(row[0], row[1], record) for row, record in zip(rows, records, strict=True)]
 
     def commit(self) -> None:
@@ -263,7 +268,7 @@ class ChainedLog(Generic[Record]):
         return self._db
 
     def _fingerprint(self) -> object:
-        """Changes when another process commits to the database, or replaces or removes one of the files."""
+        """A value that changes when another process commits, or replaces or removes one of the files."""
         try:
             version = self._connection.execute("PRAGMA data_version").fetchone()
             return version, [os.stat(path).st_ino for path in self._watched]  # noqa: PTH116
@@ -280,7 +285,7 @@ class ChainedLog(Generic[Record]):
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
-        """Tell trouble that may pass, such as a full disk, from damage."""
+        """Tell a temporary failure, such as a full disk, from damage."""
         try:
             yield
         except (OSError, sqlite3.OperationalError, Unavailable) as error:

@@ -1,4 +1,4 @@
-"""Untrusted JSON into typed values."""
+"""Decodes untrusted JSON into typed values."""
 
 import re
 from itertools import accumulate
@@ -37,7 +37,5 @@ def convert(value: object, kind: type[T], what: str, *, strict: bool = True) -> 
 
 
 def _too_deep(text: str) -> bool:
-    if text.count("[") + text.count("{") <= MAX_DEPTH:
-        return False
-    depths = accumulate(map(_STEP.__getitem__, _ALL_BUT_BRACKETS.sub("", text)))
-    return any(map(MAX_DEPTH.__lt__, depths))
+    depths = accumulate(_STEP[bracket] for bracket in _ALL_BUT_BRACKETS.sub("", text))
+    return max(depths, default=0) > MAX_DEPTH

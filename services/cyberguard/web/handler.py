@@ -11,7 +11,7 @@ from tornado.http1connection import HTTP1Connection
 from tornado.iostream import StreamClosedError
 
 from cyberguard.errors import NotFound, Refusal, TooLarge
-from cyberguard.output import say
+from cyberguard.output import print_line
 from cyberguard.pacing import paced
 from cyberguard.web.encoding import in_pieces
 from cyberguard.web.router import Router
@@ -122,7 +122,7 @@ class Handler(web.RequestHandler):
         except StreamClosedError:
             pass
         except TimeoutError:
-            say(f"hung up on a reader of {self.request.path} that stalled for {self._write_timeout:g} s")
+            print_line(f"hung up on a reader of {self.request.path} that stalled for {self._write_timeout:g} s")
             cast(HTTP1Connection, self.request.connection).close()
 
 
@@ -139,4 +139,4 @@ def application(routes: Iterable[Route], write_timeout: float = WRITE_TIMEOUT) -
 
 def _log(handler: web.RequestHandler) -> None:
     request = handler.request
-    say(f"{handler.get_status()} {request.method} {request.path} {request.request_time() * 1000:.1f} ms")
+    print_line(f"{handler.get_status()} {request.method} {request.path} {request.request_time() * 1000:.1f} ms")

@@ -1,4 +1,4 @@
-"""From a request's path to its routes."""
+"""Finds the routes for a request's path."""
 
 from collections.abc import Iterable, Mapping
 from urllib.parse import unquote

@@ -14,7 +14,7 @@ MIB = 1024 * 1024
 T = TypeVar("T")
 
 Role = Callable[[Mapping[str, str]], str]
-"""Takes a request's headers and names the caller, or raises a refusal."""
+"""A role takes a request's headers and names the caller, or raises a refusal."""
 
 
 def bearer(tokens: Mapping[str, str]) -> Role:
@@ -64,7 +64,7 @@ class Call:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """For a handler that needs more than 200 and a JSON value. Chunks are sent as they are produced."""
+    """A reply with its own status, headers or bytes. Pieces are sent as they are produced."""
 
     content: bytes | Iterable[bytes]
     status: int = 200
@@ -75,10 +75,10 @@ class Reply:
 class Route:
     method: Literal["GET", "POST"]
     path: str
-    """With a `{name}` for each segment that `Call.id` reads."""
+    """The path has a `{name}` for each segment that `Call.id` reads."""
     handler: Callable[[Call], Awaitable[object]]
     roles: Sequence[Role]
-    """All must admit the caller. There is no default: an open route says so with `()`."""
+    """Every role must admit the caller. There is no default: an open route says so with `()`."""
     max_body: int = MIB
 
 

@@ -21,7 +21,7 @@ from cyberguard.clock import Clock
 from cyberguard.errors import Conflict, Unavailable
 from cyberguard.executor import lifecycle
 from cyberguard.executor.backends.base import Plan, Unknown
-from cyberguard.executor.backends.identity import change_for, weigh
+from cyberguard.executor.backends.identity import change_for, outcome_of
 from cyberguard.executor.ledger import Ledger
 from cyberguard.executor.policy import Allowed, Policy
 from cyberguard.executor.service import Executor
@@ -90,7 +90,9 @@ class Wire:
         receipt = await self._carry(lambda: at_target(operation.operation_id, *arguments))
         if receipt is None:
             return Unknown("no receipt")
-        return weigh(SignedReceipt(receipt, KEY.sign(msgspec.to_builtins(receipt))), KEY, proposal, operation)
+        return outcome_of(
+            SignedReceipt(receipt, KEY.sign(msgspec.to_builtins(receipt))), KEY, proposal, operation
+        )
 
     async def _carry(self, arrive):
         reply = asyncio.get_running_loop().create_future()

@@ -7,11 +7,11 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import asdict
 
-from cyberguard.gateway.agent.concluding import receive
-from cyberguard.gateway.agent.grounds import grounds
+from cyberguard.gateway.agent.concluding import status_of
+from cyberguard.gateway.agent.support import support_for
 from cyberguard.gateway.dossier import AuditState, Dossier, EvidenceState, JudgedAction
-from cyberguard.gateway.evidence import Standing
-from cyberguard.gateway.records import Outcome, Reception, Step, Verdict
+from cyberguard.gateway.evidence import VerificationState
+from cyberguard.gateway.records import ConclusionStatus, Outcome, Step, Verdict
 from cyberguard.protocol import Status
 from tests.cyberguard.gateway.test_recovery import ACTION, AT
 
@@ -25,7 +25,7 @@ def look(tool, reason, at=AT):
 
 
 def action(status, verdict="not_applicable", at=AT):
-    standing = Standing(verdict, tool_call_id="call-verify")
+    standing = VerificationState(verdict, tool_call_id="call-verify")
     return JudgedAction(**asdict(ACTION) | {"status": Status(status), "updated_at": at}, verification=standing)
 
 
@@ -58,17 +58,17 @@ CASES = {
 def test_what_a_conclusion_lacks(outcome, evidence, actions, missing):
     dossier = Dossier(AuditState("valid"), EvidenceState("valid"), evidence, [], actions, ALERT)
 
-    rests_on, gaps = grounds(Outcome(outcome), dossier)
+    rests_on, gaps = support_for(Outcome(outcome), dossier)
 
     assert [gap.missing for gap in gaps] == missing
     assert missing or rests_on
 
 
 def test_a_reopened_incident_has_its_own_second_chance():
-    earlier = [SimpleNamespace(decision=Reception.SENT_BACK, at=EARLIER)]
+    earlier = [SimpleNamespace(decision=ConclusionStatus.SENT_BACK, at=EARLIER)]
 
-    assert receive(False, earlier, EARLIER) is Reception.UNSUPPORTED
-    assert receive(False, earlier, AT) is Reception.SENT_BACK
+    assert status_of(False, earlier, EARLIER) is ConclusionStatus.UNSUPPORTED
+    assert status_of(False, earlier, AT) is ConclusionStatus.SENT_BACK
 
 
 @pytest.mark.slow

@@ -273,5 +273,5 @@ def test_a_completion_bound_to_anything_else_is_refused(changes):
 
 def test_a_verification_of_another_attempt_completes_nothing():
     stored = [Stored(1, "mac", KEPT)]
-    assert evidence.standing(ACTION, stored).status == "verified"
-    assert evidence.standing(replace(ACTION, attempt=2, head="head-2"), stored).status == "pending"
+    assert evidence.verification_of(ACTION, stored).status == "verified"
+    assert evidence.verification_of(replace(ACTION, attempt=2, head="head-2"), stored).status == "pending"

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import asdict, replace
 
 from cyberguard.gateway.dossier import AuditState, Dossier, EvidenceState, JudgedAction
-from cyberguard.gateway.evidence import Standing
+from cyberguard.gateway.evidence import VerificationState
 from cyberguard.gateway.records import Alert, Step, Verdict
 from cyberguard.gateway.stages import stage_of
 from cyberguard.protocol import Status
@@ -22,7 +22,9 @@ def look(finding, minute):
 
 
 def action(status, minute, verdict=None, backend="kubernetes"):
-    standing = Standing(Verdict(verdict), observed_at=at(minute)) if verdict else Standing("pending")
+    standing = (
+        VerificationState(Verdict(verdict), observed_at=at(minute)) if verdict else VerificationState("pending")
+    )
     changes = {"status": Status(status), "updated_at": at(minute)}
     changes["proposal"] = replace(ACTION.proposal, binding=replace(ACTION.proposal.binding, backend=backend))
     return JudgedAction(**asdict(ACTION) | changes, verification=standing)

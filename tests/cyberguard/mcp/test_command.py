@@ -73,5 +73,5 @@ def test_a_client_of_the_older_handshake_outlasts_the_gateway_and_gets_its_word(
     assert refusal.structured_content == {
         "error": "invalid_body",
         "reason": "Expected `str`, got `int` - at `$.incident_id`",
-        "next": "mend the arguments by the tool's input schema, and call it again",
+        "next": "correct the arguments to match the tool's input schema, and call it again",
     }

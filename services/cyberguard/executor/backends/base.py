@@ -26,7 +26,7 @@ class Refused(Struct, frozen=True):
 
 
 class Fenced(Struct, frozen=True):
-    """The same proof, because an operator asked for it."""
+    """Proof that the operation never applied and never can, because an operator cancelled it."""
 
     receipt: Json
 
@@ -39,7 +39,7 @@ Outcome = Applied | Refused | Fenced | Unknown
 
 
 class Backend(Protocol):
-    """Any of the four calls may raise `NoAnswer`; of a dispatched operation, that means `Unknown`."""
+    """A kind of target. Each call may raise `NoAnswer`, which for a dispatched operation means `Unknown`."""
 
     name: str
     can_undo: bool
@@ -58,4 +58,4 @@ class Backend(Protocol):
         """Find out what became of the write, by reading alone."""
 
     async def fence(self, proposal: Proposal, operation: Operation) -> Outcome:
-        """Either find what became of the write, or make sure that it never applies."""
+        """Find out what became of the write, or else make sure that it never applies."""

@@ -52,7 +52,7 @@ class IdentityBackend:
         answer = await self._client.request(method, path, token=self._token, json=body)
         if answer.status == 404:
             return Unknown("identity has no receipt, but the request may still be on its way")
-        return weigh(answer.json(SignedReceipt), self._key, proposal, operation)
+        return outcome_of(answer.json(SignedReceipt), self._key, proposal, operation)
 
 
 def change_for(proposal: Proposal, operation: Operation) -> AccountChange:
@@ -66,7 +66,7 @@ def change_for(proposal: Proposal, operation: Operation) -> AccountChange:
     )
 
 
-def weigh(signed: SignedReceipt, key: chain.Key, proposal: Proposal, operation: Operation) -> Outcome:
+def outcome_of(signed: SignedReceipt, key: chain.Key, proposal: Proposal, operation: Operation) -> Outcome:
     """What a receipt proves about this operation. The HTTP status that came with it proves nothing."""
     receipt, fields = signed.receipt, msgspec.to_builtins(signed.receipt)
     if not chain.same(key.sign(fields), signed.signature):

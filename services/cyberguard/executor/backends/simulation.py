@@ -13,8 +13,8 @@ class SimulationBackend:
     can_undo = True
 
     async def plan(self, request: ProposalRequest, earlier: Iterator[Action]) -> Plan:
-        pretence = {"action": request.action, "target": request.target}
-        return Plan(Binding(self.name, "simulated", "none", "simulation", pretence))
+        simulated = {"action": request.action, "target": request.target}
+        return Plan(Binding(self.name, "simulated", "none", "simulation", simulated))
 
     async def apply(self, proposal: Proposal, operation: Operation) -> Outcome:
         return Applied({"operation_id": operation.operation_id, "outcome": "simulated"})

@@ -9,9 +9,9 @@ from msgspec.structs import asdict, replace
 
 from cyberguard.clock import Clock
 from cyberguard.errors import Conflict, NotFound
-from cyberguard.gateway.agent.grounds import grounds
+from cyberguard.gateway.agent.support import support_for
 from cyberguard.gateway.dossier import gather_trusted
-from cyberguard.gateway.records import Conclusion, Log, Outcome, Reception
+from cyberguard.gateway.records import Conclusion, ConclusionStatus, Log, Outcome
 from cyberguard.gateway.tools import Effect, Tool
 from cyberguard.gateway.witness import Witness
 from cyberguard.protocol import Id, Json, Message, Prose
@@ -23,13 +23,13 @@ class ConcludeRequest(Message):
     summary: Annotated[Prose, Meta(description="For the people who read the incident. It is not evidence.")]
 
 
-def receive(supported: bool, earlier: Sequence[Conclusion], opened_at: datetime | None) -> Reception:
-    """An incident that is reopened is a new piece of work, with a second chance of its own."""
+def status_of(supported: bool, earlier: Sequence[Conclusion], opened_at: datetime | None) -> ConclusionStatus:
+    """An unsupported conclusion is sent back once each time that its incident is opened or reopened."""
     if supported:
-        return Reception.FINDING
+        return ConclusionStatus.FINDING
     since = (each for each in earlier if opened_at is None or each.at >= opened_at)
-    warned = any(each.decision is Reception.SENT_BACK for each in since)
-    return Reception.UNSUPPORTED if warned else Reception.SENT_BACK
+    warned = any(each.decision is ConclusionStatus.SENT_BACK for each in since)
+    return ConclusionStatus.UNSUPPORTED if warned else ConclusionStatus.SENT_BACK
 
 
 class Concluding:
@@ -53,16 +53,16 @@ class Concluding:
         if dossier.known_empty and not dossier.alert:
             reason = f"there is no incident {request.incident_id}"
             raise NotFound("unknown_incident", reason, next="call incidents_list")
-        rests_on, gaps = grounds(request.outcome, dossier)
+        rests_on, gaps = support_for(request.outcome, dossier)
         earlier, opened_at = dossier.conclusions, dossier.alert.opened_at if dossier.alert else None
         conclusion = Conclusion(
             **asdict(request),
-            decision=receive(not gaps, earlier, opened_at),
+            decision=status_of(not gaps, earlier, opened_at),
             rests_on=[] if gaps else rests_on,
             missing=[gap.missing for gap in gaps],
             at=self._clock.now(),
         )
-        sent_back = conclusion.decision is Reception.SENT_BACK
+        sent_back = conclusion.decision is ConclusionStatus.SENT_BACK
         if earlier and not sent_back and earlier[-1] == replace(conclusion, at=earlier[-1].at):
             conclusion = earlier[-1]
         else:

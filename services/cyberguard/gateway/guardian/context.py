@@ -68,7 +68,7 @@ class Context:
         action_id: str | None = None,
     ) -> Evidence:
         """Store a tool's evidence. `finding` is a reason and its detail."""
-        return evidence.keep(
+        return evidence.save(
             self.log,
             Evidence(
                 tool_call_id=new_call_id(),

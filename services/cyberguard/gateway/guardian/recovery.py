@@ -104,7 +104,7 @@ class RecoveryCheck:
                 action = await self._unverified(request.incident_id)
                 found = await verification.collect(_request_for(action), Step.VERIFY)
                 if found.reason not in MAY_PASS_SOON or (left := deadline - time.monotonic()) <= 0:
-                    return self._report(evidence.keep(context.log, found), action)
+                    return self._report(evidence.save(context.log, found), action)
             await asyncio.sleep(min(pause, left))
             pause = min(pause * 1.3, _LONGEST_PAUSE)
 

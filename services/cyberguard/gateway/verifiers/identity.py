@@ -61,8 +61,12 @@ class IdentityVerifier:
     def judge(self, action: Action, observed: Probes) -> Judgement:
         if action.proposal.target != TARGET_ACCOUNT:
             return inconclusive("missing_probe", f"the gateway holds no token for {action.proposal.target}")
-        objections = [objection for probe in observed.probes if (objection := _objection(probe, action))]
-        failures = [objection for objection in objections if objection.verdict is Verdict.FAILED]
+        objections = [
+            reason_to_refuse for probe in observed.probes if (reason_to_refuse := _objection(probe, action))
+        ]
+        failures = [
+            reason_to_refuse for reason_to_refuse in objections if reason_to_refuse.verdict is Verdict.FAILED
+        ]
         verified = Judgement(
             Verdict.VERIFIED, "target_refused", "the target is refused and the control gets in"
         )

@@ -9,7 +9,7 @@ from cyberguard.gateway.records import SNAPSHOT_STEPS, Evidence, Finding, Outcom
 from cyberguard.gateway.stages import Phase, leading, stage_of
 from cyberguard.protocol import Status
 
-_HAND_OVER = f"conclude with the outcome {Outcome.NEEDS_OPERATOR}"
+_ESCALATE = f"conclude with the outcome {Outcome.NEEDS_OPERATOR}"
 
 
 class Gap(NamedTuple):
@@ -17,34 +17,34 @@ class Gap(NamedTuple):
     next: str
 
 
-class Grounds(NamedTuple):
+class Support(NamedTuple):
     rests_on: list[str]
     gaps: list[Gap]
-    """In the order in which they can be closed."""
+    """What is missing, in the order in which it can be supplied."""
 
 
-def grounds(outcome: Outcome, dossier: Dossier) -> Grounds:
-    stage, look = stage_of(dossier).stage, _last_look(dossier)
+def support_for(outcome: Outcome, dossier: Dossier) -> Support:
+    stage, metric_step = stage_of(dossier).stage, _last_metric_step(dossier)
     actions = _actions_at_issue(dossier)
     if outcome is Outcome.RESOLVED:
-        return _resolved(dossier, look, actions)
+        return _resolved(dossier, metric_step, actions)
     if outcome is Outcome.FALSE_ALARM and not dossier.alert:
-        return Grounds([], [Gap("alert", _HAND_OVER)])
+        return Support([], [Gap("alert", _ESCALATE)])
     if outcome is Outcome.FALSE_ALARM:
-        if gaps := _investigation(look):
-            return Grounds([], gaps)
-        assert look
-        if look.reason != Finding.NO_BREACH or stage is not Phase.CLEARED:
-            return Grounds([], [Gap("no_breach", _HAND_OVER)])
-        return Grounds([look.tool_call_id], [])
+        if gaps := _investigation(metric_step):
+            return Support([], gaps)
+        assert metric_step
+        if metric_step.reason != Finding.NO_BREACH or stage is not Phase.CLEARED:
+            return Support([], [Gap("no_breach", _ESCALATE)])
+        return Support([metric_step.tool_call_id], [])
     if actions:
-        return Grounds([action.action_id for action in actions], [])
+        return Support([action.action_id for action in actions], [])
     if not dossier.alert:
-        return Grounds([], [Gap("proposal", response.PROPOSE)])
-    return Grounds([look.tool_call_id] if look else [], _investigation(look))
+        return Support([], [Gap("proposal", response.PROPOSE)])
+    return Support([metric_step.tool_call_id] if metric_step else [], _investigation(metric_step))
 
 
-def _resolved(dossier: Dossier, look: Evidence | None, actions: list[JudgedAction]) -> Grounds:
+def _resolved(dossier: Dossier, metric_step: Evidence | None, actions: list[JudgedAction]) -> Support:
     """The incident is completed, and none of its actions is still open."""
     propose, execute, verify = response.PROPOSE, response.EXECUTE, response.VERIFY
     if dossier.alert:
@@ -56,27 +56,27 @@ def _resolved(dossier: Dossier, look: Evidence | None, actions: list[JudgedActio
         Gap("verification", verify),
     ]
     if not actions:
-        return Grounds([], [*(_investigation(look) if dossier.alert else ()), *steps])
+        return Support([], [*(_investigation(metric_step) if dossier.alert else ()), *steps])
     action = next(filter(awaits_verdict, actions), leading(actions) or actions[-1])
     if action.verification.status is Verdict.VERIFIED and stage_of(dossier).stage is Phase.COMPLETED:
         assert action.verification.tool_call_id
-        return Grounds([action.action_id, action.verification.tool_call_id], [])
+        return Support([action.action_id, action.verification.tool_call_id], [])
     if not awaits_verdict(action):
         failed = action.verification.status is Verdict.FAILED
-        return Grounds([], [Gap("verification" if failed else "execution", _HAND_OVER)])
+        return Support([], [Gap("verification" if failed else "execution", _ESCALATE)])
     done = {Status.PENDING_APPROVAL: 1, Status.EXECUTED: 3}.get(action.status, 2)
-    return Grounds([], steps[done:])
+    return Support([], steps[done:])
 
 
-def _investigation(look: Evidence | None) -> list[Gap]:
+def _investigation(metric_step: Evidence | None) -> list[Gap]:
     steps = [Gap("query", Step.QUERY.call), Gap("inspection", Step.INSPECT.call)]
-    return steps[SNAPSHOT_STEPS.index(look.tool) + 1 :] if look else steps
+    return steps[SNAPSHOT_STEPS.index(metric_step.tool) + 1 :] if metric_step else steps
 
 
-def _last_look(dossier: Dossier) -> Evidence | None:
+def _last_metric_step(dossier: Dossier) -> Evidence | None:
     alert = dossier.alert
-    looks = (each for each in reversed(dossier.evidence) if each.tool in SNAPSHOT_STEPS)
-    return next((each for each in looks if alert and each.collected_at >= alert.opened_at), None)
+    steps = (each for each in reversed(dossier.evidence) if each.tool in SNAPSHOT_STEPS)
+    return next((each for each in steps if alert and each.collected_at >= alert.opened_at), None)
 
 
 def _actions_at_issue(dossier: Dossier) -> list[JudgedAction]:
