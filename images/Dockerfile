@@ -1,12 +1,12 @@
 # The targets are `lab` and `cluster`. Each is a heavy runtime stage with a thin layer of source on top.
-# `cyberlab build` builds one stage at a time; verify/cyberlab/images/targets.py names the files of each.
+# `cyberlab build` builds one stage at a time; verify/cyberlab/lab/images/targets.py names the files of each.
 
 ARG BASE=debian:trixie-slim
 
 FROM ${BASE} AS lab-runtime
 # images/wheels is there when the host has downloaded them, as it must behind a proxy that the image does not trust.
 COPY images/requirements.lock images/wheel[s] /tmp/wheels/
-COPY verify/cyberlab/images/seal.py /usr/local/lib/seal.py
+COPY verify/cyberlab/lab/images/seal.py /usr/local/lib/seal.py
 RUN set -eu; \
     apt-get update -qq; \
     DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends ca-certificates python3 python3-pip-whl; \

@@ -61,6 +61,10 @@ services:
 manifest:
   incident_id: "{{ incident_id }}"
   run_id: "{{ run_id }}"
+  # Of the action that the play registered as `action`, if it did.
+  action_id: "{{ [action | default({})] | map(attribute='json.action_id', default='') | first or none }}"
+  environment_id: >-
+    {{ [action | default({})] | map(attribute='json.proposal.binding.environment_id', default='') | first or none }}
   execution_mode: "{{ execution_mode }}"
   approval_mode: automated_lab_harness
   model_mode: deterministic

@@ -15,7 +15,7 @@ from itertools import accumulate
 
 import yaml
 
-from cyberlab.lab.ports import Ports
+from cyberlab.runtimes.ports import Ports
 from tests.bench import relay
 from tests.bench.measure import Row, interleaved, ms, peer, run, timed
 from tests.support import BIN

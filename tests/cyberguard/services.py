@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import requests
 
 from cyberguard.settings import SECRETS
-from cyberlab.lab.ports import Ports
+from cyberlab.runtimes.ports import Ports
 from tests.cyberguard.gateway.test_policy import POLICY
 from tests.support import BIN, eventually
 

@@ -12,7 +12,7 @@ import docker
 import pytest
 
 from cyberlab import __version__
-from cyberlab.images import engine
+from cyberlab.lab.images import engine
 from tests.hardening.engine import container_of, lab_image
 from tests.support import BIN, ROOT
 

@@ -2,20 +2,28 @@
 
 import asyncio
 
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cyberlab.errors import CouldNotRun
-from cyberlab.lab import messages as m
-from cyberlab.lab.stream import frame, frames
+from cyberlab.model import events
+from cyberlab.model.errors import CouldNotRun
+from cyberlab.model.faults import Fault
+from cyberlab.model.match import Match
+from cyberlab.model.messages import Message
+from cyberlab.rpc import calls as m
+from cyberlab.rpc.stream import frame, frames
 
-BODY = m.HttpMessage(200, {"a": "b"}, b"{}", 2, None)
+BODY = Message("200", {"status": 200, "headers": {"a": ["b", "c"]}}, b"{}", 2)
 SENT = {
-    m.Request: [m.Request(1, m.Http("web", json={"a": [1]})), m.Request(2, m.Fault("a->b", "hold", times=2))],
+    m.Request: [
+        m.Request(1, m.SendHttp("web", b"GET /", 1.0, False)),
+        m.Request(2, m.Arm(Fault("a->b", "hold", times=2, match=Match(json={"a": [1]})))),
+    ],
     m.Report: [
-        m.Report([m.Exchange(1, 0.5, "a->b", "GET", "/", BODY, reply=BODY)], None),
-        m.Report([m.ServiceEvent(1.0, "web", "killed")], m.Response(1, {"rows": []})),
+        m.Report([events.Sent(0.5, 1, "a->b", 1, BODY), events.Answered(0.6, 1, 1, BODY)], None),
+        m.Report([events.ServiceEvent(1.0, "web", "killed")], m.Response(1, msgspec.Raw(b"\x90"))),
     ],
 }
 

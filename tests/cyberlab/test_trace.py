@@ -7,10 +7,10 @@ from urllib.parse import urlencode
 
 import pytest
 
-from cyberlab.lab.messages import Exchange, HttpMessage
-from cyberlab.masking import Masker
-from cyberlab.matching import json_in
-from cyberlab.trace import Trace
+from cyberlab.evidence import trace
+from cyberlab.model.masking import Masker
+from cyberlab.model.matching import json_in
+from tests.cyberlab.written import history_of, request
 
 SECRET = 'first line\n"quoted" é+/= 0123456789abcdef'
 
@@ -21,11 +21,11 @@ def test_json_is_data_down_to_the_limit():
 
 
 def test_a_body_that_inflates_past_the_limit_leaves_its_digest():
-    body, trace = gzip.compress(b"x" * 100_000), Trace()
-    request = HttpMessage(None, {"content-encoding": "gzip"}, body, len(body), None)
-    trace.add(Exchange(1, 0, "a->b", "POST", "/", request))
+    sent = request("/", "POST", {"Content-Encoding": "gzip"}, gzip.compress(b"x" * 100_000))
 
-    assert trace.document({})["events"][0]["request"].keys() == {"headers", "size", "sha256"}
+    (event,) = json.loads(b"".join(trace.lines("LAB", history_of(sent), Masker())))["events"]
+
+    assert event["request"].keys() == {"headers", "size", "sha256", "unread"}
 
 
 @pytest.mark.parametrize(
@@ -40,5 +40,5 @@ def test_a_body_that_inflates_past_the_limit_leaves_its_digest():
 def test_a_secret_is_found_however_it_is_carried(text):
     masker = Masker({"key": SECRET})
 
-    assert masker.found_in(text.encode()) == "key"
+    assert masker.secret_in(text.encode()) == "key"
     assert len(masker.text(text).replace("[secret:key]", "")) <= 12

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 import docker
 import yaml
 
-from cyberlab.images import downloads
+from cyberlab.lab.images import downloads
 from tests.support import ROOT, lacking
 
 PINNED = downloads.Package(

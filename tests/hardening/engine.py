@@ -4,9 +4,9 @@ from pathlib import Path
 
 import docker
 
-from cyberlab.images import builder, engine, targets
-from cyberlab.lab import linux
 from cyberlab.lab.connections.docker_container import LABEL
+from cyberlab.lab.images import builder, engine, targets
+from cyberlab.system import linux
 from tests.support import eventually
 
 

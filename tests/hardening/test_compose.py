@@ -4,7 +4,7 @@ import pytest
 import requests
 
 from cyberguard.settings import read_secrets_file
-from cyberlab.images import base
+from cyberlab.lab.images import base
 from tests.hardening.compose import compose_project
 from tests.hardening.engine import lab_image
 

@@ -6,7 +6,7 @@ from importlib import import_module
 
 import click
 
-from cyberlab.errors import Stop
+from cyberlab.model.errors import Stop
 
 COMMANDS = {
     "run": "Run playbooks, each play on a fresh lab, and leave evidence.",

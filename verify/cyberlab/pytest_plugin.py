@@ -45,7 +45,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
 def _find(config: pytest.Config) -> set[Path]:
     """What `cyberlab run` finds under pytest's arguments."""
-    from cyberlab.errors import BadUsage
+    from cyberlab.model.errors import BadUsage
     from cyberlab.playbook import discovery
     from cyberlab.playbook.source import PlaybookError
 

@@ -9,7 +9,7 @@ import msgspec
 import pytest
 
 from cyberguard.web.client import MAX_REPLY
-from cyberlab.lab.ports import Ports
+from cyberlab.runtimes.ports import Ports
 from tests.cyberguard.gateway.test_recovery import ACTION
 from tests.cyberguard.operator.terminal import operate, settings_for
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from cyberguard.settings import Settings
 from cyberguard.web.routes import MIB
-from cyberlab.lab.authority import Authority
+from cyberlab.supervisor.authority import Authority
 from tests.cyberguard.services import PROPOSAL, SECRET, TOKENS, Services
 from tests.support import ROOT
 

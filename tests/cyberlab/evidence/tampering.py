@@ -9,10 +9,10 @@ from click.testing import CliRunner
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from cyberguard import chain
-from cyberlab import checksums
 from cyberlab.cli import main
 from cyberlab.evidence import attestation, dsse
 from cyberlab.evidence.keys import Keys
+from cyberlab.system import checksums
 
 ATTESTATION = attestation.NAME
 LEDGER = "action-history.json"

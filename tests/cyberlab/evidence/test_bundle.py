@@ -139,9 +139,9 @@ SABOTAGE = {
         Local.fetch = fetch
     """,
     "a bug in the runner": """
-        from cyberlab.modules.assertion import AssertModule
+        from cyberlab.runner.modules import RUN
 
-        AssertModule.run = None
+        RUN["assert"] = None
     """,
 }
 

@@ -8,7 +8,7 @@ pytestmark = pytest.mark.slow
 
 
 def test_a_merge_of_violations_from_elsewhere_verifies(project):
-    playbook = write(project, {"tasks": [call("/a")], "invariants": [seen("/a")]})
+    playbook = write(project, {"tasks": [call("/a")], "invariants": [seen("/a")], "explore": {"retry_wait": 0}})
     project.cyberlab("explore", playbook, "--link", LINK, "--fault", "drop_request", "--artifacts", "shards/1")
 
     assert project.cyberlab("explore", "--merge", "shards").code == 1

@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from cyberlab import folders
-from cyberlab.errors import CouldNotRun
 from cyberlab.evidence import source_tree
+from cyberlab.model.errors import CouldNotRun
+from cyberlab.system import folders
 
 
 def git(project, *arguments):

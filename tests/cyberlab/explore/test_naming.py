@@ -3,15 +3,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cyberlab.explore.naming import Names
-from cyberlab.lab import faults, wire
-from cyberlab.lab.messages import Exchange
+from tests.cyberlab.written import history_of, request
 
 
-def run(*targets):
-    return [
-        Exchange(number, 0, "a->b", "GET", target, wire.request("GET", target, {}, None).record(0))
-        for number, target in enumerate(targets, 1)
-    ]
+def run(*requests):
+    return history_of(*(request(each) if isinstance(each, str) else each for each in requests)).exchanges()
+
+
+def named(names, exchanges):
+    return [str(place).split(" ", 2)[2] for place in names.places(exchanges)]
 
 
 @pytest.mark.parametrize(
@@ -28,18 +28,74 @@ def test_two_runs_of_a_play_get_the_same_names(one, another, names):
     learnt = Names(run(*one), run(*another))
 
     for targets in (one, another):
-        assert [f"{place.path} #{place.nth}" for place in learnt.places(run(*targets))] == names
+        assert named(learnt, run(*targets)) == names
 
 
-paths = st.lists(st.sampled_from(["a", "b", "7", "v1", "*", "", "%2F", "a%20b", "a+"]), min_size=1, max_size=3)
-runs = st.lists(paths.map(lambda segments: "/" + "/".join(segments)), max_size=8)
+def post(target, body=b"", **headers):
+    return request(target, "POST", headers, body)
 
 
-@given(runs, runs, runs)
-def test_a_name_leads_a_fault_to_its_own_exchange(one, another, targets):
-    places = Names(run(*one), run(*another)).places(run(*targets))
+@pytest.mark.parametrize(
+    ("requests", "names"),
+    [
+        ([post("/hosts/1/go"), post("/hosts/2/go")], ["/hosts/1/go #1", "/hosts/2/go #1"]),
+        ([post("/go?host=a"), post("/go?host=b")], ["/go [host=a] #1", "/go [host=b] #1"]),
+        (
+            [post("/go", b'{"on": {"id": 1}}'), post("/go", b'{"on": {"id": 2}}')],
+            ["/go [on.id=1] #1", "/go [on.id=2] #1"],
+        ),
+        ([post("/go", Tenant="a"), post("/go", Tenant="b")], ["/go [tenant=a] #1", "/go [tenant=b] #1"]),
+        (
+            [post("/go", b"a"), post("/go", b"b")],
+            ["/go [sha256=ca978112ca1b] #1", "/go [sha256=3e23e8160039] #1"],
+        ),
+    ],
+)
+def test_concurrent_requests_keep_their_names_in_either_order(requests, names):
+    learnt = Names(run(*requests), run(*reversed(requests)))
+
+    assert named(learnt, run(*requests)) == names
+    assert named(learnt, run(*reversed(requests))) == names[::-1]
+
+
+def test_an_id_that_goes_to_whichever_comes_first_is_no_name():
+    one, another = (
+        [post(f"/jobs/{n}", b'{"host": "%b"}' % host) for n, host in enumerate(hosts)]
+        for hosts in ((b"a", b"b"), (b"b", b"a"))
+    )
+
+    assert named(Names(run(*one), run(*one)), run(*another)) == ["/jobs/* [host=b] #1", "/jobs/* [host=a] #1"]
+
+
+def test_what_only_a_fault_brings_about_is_told_apart_too():
+    usual = run(post("/go?host=a"), post("/go?host=b"))
+
+    assert named(Names(usual, usual), run(post("/undo?host=b"))) == ["/undo [host=b] #1"]
+
+
+def test_no_credential_gets_into_a_name():
+    requests = run(post("/bot/sesame/go?token=a"), post("/bot/sesame/go?token=b"))
+
+    assert named(Names(requests, requests, lambda text: "sesame" in text), requests) == [
+        "/bot/*/go #1",
+        "/bot/*/go #2",
+    ]
+
+
+paths = st.lists(
+    st.sampled_from(["a", "b", "7", "8", "v1", "*", "", "%2F", "a%20b", "a+"]), min_size=1, max_size=3
+)
+targets = st.builds("/{}{}".format, paths.map("/".join), st.sampled_from(["", "?k=1", "?k=2"]))
+bodies = st.sampled_from([b"", b"x", b'{"k": 1}', b'{"k": true}', b'{"k": {"j": null}}'])
+runs = st.lists(st.builds(post, targets, bodies), max_size=8)
+
+
+@given(runs, runs, runs, st.booleans())
+def test_a_name_leads_a_fault_to_its_own_exchange(one, another, requests, is_steady):
+    if is_steady:
+        one, another = requests + one, one + requests
+    places = Names(run(*one), run(*another)).places(run(*requests))
 
     for position, place in enumerate(places):
-        requests = (wire.request("GET", target, {}, None) for target in targets)
-        matching = [index for index, request in enumerate(requests) if faults.fits(place.moment.match, request)]
+        matching = [index for index, each in enumerate(requests) if place.match.fits(each)]
         assert matching[place.nth - 1] == position

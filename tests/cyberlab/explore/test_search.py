@@ -19,7 +19,8 @@ def at_most(times, path):
 
 def play(**more):
     tasks = [call("/a"), call("/b"), call("/c")]
-    return {"tasks": tasks, "invariants": [at_most(9, "/a")], "explore": {"links": [LINK]}} | more
+    written = {"tasks": tasks, "invariants": [at_most(9, "/a")], "explore": {"links": [LINK]}} | more
+    return written | {"explore": written["explore"] | {"retry_wait": 0.05}}
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@ import tarfile
 
 import pytest
 
-from cyberlab.errors import CouldNotRun
-from cyberlab.images import archive
+from cyberlab.lab.images import archive
+from cyberlab.model.errors import CouldNotRun
 
 
 def tar(*members):

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from cyberlab.errors import CouldNotRun
-from cyberlab.images import builder, engine
-from cyberlab.images.recipe import Recipe
+from cyberlab.lab.images import builder, engine
+from cyberlab.lab.images.recipe import Recipe
+from cyberlab.model.errors import CouldNotRun
 
 pytestmark = [pytest.mark.docker, pytest.mark.slow]
 

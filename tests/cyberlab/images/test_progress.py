@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 BUILD = """
-from cyberlab.images.progress import step
+from cyberlab.lab.images.progress import step
 
 with step("Building"):
     print("built")

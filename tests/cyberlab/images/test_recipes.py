@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 from packaging.requirements import Requirement
 
-from cyberlab.errors import CouldNotRun
-from cyberlab.images import base, compose, downloads, host, programs, targets
+from cyberlab.lab.images import base, compose, downloads, host, programs, targets
+from cyberlab.model.errors import CouldNotRun
 from tests.support import ROOT
 
 

@@ -1,8 +1,6 @@
-from typing import get_args
-
 import pytest
 
-from cyberlab.lab.messages import FaultKind
+from cyberlab.model.faults import FAULTS
 from tests.cyberlab.lab.plays import LINK, call, running, seen, write
 
 pytestmark = pytest.mark.slow
@@ -59,7 +57,7 @@ CASES = [
 
 
 def test_each_fault_does_to_both_ends_what_it_says(project, connection):
-    assert {fault["do"] for fault, _ in CASES} == set(get_args(FaultKind))
+    assert {fault["do"] for fault, _ in CASES} == set(FAULTS)
     plays = [
         {"name": str(fault), "tasks": [call(got=1), {"fault": {"link": LINK, "id": "it", **fault}}, *then]}
         for fault, then in CASES
@@ -72,7 +70,7 @@ def test_each_fault_does_to_both_ends_what_it_says(project, connection):
 
 def test_a_late_request_for_a_callee_that_is_busy_with_the_overtaken_one_does_not_deadlock(project):
     lab = {"extends": "counting.yaml", "services": {"relay": {"env": {"ONE_AT_A_TIME": "yes"}}}}
-    fault = {"link": "client->relay", "do": "late", "before": {"link": LINK}}
+    fault = {"link": "client->relay", "do": "late", "before": {"link": LINK, "timeout": 0.5}}
     play = {"lab": lab, "faults": [fault], "tasks": [call(FAULTED), call(got=1)]}
 
     ran = project.cyberlab("run", write(project, play | {"invariants": [seen("/add", FAULTED)]}), timeout=25)

@@ -9,11 +9,11 @@ import yaml
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from cyberlab import bundled
-from cyberlab.errors import BadUsage
+from cyberlab.model.errors import BadUsage
 from cyberlab.playbook import document, shapes
 from cyberlab.playbook.load import load
 from cyberlab.playbook.source import Source
+from cyberlab.system import bundled
 
 CLEAN = """\
 - name: Café über alles

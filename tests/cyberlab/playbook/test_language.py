@@ -287,7 +287,7 @@ def test_a_large_body_reaches_the_check_and_only_its_digest_the_trace(run):
 
     (exchange,) = [event for event in ran.read("trace.json")["events"] if event["type"] == "exchange"]
     assert ran.code == 0
-    assert exchange["request"].keys() == {"headers", "size", "sha256"}
+    assert exchange["request"].keys() == {"headers", "size", "sha256", "unread"}
     assert exchange["request"]["size"] == 70000
 
 

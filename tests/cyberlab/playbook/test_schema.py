@@ -4,10 +4,10 @@ import jsonschema
 import pytest
 from click.testing import CliRunner
 
-from cyberlab import bundled
 from cyberlab.cli import main
 from cyberlab.playbook import discovery, document, schema, shapes
 from cyberlab.playbook.source import Source
+from cyberlab.system import bundled
 from tests.cyberlab.playbook.test_mistakes import MISTAKES
 
 

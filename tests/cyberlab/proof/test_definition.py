@@ -1,9 +1,9 @@
 import pytest
 
-from cyberlab import bundled
-from cyberlab.errors import Stop
+from cyberlab.model.errors import Stop
 from cyberlab.playbook import discovery
 from cyberlab.proof import definition
+from cyberlab.system import bundled
 
 PLAY = "- {name: A play, lab: alerts, tasks: [assert: {that: 'true'}]}"
 PROOF = "format_version: 1\napi_cost_usd: 0\nreport: [count]\nparts:\n  - {name: one, playbooks: [play.yaml]}\n"

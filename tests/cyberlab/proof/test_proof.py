@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from cyberlab.images import engine
+from cyberlab.lab.images import engine
 from tests.cyberlab.proof.repository import Repository
 from tests.support import eventually
 

@@ -3,8 +3,8 @@ from xml.etree import ElementTree
 import pytest
 
 from cyberlab.evidence.manifest import Check
+from cyberlab.model.verdict import Verdict
 from cyberlab.report import junit
-from cyberlab.verdict import Verdict
 from tests.cyberlab.report.written import manifest
 
 PASSED, INCONCLUSIVE, FAILED = Verdict

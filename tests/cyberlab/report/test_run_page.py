@@ -1,7 +1,7 @@
 from cyberguard import chain
 from cyberlab.evidence.manifest import Check
+from cyberlab.model.verdict import Verdict
 from cyberlab.report import timeline
-from cyberlab.verdict import Verdict
 from tests.cyberlab.report.written import event, exchange, report, trace
 
 

@@ -4,9 +4,10 @@ import io
 import json
 from datetime import UTC, datetime
 
-from cyberlab.evidence.manifest import Kept, Manifest
+from cyberlab.evidence.manifest import Manifest
+from cyberlab.model.evidence import EvidenceFile
+from cyberlab.model.verdict import Verdict
 from cyberlab.report import run_page
-from cyberlab.verdict import Verdict
 
 NOW = datetime(2027, 1, 2, tzinfo=UTC)
 
@@ -19,7 +20,7 @@ def manifest(verdict=Verdict.PASSED, checks=(), reasons=(), evidence=None):
 def exchange(number, at, ended, link="client->a", **more):
     known = {"type": "exchange", "phase": "tasks", "number": number, "at": at, "ended": ended, "link": link}
     answered = {"status": 200, "reply": {"status": 200}, "caller_got": "reply", "deliveries": 1}
-    return known | {"method": "GET", "path": f"/{number}", "query": {}, "request": {}} | answered | more
+    return known | {"operation": f"GET /{number}", "query": {}, "request": {}} | answered | more
 
 
 def event(kind, at, **more):
@@ -31,7 +32,7 @@ def trace(events):
 
 
 def report(events=(), checks=(), ledger=None):
-    evidence = {"ledger.json": Kept("chain", "key")} if ledger else {}
+    evidence = {"ledger.json": EvidenceFile("chain", "key")} if ledger else {}
     source_tree = {"origin": "git", "commit": "abc", "git_dirty": False}
     described = manifest(checks=checks, evidence=evidence)
     return run_page.render(

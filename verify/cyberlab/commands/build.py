@@ -2,8 +2,8 @@
 
 import click
 
-from cyberlab import bundled
-from cyberlab.images import base, builder, compose, engine, programs, targets
+from cyberlab.lab.images import base, builder, compose, engine, programs, targets
+from cyberlab.system import bundled
 
 
 @click.command("build")

@@ -13,9 +13,9 @@ from docker import APIClient
 from docker.errors import APIError
 
 from cyberlab.commands import options
-from cyberlab.errors import CouldNotRun
 from cyberlab.evidence.keys import Keys
-from cyberlab.images import base, builder, downloads, engine, host, targets
+from cyberlab.lab.images import base, builder, downloads, engine, host, targets
+from cyberlab.model.errors import CouldNotRun
 
 
 class Finding(NamedTuple):

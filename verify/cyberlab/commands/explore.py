@@ -1,10 +1,10 @@
 """`cyberlab explore`."""
 
-import os
 import re
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import aclosing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,25 +12,29 @@ from typing import Any
 import click
 
 from cyberlab.commands import options
-from cyberlab.errors import BadUsage
+from cyberlab.commands.batch import Batch
 from cyberlab.evidence.invocation import Invocation
 from cyberlab.evidence.keys import Keys
 from cyberlab.explore.merging import merge_all
-from cyberlab.explore.progress import Muted, Progress
-from cyberlab.explore.schedules import EXPLORABLE, Scope, Shard
+from cyberlab.explore.replays import Replays
+from cyberlab.explore.schedules import VARIANTS, Scope, Shard
 from cyberlab.explore.search import Limits, Search
 from cyberlab.explore.summary import Summary, write
-from cyberlab.explore.trial import Trials
-from cyberlab.explore.violations import Violations
-from cyberlab.interruption import run_until_interrupted
+from cyberlab.explore.trial import Labs
 from cyberlab.lab.connections.pool import Pool
+from cyberlab.model.errors import BadUsage, suggestion
+from cyberlab.model.selection import unmatched
+from cyberlab.model.verdict import Verdict, worst
 from cyberlab.playbook import discovery
-from cyberlab.playbook.batch import Batch
-from cyberlab.playbook.load import Play, load
+from cyberlab.playbook.load import load
+from cyberlab.playbook.play import Options, Play
 from cyberlab.report import grid_page
+from cyberlab.report.progress import Muted, Progress
 from cyberlab.report.terminal import Terminal
-from cyberlab.verdict import Verdict, worst
+from cyberlab.system import machine
+from cyberlab.system.interruption import run_until_interrupted
 
+_MOST_WAITING = 14
 _UNITS = {"h": 3600, "m": 60, "s": 1, "": 1}
 _SPAN = r"([0-9]+(?:\.[0-9]+)?) ?([hms]|$) ?"
 
@@ -50,8 +54,15 @@ def _shard(context: click.Context, option: click.Parameter, text: str) -> Shard:
     return Shard(int(parts[1]), int(parts[2]))
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+def _faults(context: click.Context, option: click.Parameter, patterns: tuple[str, ...]) -> tuple[str, ...]:
+    known = {variant.do for variant in VARIANTS}
+    for name in unmatched(patterns, known):
+        raise click.BadParameter(f"exploration tries no fault `{name}`. {suggestion(name, known)}")
+    return patterns
+
+
+def _has_room(runs: int) -> bool:
+    return runs < machine.cores() + _MOST_WAITING and machine.has_spare_memory()
 
 
 @click.command("explore")
@@ -62,13 +73,28 @@ def _cores() -> int:
 )
 @click.option("--shard", callback=_shard, default="1/1", metavar="I/N", help="Try the Ith of N parts.")
 @click.option("--merge", is_flag=True, help="Add up shards. The arguments are their summaries or folders.")
-@click.option("--link", "links", multiple=True, metavar="A->B", help="Only this link; `*` is any text.")
 @click.option(
-    "--fault", "faults", multiple=True, type=click.Choice(EXPLORABLE), metavar="DO", help="Only this fault."
+    "--link",
+    "links",
+    multiple=True,
+    metavar="A->B",
+    help="Only this link. `*` is any text, and !A->B leaves it out.",
+)
+@click.option(
+    "--fault",
+    "faults",
+    multiple=True,
+    callback=_faults,
+    metavar="DO",
+    help="Only this fault. !DO leaves it out.",
 )
 @click.option("-x", "--fail-fast", is_flag=True, help="Stop at the first violation.")
 @options.of_a_run
-@click.option("--jobs", type=click.IntRange(1, 256), help="Schedules to try at once.  [default: all cores]")
+@click.option(
+    "--jobs",
+    type=click.IntRange(1, 256),
+    help="Labs at once.  [default: one for each core, and more that only wait]",
+)
 @click.option("-q", "--quiet", is_flag=True, help="Log no progress.")
 def main(
     playbooks: tuple[str, ...],
@@ -83,6 +109,7 @@ def main(
     artifacts: Path,
     keys: Keys,
     extra_vars: dict[str, Any],
+    secrets: dict[str, str],
     overlay: Path | None,
     tags: set[str] | None,
     jobs: int | None,
@@ -93,22 +120,30 @@ def main(
     A schedule that breaks one is written to ARTIFACTS/violations, as a playbook that `cyberlab run` fails on.
     """
     scope = Scope([links] if links else [], [faults] if faults else [])
-    limits = Limits(depth, jobs or _cores(), shard, scope, time.monotonic() + budget, fail_fast)
+    limits = Limits(
+        depth,
+        jobs or machine.cores(),
+        None if jobs else _has_room,
+        shard,
+        scope,
+        time.monotonic() + budget,
+        fail_fast,
+    )
     merged = merge_all(map(Path, playbooks), artifacts) if merge else []
-    plays = [] if merge else _explorable(playbooks, extra_vars, overlay)
+    plays = [] if merge else _explorable(playbooks, Options(extra_vars, secrets, overlay, tags))
     terminal = Terminal(one_at_a_time=False, quiet=True)
     with Invocation("explore", artifacts, keys) as invocation:
-        batch = Batch(Pool(connection), invocation, terminal, extra_vars, tags)
-        tour = _Tour(batch, artifacts, Progress(terminal, artifacts, logs=not quiet))
+        batch = Batch(Pool(connection), invocation, terminal)
+        explorations = _Explorations(batch, artifacts, Progress(terminal, artifacts, logs=not quiet))
         for summary in merged:
-            tour.present(summary)
-        cut_short = run_until_interrupted(tour.explore(plays, limits), batch.pool)
-        invocation.verdict = worst(tour.verdicts + [Verdict.INCONCLUSIVE] * cut_short)
+            explorations.present(summary)
+        cut_short = run_until_interrupted(explorations.explore(plays, limits), batch.pool.close)
+        invocation.verdict = worst(explorations.verdicts + [Verdict.INCONCLUSIVE] * cut_short)
     sys.exit(invocation.verdict.exit_code)
 
 
-def _explorable(playbooks: Sequence[str], extra_vars: dict[str, Any], overlay: Path | None) -> list[Play]:
-    plays = [play for path in discovery.find(playbooks) for play in load(path, extra_vars, overlay)]
+def _explorable(playbooks: Sequence[str], given: Options) -> list[Play]:
+    plays = [play for path in discovery.find(playbooks) for play in load(path, given)]
     if not any(play.entry.invariants for play in plays):
         raise BadUsage(
             f"no play in {', '.join(playbooks)} has `invariants`, so no fault could be judged. "
@@ -117,7 +152,7 @@ def _explorable(playbooks: Sequence[str], extra_vars: dict[str, Any], overlay: P
     return [play for play in plays if play.entry.invariants]
 
 
-class _Tour:
+class _Explorations:
     """The explorations of one command, one play after another."""
 
     def __init__(self, batch: Batch, artifacts: Path, progress: Progress) -> None:
@@ -130,15 +165,18 @@ class _Tour:
     async def explore(self, plays: Sequence[Play], limits: Limits) -> None:
         batch = self._batch
         for play in plays:
-            trials = Trials(play, batch.pool, batch.extra_vars, batch.tags)
-            violations = Violations(trials, self._artifacts, self._muted.run_play)
-            search = Search(trials, violations, limits, self._progress)
+            labs, replays = Labs(play, batch.pool), Replays(play, self._artifacts, self._muted.run_play)
+            own = (
+                replace(limits, has_room=None) if play.lab.file.keep else limits
+            )  # such a lab is slow to start
+            search = Search(play, labs.run, replays.keep, own, self._progress)
             self._progress.begin(play.name, play.where)
             try:
-                await search.run()
+                async with aclosing(labs):
+                    await search.run()
                 if not search.passes_unfaulted:
-                    manifest = await batch.run_play(play)
-                    search.summary.verdict = worst([search.summary.verdict, manifest.verdict])
+                    result = await batch.run_play(play)
+                    search.summary.verdict = worst([search.summary.verdict, result.verdict])
             finally:
                 self._keep(search.summary)
             if limits.fail_fast and search.summary.verdict is Verdict.FAILED:

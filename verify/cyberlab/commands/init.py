@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from cyberlab.errors import BadUsage
+from cyberlab.model.errors import BadUsage
 
 _STARTER = Path(__file__).resolve().parent.parent / "starter"
 

@@ -1,11 +1,14 @@
 """Options that several commands share."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 import msgspec
+
+_SHORTEST_SECRET = 4
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
@@ -15,17 +18,30 @@ def _variables(context: click.Context, option: click.Parameter, given: tuple[str
     for text in given:
         name, equals, value = text.partition("=")
         if text.encode(errors="replace").decode() != text:
-            raise click.BadParameter(f"{text!a} is not text in UTF-8")
+            raise click.BadParameter(f"the value of {name[:40]!a} is not text in UTF-8")
         if text.lstrip().startswith("{"):
             try:
                 variables |= msgspec.json.decode(text)
             except (ValueError, RecursionError) as error:
-                raise click.BadParameter(f"{text} is not JSON: {error}") from None
+                raise click.BadParameter(f"a value that starts with {{ is not JSON: {error}") from None
         elif equals and name.isidentifier():
             variables[name] = value
         else:
-            raise click.BadParameter(f"{text!r} is neither name=value nor a JSON object")
+            raise click.BadParameter(f"{name[:4]!r}... is neither name=value nor a JSON object")
     return variables
+
+
+def _secrets(context: click.Context, option: click.Parameter, names: tuple[str, ...]) -> dict[str, str]:
+    for name in names:
+        if not name.isidentifier():
+            raise click.BadParameter("it takes the name of an environment variable, not its value")
+        if not (value := os.environ.get(name)):
+            raise click.BadParameter(f"the environment variable {name} is not set, or is empty")
+        if len(value) < _SHORTEST_SECRET or value.encode(errors="replace").decode() != value:
+            raise click.BadParameter(
+                f"{name} must be {_SHORTEST_SECRET} or more characters of UTF-8 to be masked"
+            )
+    return {name: os.environ[name] for name in names}
 
 
 def _keys(context: click.Context, option: click.Parameter, folder: Path | None) -> object:
@@ -60,6 +76,14 @@ extra_vars = click.option(
     metavar="NAME=VALUE",
     help="Set a variable to text, or several to any values with a JSON object.",
 )
+secrets = click.option(
+    "--secret",
+    "secrets",
+    multiple=True,
+    callback=_secrets,
+    metavar="NAME",
+    help="Take this environment variable as secrets.NAME, and mask it everywhere.",
+)
 overlay = click.option(
     "--overlay",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
@@ -75,6 +99,6 @@ tags = click.option(
 
 
 def of_a_run(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed((connection, artifacts, keys, extra_vars, overlay, tags)):
+    for option in reversed((connection, artifacts, keys, extra_vars, secrets, overlay, tags)):
         command = option(command)
     return command

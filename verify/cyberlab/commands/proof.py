@@ -6,17 +6,16 @@ from pathlib import Path
 
 import click
 
-from cyberlab import bundled
 from cyberlab.commands import options
-from cyberlab.errors import CouldNotRun
 from cyberlab.evidence import documents
 from cyberlab.evidence.keys import Keys, replace
-from cyberlab.lab import linux
+from cyberlab.model.errors import CouldNotRun
+from cyberlab.model.verdict import Verdict
 from cyberlab.proof import definition, scan
 from cyberlab.proof.prover import Prover
 from cyberlab.report.terminal import Terminal
 from cyberlab.report.wording import count
-from cyberlab.verdict import Verdict
+from cyberlab.system import bundled, linux
 
 
 @click.command("proof")

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cyberlab.commands import options
-from cyberlab.errors import BadUsage
 from cyberlab.lab.connections.launch import launch
+from cyberlab.model.errors import BadUsage
 
 if TYPE_CHECKING:
     from cyberlab.evidence.keys import Keys
@@ -26,6 +26,7 @@ def main(
     artifacts: Path,
     keys: "Keys",
     extra_vars: dict[str, Any],
+    secrets: dict[str, str],
     overlay: Path | None,
     tags: set[str] | None,
     jobs: int,
@@ -38,23 +39,25 @@ def main(
     started = time.monotonic()
     launched = launch() if connection == "local" else None  # it loads on another core while the runner does
 
+    from cyberlab.commands.batch import Batch
     from cyberlab.evidence.invocation import Invocation
-    from cyberlab.interruption import run_until_interrupted
     from cyberlab.lab.connections.pool import Pool
+    from cyberlab.model.verdict import Verdict, worst
     from cyberlab.playbook import discovery
-    from cyberlab.playbook.batch import Batch, is_tagged
     from cyberlab.playbook.load import load
+    from cyberlab.playbook.play import Options
     from cyberlab.report.terminal import Terminal
-    from cyberlab.verdict import Verdict, worst
+    from cyberlab.system.interruption import run_until_interrupted
 
-    plays = [play for path in discovery.find(playbooks) for play in load(path, extra_vars, overlay)]
-    if tags and not (plays := [play for play in plays if is_tagged(play, tags)]):
+    given = Options(extra_vars, secrets, overlay, tags)
+    plays = [play for path in discovery.find(playbooks) for play in load(path, given)]
+    if tags and not (plays := [play for play in plays if play.has_tag(tags)]):
         raise BadUsage(f"no play or task has the tag {' or '.join(sorted(tags))}")
     terminal = Terminal(one_at_a_time=jobs == 1 or len(plays) == 1, quiet=quiet)
     with Invocation("run", artifacts, keys) as invocation:
-        batch = Batch(Pool(connection, launched), invocation, terminal, extra_vars, tags)
-        run_until_interrupted(batch.run(plays, jobs), batch.pool)
-        verdicts = [manifest.verdict for manifest in batch.manifests]
+        batch = Batch(Pool(connection, launched), invocation, terminal)
+        run_until_interrupted(batch.run(plays, jobs), batch.pool.close)
+        verdicts = batch.verdicts
         invocation.verdict = worst(verdicts + [Verdict.INCONCLUSIVE] * (len(plays) - len(verdicts)))
     if len(plays) > 1:
         terminal.summary(verdicts, len(plays), time.monotonic() - started)

@@ -7,17 +7,17 @@ import click
 from click.core import ParameterSource
 
 from cyberlab.commands import options
-from cyberlab.errors import BadUsage
 from cyberlab.evidence import storage
 from cyberlab.evidence.index import Index
 from cyberlab.evidence.keys import Keys, public_key
+from cyberlab.evidence.refusals import Violation
 from cyberlab.evidence.survey import Survey
 from cyberlab.evidence.verification import Trust
-from cyberlab.evidence.violations import Violation
+from cyberlab.model.errors import BadUsage
+from cyberlab.model.verdict import Verdict, worst
 from cyberlab.report.findings import Demands, Line, lines
 from cyberlab.report.terminal import Terminal, printable
 from cyberlab.report.wording import clip, count
-from cyberlab.verdict import Verdict, worst
 
 
 @click.command("verify")

@@ -5,9 +5,9 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from cyberlab import checksums
 from cyberlab.evidence.manifest import Manifest
-from cyberlab.verdict import Verdict
+from cyberlab.model.verdict import Verdict
+from cyberlab.system import checksums
 
 NAME = "attestation.dsse.json"
 PAYLOAD_TYPE = "application/vnd.in-toto+json"

@@ -4,7 +4,7 @@ from typing import TypeVar
 
 import msgspec
 
-from cyberlab.evidence.violations import Malformed, UnknownFormat
+from cyberlab.evidence.refusals import Malformed, UnknownFormat
 
 T = TypeVar("T")
 

@@ -11,9 +11,9 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from msgspec import Meta, Struct
 
-from cyberlab import checksums
 from cyberlab.evidence import documents
-from cyberlab.evidence.violations import Malformed
+from cyberlab.evidence.refusals import Malformed
+from cyberlab.system import checksums
 
 
 class Signature(Struct):

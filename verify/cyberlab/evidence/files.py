@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import IO
 
-from cyberlab import checksums
-from cyberlab.evidence.formats import MAX_DOCUMENT
-from cyberlab.evidence.violations import FileMissing, NotAFile, OverLimit
+from cyberlab.evidence.formats.base import MAX_DOCUMENT
+from cyberlab.evidence.refusals import FileMissing, NotAFile, OverLimit
+from cyberlab.system import checksums
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from cyberlab.verdict import Verdict
+from cyberlab.model.verdict import Verdict
 
 FORMAT_VERSION = 1
 PAYLOAD_TYPE = "application/vnd.cyberguard-lab.index+json"

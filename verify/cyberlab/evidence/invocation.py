@@ -9,12 +9,12 @@ from typing import Self
 
 import msgspec
 
-from cyberlab import checksums
-from cyberlab.errors import CouldNotRun
 from cyberlab.evidence import dsse, index
 from cyberlab.evidence.files import stays_inside
 from cyberlab.evidence.keys import Keys, replace
-from cyberlab.verdict import Verdict
+from cyberlab.model.errors import CouldNotRun
+from cyberlab.model.verdict import Verdict
+from cyberlab.system import checksums
 
 
 class Invocation:

@@ -19,10 +19,10 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from cyberlab.errors import BadUsage, CouldNotRun
 from cyberlab.evidence import documents, dsse
-from cyberlab.evidence.violations import Malformed, UnknownFormat
-from cyberlab.lab import linux
+from cyberlab.evidence.refusals import Malformed, UnknownFormat
+from cyberlab.model.errors import BadUsage, CouldNotRun
+from cyberlab.system import linux
 
 FORMAT_VERSION = 1
 VARIABLE = "CYBERLAB_SIGNING_KEY"

@@ -1,12 +1,13 @@
 """`manifest.json`: what ran, where, and what came of it."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field, structs
 
 from cyberlab.evidence import documents, index
-from cyberlab.verdict import Verdict
+from cyberlab.model.evidence import MANIFEST_FIELDS, EvidenceFile
+from cyberlab.model.verdict import Verdict
 
 NAME = "manifest.json"
 FORMAT_VERSION = 1
@@ -23,18 +24,6 @@ class Check(Struct, omit_defaults=True):
     detail: str | None = None
 
 
-class Kept(Struct, omit_defaults=True):
-    """One of the services' evidence files."""
-
-    format: Literal["raw", "json", "chain", "export"]
-    key: str | None = None
-    broken: str | None = None
-    """What was wrong with it when the bundle was made."""
-    broken_on_purpose: bool = False
-    unchecked: str | None = None
-    """Why it could not be checked then."""
-
-
 class Manifest(Struct):
     format_version: int
     bundle: BundleName
@@ -48,7 +37,7 @@ class Manifest(Struct):
     started_at: datetime
     finished_at: datetime
     ran_on: dict[str, str]
-    evidence: dict[str, Kept]
+    evidence: dict[str, EvidenceFile]
     checks: list[Check]
     tags: list[str] = field(default_factory=list)
     """If only the tasks with one of these ran."""
@@ -66,19 +55,17 @@ class Manifest(Struct):
         )
 
 
-RESERVED = frozenset(Manifest.__struct_fields__)
-"""Names that a lab cannot give to a label."""
-
-
 def encode(manifest: Manifest) -> bytes:
     fields = structs.asdict(manifest)
     labels, last = fields.pop("labels"), {name: fields.pop(name) for name in ("evidence", "checks")}
-    return documents.pretty(fields | {name: labels[name] for name in labels if name not in RESERVED} | last)
+    return documents.pretty(
+        fields | {name: labels[name] for name in labels if name not in MANIFEST_FIELDS} | last
+    )
 
 
 def decode(data: bytes) -> Manifest:
     documents.check_version(NAME, data, FORMAT_VERSION)
     manifest = documents.decode(NAME, data, Manifest)
     fields = documents.decode(NAME, data, dict[str, Any])
-    manifest.labels = {name: value for name, value in fields.items() if name not in RESERVED}
+    manifest.labels = {name: value for name, value in fields.items() if name not in MANIFEST_FIELDS}
     return manifest

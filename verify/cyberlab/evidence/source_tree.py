@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cyberguard import chain
-from cyberlab import bundled, checksums, folders
+from cyberlab.system import bundled, checksums, folders
 
 FORMAT_VERSION = 1
 UNREAD: dict[str, Any] = {
@@ -41,7 +41,7 @@ def describe(playbook: Path, lab_folders: Iterable[Path]) -> dict[str, Any]:
 def _exported(lab_folders: Iterable[Path]) -> dict[str, Any]:
     roots = {
         "services/cyberguard": Path(chain.__file__).parent,
-        "verify/cyberlab": Path(bundled.__file__).parent,
+        "verify/cyberlab": bundled.PACKAGE,
         "playbooks": bundled.PLAYBOOKS,
         **{f"lab/{f.name}": f for f in lab_folders if not f.is_relative_to(bundled.PLAYBOOKS)},
     }

@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from cyberlab.errors import BadUsage, CouldNotRun
 from cyberlab.evidence.files import Files, stays_inside
-from cyberlab.evidence.violations import Malformed, OverLimit, PathEscapes
+from cyberlab.evidence.refusals import Malformed, OverLimit, PathEscapes
+from cyberlab.model.errors import BadUsage, CouldNotRun
 
 MAX_FILES = 500_000
 MAX_INFLATION = 200

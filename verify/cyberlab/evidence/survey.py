@@ -10,11 +10,11 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from cyberlab import checksums
 from cyberlab.evidence import attestation, documents, index, manifest, verification
 from cyberlab.evidence.files import Files
+from cyberlab.evidence.refusals import IndexMissing, NotIndexed, UnknownFormat, Violation
 from cyberlab.evidence.verification import Intact, Signer, Trust
-from cyberlab.evidence.violations import IndexMissing, NotIndexed, UnknownFormat, Violation
+from cyberlab.system import checksums
 
 T = TypeVar("T")
 Refusal = Violation | UnknownFormat

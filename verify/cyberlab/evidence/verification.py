@@ -20,13 +20,12 @@ from typing import NamedTuple
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-from cyberlab import checksums
 from cyberlab.evidence import attestation, documents, dsse, index, manifest
 from cyberlab.evidence.files import Files, stays_inside
-from cyberlab.evidence.formats import UnknownVersion
+from cyberlab.evidence.formats.base import UnknownVersion
 from cyberlab.evidence.inspection import inspect
 from cyberlab.evidence.manifest import Manifest
-from cyberlab.evidence.violations import (
+from cyberlab.evidence.refusals import (
     EvidenceBroken,
     FileAdded,
     FileAltered,
@@ -40,6 +39,7 @@ from cyberlab.evidence.violations import (
     SignerUntrusted,
     UnknownFormat,
 )
+from cyberlab.system import checksums
 
 TRACE = "trace.json"
 
@@ -100,7 +100,7 @@ def check_bundle_signer(files: Files, trust: Trust, *, made_here: bool) -> Signe
 
 
 def read_index(name: str, files: Files) -> index.Index:
-    """What it says. Whether that is so is for `check_index`, and who says it for `check_index_signer`."""
+    """Return what it says. `check_index` checks that, and `check_index_signer` who says it."""
     payload = _index_envelope(name, files).payload
     documents.check_version(name, payload, index.FORMAT_VERSION)
     listing = documents.decode(name, payload, index.Index)

@@ -1,4 +1,4 @@
-"""Shards' summaries into one, which says whether together they covered the whole space."""
+"""Shards' summaries into one, which says whether together they tried every schedule."""
 
 import os
 import uuid
@@ -9,13 +9,13 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from cyberlab.errors import BadUsage
 from cyberlab.explore.summary import FORMAT_VERSION, MAX_DOUBTS, PREFIX, Summary, conclude, total
-from cyberlab.verdict import Verdict
+from cyberlab.model.errors import BadUsage
+from cyberlab.model.verdict import Verdict
 
 
 def merge_all(paths: Iterable[Path], into: Path) -> list[Summary]:
-    """One summary for each play. Paths in it lead from `into` to where the shards' files lie."""
+    """Make one summary for each play. Paths in it lead from `into` to where the shards' files lie."""
     by_play: dict[tuple[str, ...], dict[str, Summary]] = defaultdict(dict)
     for path in paths:
         files = sorted(path.rglob(f"{PREFIX}*.json")) if path.is_dir() else [path]
@@ -38,6 +38,7 @@ def merge(shards: Sequence[Summary]) -> Summary:
         reasons.append(f"shards are missing: {', '.join(map(str, missing))} of {first.shard_count}")
     if len({shard.space for shard in shards if shard.space}) > 1:
         reasons.append("the shards differ in playbook, options or exchanges, so they do not add up")
+    gaps = dict.fromkeys(gap for shard in shards for gap in shard.gaps)
     merged = replace(
         first,
         name=f"{PREFIX}{uuid.uuid4()}",
@@ -45,6 +46,9 @@ def merge(shards: Sequence[Summary]) -> Summary:
         started_at=min(shard.started_at for shard in shards),
         seconds=round(sum(shard.seconds for shard in shards), 3),
         reasons=reasons,
+        format_version=FORMAT_VERSION,
+        gaps=[gap for gap in gaps if gap.kind != "idle" or all(gap in shard.gaps for shard in shards)],
+        blocked=sum(shard.blocked for shard in shards),
         tally=total(shard.tally for shard in shards),
         exchanges=list(dict.fromkeys(row for shard in shards for row in shard.exchanges)),
         faults=list(dict.fromkeys(column for shard in shards for column in shard.faults)),
@@ -63,7 +67,7 @@ def _read(path: Path, into: Path) -> Summary:
         summary = msgspec.json.decode(path.read_bytes(), type=Summary)
     except (OSError, msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise BadUsage(f"{path} is not the summary of an exploration: {error}") from None
-    if summary.format_version != FORMAT_VERSION:
+    if not 1 <= summary.format_version <= FORMAT_VERSION:
         raise BadUsage(f"{path} has format version {summary.format_version}, unknown to this release")
 
     def moved(name: str) -> str:

@@ -1,61 +1,211 @@
-"""Names for exchanges that hold in every run of a play: link, method, masked path and ordinal."""
+"""Names for exchanges that hold in every run of a play, in whatever order concurrent requests arrive.
 
+A name is a link, an operation with its IDs masked, the marks that tell the request from others of that
+operation, and an ordinal: `worker->fleet POST /reboot [host=web] #1`. Two runs without faults show what stays
+the same.
+"""
+
+import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
-from urllib.parse import unquote
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, Literal, NamedTuple
 
-from cyberlab.lab.messages import Exchange, Match, Moment
-from cyberlab.matching import path_matches
+from msgspec import UNSET
+
+from cyberlab.model.credentials import is_credential_name
+from cyberlab.model.history import Exchange
+from cyberlab.model.match import Match, digest_of
+from cyberlab.model.matching import path_matches
+from cyberlab.model.messages import Message, MessageView, Unread
 
 _VERSION = re.compile(r"v[0-9.]+((alpha|beta)[0-9]*)?")
+_LONGEST_MARK = 80
+_NO_MARKS = {("headers", name) for name in ("content-length", "host", "date")}
 
 _Prefix = tuple[str, ...]
-"""A link, then the first segments of a masked path."""
+"""A link, then the first segments of a masked operation."""
+_Group = tuple[str, str]
+"""A link and a masked operation."""
+
+
+class Feature(NamedTuple):
+    """A part of a request that may tell it from others. Earlier kinds are preferred."""
+
+    kind: Literal["query", "json", "segment", "headers", "sha256"]
+    path: tuple[str, ...] = ()
+
+
+_KINDS = ("query", "json", "segment", "headers", "sha256")
+Marks = tuple[tuple[Feature, str], ...]
+"""Each value is JSON text, so that `1` and `true` differ."""
 
 
 class Place(NamedTuple):
     link: str
-    method: str
-    path: str
+    operation: str
+    marks: Marks
     nth: int
 
     def __str__(self) -> str:
-        return f"{self.link} {self.method} {self.path} #{self.nth}"
+        said = (
+            f"{'.'.join(each.path) or each.kind}={json.loads(value)}"
+            for each, value in self.marks
+            if each.kind != "segment"
+        )
+        marks = ", ".join(said)
+        return f"{self.link} {self._pattern}{f' [{marks}]' if marks else ''} #{self.nth}"
 
     @property
-    def moment(self) -> Moment:
-        return Moment(self.link, Match(self.method, self.path), self.nth)
+    def match(self) -> Match:
+        wanted: dict[str, Any] = {}
+        for feature, value in self.marks:
+            *parents, last = feature.kind, *feature.path
+            place = wanted
+            for parent in parents:
+                place = place.setdefault(parent, {})
+            place[last] = json.loads(value)
+        method, _, path = self._pattern.partition(" ")
+        named: dict[str, Any] = (
+            {"method": method, "path": path} if path.startswith("/") else {"operation": self._pattern}
+        )
+        parts = {
+            "query": wanted.get("query", {}),
+            "headers": wanted.get("headers", {}),
+            "sha256": wanted.get("sha256"),
+        }
+        return Match(**named, **parts, json=wanted.get("json", UNSET))
+
+    @property
+    def _pattern(self) -> str:
+        segments = self.operation.split("/")
+        for feature, value in self.marks:
+            if feature.kind == "segment":
+                segments[int(feature.path[0])] = json.loads(value)
+        return "/".join(segments)
 
 
 class Names:
-    """A segment of a path is masked if it has a digit and is no version, or if it varied between two runs."""
+    """A segment of a path is masked if it has a digit and is no version, or if it varied."""
 
-    def __init__(self, one_run: Iterable[Exchange], another: Iterable[Exchange]) -> None:
+    def __init__(
+        self,
+        one_run: Sequence[Exchange],
+        another: Sequence[Exchange],
+        is_secret: Callable[[str], bool] = lambda _: False,
+    ) -> None:
+        self._is_secret = is_secret
         self._constants: dict[_Prefix, set[str]] = {}
         """Where segments vary: those that did not."""
         runs = [{_segments(exchange) for exchange in run} for run in (one_run, another)]
-        for depth in range(1, max((len(path) for run in runs for path in run), default=0)):
+        for depth in range(2, max((len(path) for run in runs for path in run), default=0)):
             ours, theirs = (self._segments_at(depth, run) for run in runs)
             for prefix in ours.keys() & theirs.keys():
                 if ours[prefix] - theirs[prefix] and theirs[prefix] - ours[prefix]:
                     self._constants[prefix] = ours[prefix] & theirs[prefix]
+        first, second = self._grouped(one_run), self._grouped(another)
+        self._telling = {
+            group: self._telling_features(group, first[group], second.get(group, [])) for group in first
+        }
+        self._known: dict[str, dict[Feature, set[str]]] = defaultdict(lambda: defaultdict(set))
+        """By link, the values that those features had."""
+        for group, features in self._telling.items():
+            for request in first[group] if features else ():
+                for feature, value in self._features(group, request).items():
+                    if feature in features:
+                        self._known[group[0]][feature].add(value)
 
     def places(self, exchanges: Sequence[Exchange]) -> list[Place]:
-        """The ordinal counts all that the masked path matches, as a fault's `nth` does."""
-        paths = [_segments(exchange) for exchange in exchanges]
-        masked = ["/".join(self._mask(path)[1:]) for path in paths]
-        patterns: dict[tuple[str, str], set[str]] = defaultdict(set)
-        for exchange, pattern in zip(exchanges, masked, strict=True):
-            patterns[exchange.link, exchange.method].add(pattern)
-        seen: Counter[tuple[str, str, str]] = Counter()
+        """The ordinal counts all that the name's `match` fits, as a fault's `nth` does."""
+        groups = [self._group(exchange) for exchange in exchanges]
+        marks = [
+            self._marks(group, exchange.request) for group, exchange in zip(groups, exchanges, strict=True)
+        ]
+        asked: dict[_Group, set[tuple[Feature, ...]]] = defaultdict(set)
+        for group, own in zip(groups, marks, strict=True):
+            asked[group].add(tuple(feature for feature, _ in own))
+        patterns = [group for group in asked if "*" in group[1]]
+        seen: Counter[tuple[_Group, Marks]] = Counter()
         places = []
-        for exchange, path, own in zip(exchanges, paths, masked, strict=True):
-            kind, whole = (exchange.link, exchange.method), "/".join(path[1:])
-            seen.update((*kind, pattern) for pattern in patterns[kind] if path_matches(pattern, whole))
-            places.append(Place(*kind, own, seen[(*kind, own)]))
+        for exchange, own_group, own in zip(exchanges, groups, marks, strict=True):
+            link, operation = exchange.link, exchange.request.operation
+            fitting = {each for each in patterns if each[0] == link and path_matches(each[1], operation)}
+            for group in fitting | ({(link, operation)} & asked.keys()):
+                values = self._features(group, exchange.request) if any(asked[group]) else {}
+                seen.update(
+                    (group, tuple((each, values.get(each, "")) for each in features))
+                    for features in asked[group]
+                )
+            places.append(Place(*own_group, own, seen[own_group, own]))
         return places
+
+    def _marks(self, group: _Group, request: Message) -> Marks:
+        """An operation that only a fault brings about is told apart by what tells others on its link apart."""
+        known = self._known.get(group[0], {})
+        if not (features := self._telling.get(group, [*known])):
+            return ()
+        values = self._features(group, request)
+        return tuple((each, values[each]) for each in features if values.get(each) in known.get(each, ()))
+
+    def _telling_features(
+        self, group: _Group, one_run: Sequence[Message], another: Sequence[Message]
+    ) -> list[Feature]:
+        """Choose few features that had the same values in both runs, and that tell the most requests apart."""
+        if len(one_run) < 2:
+            return []
+        runs = [[self._features(group, request) for request in run] for run in (one_run, another)]
+
+        def distinct(features: Sequence[Feature]) -> int:
+            ours, theirs = (Counter(tuple(map(values.get, features)) for values in run) for run in runs)
+            return len(ours) if ours == theirs else 0
+
+        candidates = {feature for values in runs[0] for feature in values}
+        chosen: list[Feature] = []
+        for each in sorted(
+            candidates, key=lambda f: (f.kind == "sha256", -distinct([f]), _KINDS.index(f.kind), f)
+        ):
+            if distinct([*chosen, each]) > distinct(chosen):
+                chosen.append(each)
+        return chosen
+
+    def _features(self, group: _Group, request: Message) -> dict[Feature, str]:
+        found: dict[Feature, object] = {}
+        for kind in ("query", "headers"):
+            pairs = request.fields.get(kind)
+            for name, value in pairs.items() if isinstance(pairs, dict) else ():
+                found |= (
+                    {Feature(kind, (name,)): value}
+                    if isinstance(value, str) and (kind, name) not in _NO_MARKS
+                    else {}
+                )
+        with suppress(Unread):
+            found |= {
+                Feature("json", path): value
+                for path, value in _leaves(MessageView(request)["json"], ())
+                if path
+            }
+        for place, (masked, value) in enumerate(
+            zip(group[1].split("/"), request.operation.split("/"), strict=False)
+        ):
+            found |= {Feature("segment", (str(place),)): value} if masked == "*" and "*" not in value else {}
+        found[Feature("sha256")] = digest_of(request)[:12]
+        texts = {feature: json.dumps(value) for feature, value in found.items()}
+        return {
+            feature: text
+            for feature, text in texts.items()
+            if len(text) <= _LONGEST_MARK
+            and not (any(map(is_credential_name, feature.path)) or self._is_secret(text))
+        }
+
+    def _group(self, exchange: Exchange) -> _Group:
+        return exchange.link, "/".join(self._mask(_segments(exchange))[1:])
+
+    def _grouped(self, run: Iterable[Exchange]) -> dict[_Group, list[Message]]:
+        groups: dict[_Group, list[Message]] = {}
+        for exchange in run:
+            groups.setdefault(self._group(exchange), []).append(exchange.request)
+        return groups
 
     def _segments_at(self, depth: int, run: Iterable[tuple[str, ...]]) -> dict[_Prefix, set[str]]:
         found: dict[_Prefix, set[str]] = defaultdict(set)
@@ -65,13 +215,21 @@ class Names:
         return found
 
     def _mask(self, path: Sequence[str]) -> _Prefix:
-        masked: _Prefix = (path[0],)
-        for segment in path[1:]:
+        masked: _Prefix = (*path[:2],)
+        for segment in path[2:]:
             is_numbered = any(map(str.isdigit, segment)) and not _VERSION.fullmatch(segment)
             varies = masked in self._constants and segment not in self._constants[masked]
-            masked += ("*" if is_numbered or varies else segment,)
+            masked += ("*" if is_numbered or varies or self._is_secret(segment) else segment,)
         return masked
 
 
 def _segments(exchange: Exchange) -> tuple[str, ...]:
-    return (exchange.link, *unquote(exchange.target.partition("?")[0]).split("/"))
+    return (exchange.link, *exchange.request.operation.split("/"))
+
+
+def _leaves(value: object, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], object]]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _leaves(item, (*path, key))
+    elif not isinstance(value, list):
+        yield path, value

@@ -6,59 +6,74 @@ Up to there the new run is the same, so the new decision is reached; and no seri
 """
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from msgspec import UNSET
 
 from cyberlab.explore.naming import Place
-from cyberlab.lab.messages import CLIENT, Fault, FaultKind
+from cyberlab.model.faults import FAULTS, Fault, Overtaking, Step, Steps
+from cyberlab.model.selection import selects
 
-MOVES: Mapping[str, tuple[FaultKind, Mapping[str, Any]]] = {
-    "drop_request": ("drop_request", {}),
-    "drop_response": ("drop_response", {}),
-    "late": ("late", {}),
-    "duplicate": ("duplicate", {}),
-    "duplicate (second reply)": ("duplicate", {"reply": "second"}),
-    "duplicate (late copy)": ("duplicate", {"copy": "late"}),
-    "respond": ("respond", {}),
-    "respond_after": ("respond_after", {}),
-    "replay_response": ("replay_response", {}),
-    "kill_caller_before": ("kill_caller_before", {}),
-    "kill_caller_after": ("kill_caller_after", {}),
-    "kill_callee_before": ("kill_callee_before", {}),
-    "kill_callee_after": ("kill_callee_after", {}),
-}
-"""What is tried at each exchange, by name: the fault and its settings."""
 
-EXPLORABLE = list(dict.fromkeys(do for do, _ in MOVES.values()))
+class Variant(NamedTuple):
+    """A fault with one of the settings that exploration tries."""
+
+    do: str
+    label: str
+
+    def __str__(self) -> str:
+        return f"{self.do} ({self.label})" if self.label else self.do
+
+    def on(self, link: str, **more: Any) -> Fault:
+        settings: dict[str, Any] = {**FAULTS[self.do].variants[self.label], **more}
+        return Fault(link, self.do, **settings)
+
+    @property
+    def steps(self) -> Steps:
+        return self.on("").steps
+
+
+VARIANTS = [Variant(kind.name, label) for kind in FAULTS.values() for label in kind.variants]
 
 
 class Injection(NamedTuple):
     place: Place
-    move: str
+    variant: Variant
     before: Place | None = None
     """For a late request. Without it, that is released last of all."""
+    timeout: float = 0
+    """With `before`: how long a callee that may be blocked is given to answer the late request."""
 
     def __str__(self) -> str:
-        return f"{self.move} at {self.place}" + (f", released before {self.before}" if self.before else "")
+        return f"{self.variant} at {self.place}" + (f", released before {self.before}" if self.before else "")
+
+    @property
+    def awaits_release(self) -> bool:
+        return self.before is None and Step.KEEP in self.variant.steps
 
     def fault(self, name: str | None = None, *, optional: bool = False) -> Fault:
-        do, settings = MOVES[self.move]
-        at, before = self.place.moment, self.before.moment if self.before else UNSET
-        return Fault(at.link, do, name, at.match, at.nth, optional=optional, before=before, **settings)
+        at, before = self.place, self.before
+        overtaking = Overtaking(before.link, before.match, before.nth, self.timeout) if before else UNSET
+        return self.variant.on(
+            at.link, id=name, match=at.match, nth=at.nth, optional=optional, before=overtaking
+        )
 
 
 Schedule = tuple[Injection, ...]
+
+
+def fault_id(position: int) -> str:
+    return f"explored-{position + 1}"
 
 
 class Opening(NamedTuple):
     """An exchange that came no earlier than a run's last decision, and met no fault."""
 
     place: Place
-    can_replay: bool
-    pending: tuple[int, ...]
+    variants: tuple[Variant, ...]
+    """Those that could act on it."""
+    pending: tuple[int, ...] = ()
     """The positions in the schedule of the late requests that could be released before it."""
 
 
@@ -68,48 +83,46 @@ class Shard(NamedTuple):
 
     def holds(self, first: Injection) -> bool:
         """A schedule belongs where its first fault does, since only that fault's run can show it."""
-        digest = hashlib.sha256(f"{first.move} at {first.place}".encode()).digest()
+        digest = hashlib.sha256(f"{first.variant} at {first.place}".encode()).digest()
         return int.from_bytes(digest) % self.total == self.number - 1
 
 
 class Scope(NamedTuple):
-    """Each is a list of narrowings, all of which must admit a link or a fault."""
+    """Each is a list of selections, all of which must choose a link or a fault."""
 
     links: Sequence[Sequence[str]] = ()
     faults: Sequence[Sequence[str]] = ()
 
     @property
-    def moves(self) -> list[str]:
-        return [move for move, (do, _) in MOVES.items() if all(do in wanted for wanted in self.faults)]
+    def variants(self) -> list[Variant]:
+        return [variant for variant in VARIANTS if all(selects(each, variant.do) for each in self.faults)]
 
     def has_link(self, link: str) -> bool:
-        return all(any(fnmatchcase(link, "".join(each.split())) for each in wanted) for wanted in self.links)
+        return all(selects(each, link) for each in self.links)
 
 
-def deeper(schedule: Schedule, openings: Sequence[Opening], moves: Sequence[str]) -> Iterator[Schedule]:
-    """The schedule with one more fault."""
-    for place, can_replay, _ in openings:
-        for move in moves:
-            kills_playbook = move.startswith("kill_caller") and place.link.startswith(f"{CLIENT}->")
-            if not kills_playbook and (can_replay or move != "replay_response"):
-                yield (*schedule, Injection(place, move))
+def deeper(schedule: Schedule, openings: Sequence[Opening]) -> Iterator[Schedule]:
+    """Yield the schedule with one more fault."""
+    for opening in openings:
+        for variant in opening.variants:
+            yield (*schedule, Injection(opening.place, variant))
 
 
-def sooner(schedule: Schedule, openings: Sequence[Opening]) -> Iterator[Schedule]:
-    """The schedule with one of its late requests released before an exchange, instead of last."""
-    for place, _, pending in openings:
-        for position in pending:
-            yield _with(schedule, position, schedule[position]._replace(before=place))
+def sooner(schedule: Schedule, openings: Sequence[Opening], timeout: float) -> Iterator[Schedule]:
+    """Yield the schedule with one of its late requests released before an exchange, instead of last."""
+    for opening in openings:
+        for position in opening.pending:
+            yield _with(schedule, position, schedule[position]._replace(before=opening.place, timeout=timeout))
 
 
 def simpler(schedule: Schedule) -> Iterator[Schedule]:
-    """The schedule with one fault fewer, then with one release less particular."""
+    """Yield the schedule with one fault fewer, then with one release less particular."""
     if len(schedule) > 1:
         for position in range(len(schedule)):
             yield _with(schedule, position)
     for position, injection in enumerate(schedule):
         if injection.before:
-            yield _with(schedule, position, injection._replace(before=None))
+            yield _with(schedule, position, Injection(injection.place, injection.variant))
 
 
 def _with(schedule: Schedule, position: int, *instead: Injection) -> Schedule:

@@ -4,30 +4,43 @@ import asyncio
 import hashlib
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import aclosing
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import Protocol
 
 from cyberguard import chain
-from cyberlab.errors import BadUsage, suggestion
+from cyberlab import protocols
 from cyberlab.explore import schedules
-from cyberlab.explore.frontier import Frontier
+from cyberlab.explore.coverage import Coverage
 from cyberlab.explore.naming import Names
+from cyberlab.explore.openings import named_exchanges
+from cyberlab.explore.retries import Retries
 from cyberlab.explore.schedules import Opening, Schedule, Scope, Shard
 from cyberlab.explore.summary import MAX_DOUBTS, PREFIX, Cell, Doubt, Ending, Summary, Violation, conclude
-from cyberlab.explore.trial import Trial, Trials
-from cyberlab.explore.violations import Violations
+from cyberlab.explore.tree import Node, ScheduleTree
+from cyberlab.explore.trial import Trial, judge
+from cyberlab.explore.violations import Keep, Violations, stored_variables
+from cyberlab.model.faults import FAULTS, Fault
+from cyberlab.playbook.play import Play
+from cyberlab.runner.result import Result
+from cyberlab.runner.retries import RetryWait
 
 _TRIES = 3
+
+Run = Callable[[Schedule, RetryWait], Awaitable[Result]]
 
 
 @dataclass(frozen=True)
 class Limits:
     depth: int = 1
     jobs: int = 1
+    """How many runs may be at work at once."""
+    has_room: Callable[[int], bool] | None = None
+    """Says whether one more run may start beside so many, because some of them only wait."""
     shard: Shard = Shard()  # noqa: RUF009
     scope: Scope = Scope()  # noqa: RUF009
     deadline: float = float("inf")
@@ -42,22 +55,11 @@ class Watcher(Protocol):
 
 
 class Search:
-    def __init__(self, trials: Trials, violations: Violations, limits: Limits, watcher: Watcher) -> None:
-        play, narrowed = trials.play, trials.play.entry.explore
-        self.summary = Summary(
-            name=f"{PREFIX}{uuid.uuid4()}",
-            lab=play.lab.name,
-            play=play.name,
-            playbook=play.where.source.name,
-            depth=limits.depth,
-            shards=[limits.shard.number],
-            shard_count=limits.shard.total,
-            started_at=datetime.now(UTC),
-            violations=violations.kept,
-        )
+    def __init__(self, play: Play, run: Run, keep: Keep, limits: Limits, watcher: Watcher) -> None:
+        narrowed = play.entry.explore
         self.passes_unfaulted = True
-        self._trials = trials
-        self._violations = violations
+        self._play = play
+        self._run = run
         self._limits = limits
         self._watcher = watcher
         self._scope = Scope(
@@ -65,133 +67,211 @@ class Search:
             [*limits.scope.faults, *([] if narrowed.faults is None else [narrowed.faults])],
         )
         self._names = Names((), ())
-        self._frontier = Frontier()
-        self._cells: dict[tuple[str, str], Cell] = {}
-        self._reported = 0
+        self._tree = ScheduleTree()
+        self._cells: dict[Node, Cell] = {}
+        self._coverage = Coverage(self._scope)
+        self._retries = Retries(narrowed.retry_wait)
+        self._violations = Violations(self._trial, keep, self._replay_wait)
+        self._probing: dict[Hashable, list[Node]] = {}
+        """For each probe that is under way, the schedules that wait for what it will show."""
+        self._ready: deque[Node] = deque()
+        self._running = self._idle = self._reported = 0
+        self._changed = asyncio.Event()
+        self.summary = Summary(
+            name=f"{PREFIX}{uuid.uuid4()}",
+            lab=play.lab.name,
+            play=play.name,
+            playbook=play.where.source.name,
+            depth=limits.depth,
+            retry_wait=narrowed.retry_wait,
+            shards=[limits.shard.number],
+            shard_count=limits.shard.total,
+            started_at=datetime.now(UTC),
+            violations=self._violations.kept,
+        )
 
     async def run(self) -> None:
         """However it ends, the summary says how far it got."""
-        started = time.monotonic()
+        started, summary = time.monotonic(), self.summary
         try:
-            async with aclosing(self._trials), asyncio.TaskGroup() as workers:
-                for _ in range(self._limits.jobs if await self._learn() else 0):
-                    workers.create_task(self._work())
-            if self.summary.tally.tried < self.summary.tally.planned and not self._has_enough():
-                self.summary.reasons.append("the budget ran out")
+            if await self._learn():
+                await self._try_all()
+            if summary.tally.tried < summary.tally.planned and not self._has_enough():
+                summary.reasons.append("the budget ran out")
         except asyncio.CancelledError:
-            self.summary.reasons.append("the exploration was interrupted")
+            summary.reasons.append("the exploration was interrupted")
             raise
         except Exception as error:
             cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
-            self.summary.reasons.append(f"the exploration broke off: {cause}")
+            summary.reasons.append(f"the exploration broke off: {cause}")
             raise cause from None
         finally:
-            self.summary.cells = list(self._cells.values())
-            self.summary.seconds = round(time.monotonic() - started, 3)
-            conclude(self.summary)
+            summary.seconds = round(time.monotonic() - started, 3)
+            self._conclude()
 
     async def _learn(self) -> bool:
-        """Two runs without faults show the exchanges, and which parts of their paths belong to one run."""
-        summary, runs = self.summary, list[Trial]()
-        while len(runs) < 2:
-            runs.append(trial := await self._trials.run(()))
+        """Two runs without faults show the exchanges, and which of their parts belong to one run."""
+        summary, results = self.summary, list[Result]()
+        while len(results) < 2:
+            trial = await self._trial(())
             if trial.ending != "passed":
                 self.passes_unfaulted = False
                 summary.reasons.append(f"the play does not pass as it is: {trial.reason or trial.broken[0]}")
                 return False
-        self._names = Names(*(run.history.exchanges for run in runs))
-        self._check_links({exchange.link for exchange in runs[0].history.exchanges})
-        openings, again = map(self._openings, runs)
+            if not results:
+                self._coverage.check_scope()
+                self._retries.learn((), trial.result.history, trial.result.longest_silence)
+            results.append(trial.result)
+        masker = results[0].masker
+        one, another = (named_exchanges(result.history) for result in results)
+        self._names = Names(one, another, lambda text: masker.finds_any(text.encode(errors="replace")))
+        openings, again = (self._openings(judge((), result, self._names)) for result in results)
         if unsteady := {each.place for each in openings} ^ {each.place for each in again}:
             summary.reasons.append(
                 f"the play does not make {min(unsteady)} in every run; add a poll to `explore.ignore`"
             )
-        summary.exchanges, summary.faults = [str(each.place) for each in openings], self._scope.moves
-        roots = list(schedules.deeper((), openings, summary.faults))
-        if not roots:
+        summary.exchanges, summary.faults = (
+            [str(each.place) for each in openings],
+            [*map(str, self._scope.variants)],
+        )
+        first = list(schedules.deeper((), openings))
+        if not first:
             summary.reasons.append("the play makes no exchange that can be faulted")
-        summary.space = self._space(roots)
-        self._plan(1, lambda: (root for root in roots if self._limits.shard.holds(root[0])))
+        summary.space = self._space(first, stored_variables(results[0]))
+        self._tree = ScheduleTree(each for each in first if self._limits.shard.holds(each[0]))
+        self._cells = {
+            node: Cell(str(node.schedule[0].place), str(node.schedule[0].variant), node.tally)
+            for node in self._tree.branches
+        }
+        summary.tally, summary.cells = self._tree.root.tally, list(self._cells.values())
         return True
 
-    async def _work(self) -> None:
-        async with aclosing(self._frontier.schedules()) as waiting:
-            async for schedule in waiting:
-                if time.monotonic() > self._limits.deadline or self._has_enough():
+    async def _try_all(self) -> None:
+        async with asyncio.TaskGroup() as runs:
+            while True:
+                self._changed.clear()
+                while self._may_start() and (node := self._next()):
+                    self._running += 1
+                    runs.create_task(self._try(node, self._retries.probe_for(node.schedule)))
+                if not self._running:
                     return
-                await self._try(schedule)
-                self._watcher.tried(self.summary)
+                await self._changed.wait()
 
-    async def _try(self, schedule: Schedule) -> None:
+    def _may_start(self) -> bool:
+        limits = self._limits
+        if (
+            time.monotonic() > limits.deadline
+            or self._has_enough()
+            or self._running - self._idle >= limits.jobs
+        ):
+            return False
+        return self._running < limits.jobs or bool(limits.has_room and limits.has_room(self._running))
+
+    def _next(self) -> Node | None:
+        while node := self._ready.popleft() if self._ready else self._tree.next():
+            probe = self._retries.probe_for(node.schedule)
+            if probe in self._probing:
+                self._probing[probe].append(node)
+                continue
+            if probe is not None:
+                self._probing[probe] = []
+            return node
+        return None
+
+    async def _try(self, node: Node, probe: Hashable | None) -> None:
         """Background work may take another course by chance, so a schedule gets more than one try."""
         for _ in range(_TRIES):
-            trial = await self._trials.run(schedule)
+            trial = await self._trial(node.schedule)
             if trial.ending != "unreached":
                 break
+        if probe is not None:
+            if trial.ending in ("passed", "violated") and not trial.course.departure:
+                self._retries.learn(node.schedule, trial.result.history, trial.result.longest_silence)
+            self._ready += self._probing.pop(probe)
+            self._changed.set()
         if trial.ending == "violated":
-            await self._pursue(schedule, trial)
-            return
-        self._count(schedule, trial.ending, trial.reason)
+            await self._pursue(node, trial)
+        else:
+            self._count(node, trial.ending, trial.reason)
         if trial.ending == "passed":
-            openings, depth = self._openings(trial), len(schedule)
-            self._plan(depth, partial(schedules.sooner, schedule, openings), first=True)
-            if depth < self._limits.depth:
-                self._plan(depth + 1, partial(schedules.deeper, schedule, openings, self.summary.faults))
+            openings = self._openings(trial)
+            self._tree.grow(
+                node, partial(schedules.sooner, node.schedule, openings, trial.course.overtaking_timeout)
+            )
+            if len(node.schedule) < self._limits.depth:
+                self._tree.grow(node, partial(schedules.deeper, node.schedule, openings))
+        self._running -= 1
+        self._changed.set()
+        self._watcher.tried(self.summary)
 
-    async def _pursue(self, schedule: Schedule, trial: Trial) -> None:
-        found = await self._violations.pursue(schedule, trial.broken)
+    async def _trial(self, schedule: Schedule) -> Trial:
+        result = await self._run(schedule, replace(self._retries.wait_for(schedule), idle=self._idling))
+        self._coverage.add(result)
+        return judge(schedule, result, self._names)
+
+    @contextmanager
+    def _idling(self) -> Iterator[None]:
+        self._idle += 1
+        self._changed.set()
+        try:
+            yield
+        finally:
+            self._idle -= 1
+
+    async def _pursue(self, node: Node, trial: Trial) -> None:
+        found = await self._violations.pursue(node.schedule, trial)
         if not found:
-            self._count(schedule, "inconclusive", f"it broke `{trial.broken[0]}` once, and that did not recur")
+            self._count(node, "inconclusive", f"it broke `{trial.broken[0]}` once, and that did not recur")
             return
-        self._count(schedule, "violated")
-        if isinstance(found, Violation) and found.file not in (cell := self._cell(schedule)).violations:
+        self._count(node, "violated")
+        if (
+            isinstance(found, Violation)
+            and found.file not in (cell := self._cells[node.lineage[-2]]).violations
+        ):
             cell.violations.append(found.file)
         for violation in self._violations.kept[self._reported :]:
             self._reported += 1
             self._watcher.found(violation)
 
-    def _plan(self, depth: int, generate: Callable[[], Iterator[Schedule]], *, first: bool = False) -> None:
-        before = self.summary.tally.planned
-        for schedule in generate():
-            self.summary.tally.planned += 1
-            self._cell(schedule).tally.planned += 1
-        if self.summary.tally.planned > before:
-            self._frontier.add(depth, generate(), first=first)
-
-    def _count(self, schedule: Schedule, ending: Ending, reason: str = "") -> None:
-        self.summary.tally.count(ending)
-        self._cell(schedule).tally.count(ending)
+    def _count(self, node: Node, ending: Ending, reason: str = "") -> None:
+        self._tree.conclude(node, ending)
         if reason and len(self.summary.doubts) < MAX_DOUBTS:
-            self.summary.doubts.append(Doubt([*map(str, schedule)], ending, reason))
-
-    def _cell(self, schedule: Schedule) -> Cell:
-        key = (str(schedule[0].place), schedule[0].move)
-        return self._cells.setdefault(key, Cell(*key))
+            self.summary.doubts.append(Doubt([*map(str, node.schedule)], ending, reason))
 
     def _openings(self, trial: Trial) -> list[Opening]:
-        given = [fault.id for fault in self._trials.play.entry.faults]
-        return trial.history.openings(self._names, self._scope, given)
+        return trial.course.openings(self._scope, self._allows, [fault.id for fault in self._play.entry.faults])
+
+    def _allows(self, fault: Fault) -> bool:
+        return protocols.named(self._play.lab.protocol_of(fault.link)).allows(fault)
+
+    def _replay_wait(self, schedule: Schedule) -> float:
+        settle = self._play.entry.settle
+        return self._retries.for_replay(schedule, settles=bool(settle and settle.until))
 
     def _has_enough(self) -> bool:
         return self._limits.fail_fast and bool(self._violations.kept)
 
-    def _check_links(self, used: set[str]) -> None:
-        """A mistyped link must not quietly shrink the space."""
-        known = used | self._trials.links
-        for wanted in (link for narrowing in self._scope.links for link in narrowing):
-            if not any(map(Scope(links=[[wanted]]).has_link, known)):
-                raise BadUsage(f"the lab has no link `{wanted}` to explore. {suggestion(wanted, known)}")
+    def _conclude(self) -> None:
+        summary, tally = self.summary, self.summary.tally
+        summary.gaps = self._coverage.gaps(is_complete=bool(summary.space) and tally.tried == tally.planned)
+        summary.blocked = self._coverage.blocked
+        summary.links = sorted({exchange.split()[0] for exchange in summary.exchanges})
+        summary.links_left_out = sorted(self._coverage.links - {*summary.links})
+        summary.faults_left_out = [
+            name for name in FAULTS if name not in {each.do for each in self._scope.variants}
+        ]
+        conclude(summary)
 
-    def _space(self, roots: Sequence[Schedule]) -> str:
-        trials = self._trials
+    def _space(self, first: Sequence[Schedule], variables: object) -> str:
+        play = self._play
         return chain.digest(
             {
-                "sources": sorted(hashlib.sha256(source.data).hexdigest() for source in trials.play.sources),
-                "play": trials.play.number,
-                "extra_vars": repr(sorted(trials.extra_vars.items())),
-                "tags": sorted(trials.tags or ()),
+                "sources": sorted(hashlib.sha256(source.data).hexdigest() for source in play.sources),
+                "play": play.number,
+                "extra_vars": repr(variables),
+                "tags": sorted(play.options.tags or ()),
                 "depth": self._limits.depth,
-                "scope": [[sorted(narrowing) for narrowing in each] for each in self._scope],
-                "roots": sorted(str(root[0]) for root in roots),
+                "scope": [[sorted(selection) for selection in each] for each in self._scope],
+                "roots": sorted(str(schedule[0]) for schedule in first),
             }
         )

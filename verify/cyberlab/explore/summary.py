@@ -7,10 +7,12 @@ from typing import Literal
 
 from msgspec import Struct, field, json
 
-from cyberlab.errors import CouldNotRun
-from cyberlab.verdict import Verdict
+from cyberlab.model.errors import CouldNotRun
+from cyberlab.model.gaps import Gap
+from cyberlab.model.verdict import Verdict
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 lacks the gaps and what was left out, and is read as having none."""
 PREFIX = "EXPLORE-"
 MAX_DOUBTS = 20
 
@@ -25,13 +27,18 @@ class Tally(Struct):
     passed: int = 0
     violated: int = 0
     unreached: int = 0
-    """One of its faults found no exchange to fire on."""
+    """One of its faults did not meet the exchange that it was meant for."""
     inconclusive: int = 0
     """It could not be judged, or it broke an invariant once and not again."""
 
     def count(self, ending: Ending) -> None:
         self.tried += 1
         setattr(self, ending, getattr(self, ending) + 1)
+
+    @property
+    def is_covered(self) -> bool:
+        """Whether every schedule was tried, reached and judged."""
+        return self.passed + self.violated == self.planned
 
 
 def total(tallies: Iterable[Tally]) -> Tally:
@@ -59,6 +66,8 @@ class Violation(Struct):
     bundle: str
     detail: str = ""
     """How the first of those invariants failed."""
+    unsettled: str | None = None
+    """What was amiss, if the lab had not settled when they were checked."""
 
 
 class Doubt(Struct):
@@ -75,6 +84,7 @@ class Summary(Struct, kw_only=True):
     play: str
     playbook: str
     depth: int
+    retry_wait: float = 0
     space: str = ""
     """A digest of the play and of what every shard has to try. Only summaries of one space merge."""
     shards: list[int]
@@ -84,8 +94,15 @@ class Summary(Struct, kw_only=True):
     verdict: Verdict = Verdict.INCONCLUSIVE
     reasons: list[str] = field(default_factory=list)
     """What counts against the exploration, apart from its violations."""
+    gaps: list[Gap] = field(default_factory=list)
     covered: bool = False
-    """Whether every schedule of every shard was tried, reached and judged."""
+    """Whether every schedule of every shard was tried, reached and judged, with no gap."""
+    links: list[str] = field(default_factory=list)
+    """Those on which faults were tried."""
+    links_left_out: list[str] = field(default_factory=list)
+    faults_left_out: list[str] = field(default_factory=list)
+    blocked: int = 0
+    """How often a late request could not overtake another, because its callee was waiting for that one."""
     tally: Tally = field(default_factory=Tally)
     exchanges: list[str] = field(default_factory=list)
     """The grid's rows, in the order in which the play makes them."""
@@ -109,9 +126,9 @@ def write(summary: Summary, folder: Path) -> Path:
 
 
 def conclude(summary: Summary) -> None:
-    """Reach the verdict. A shard passes by its own part, but only all of them together cover the space."""
+    """Reach the verdict. A shard passes by its own part, but only all of them together are `covered`."""
     tally = summary.tally
-    is_complete = not summary.reasons and tally.passed + tally.violated == tally.planned
+    is_complete = tally.is_covered and not (summary.reasons or summary.gaps)
     summary.covered = is_complete and len(summary.shards) == summary.shard_count
     if tally.violated or summary.violations:
         summary.verdict = Verdict.FAILED

@@ -1,97 +1,90 @@
-"""Runs a play under one schedule, keeps nothing of it, and says how it ended."""
+"""One run of a play under one schedule: how it is made, and how it ended."""
 
 import asyncio
-from collections.abc import Collection, Mapping
 from contextlib import AsyncExitStack
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from cyberlab.explore.history import History, fault_id
-from cyberlab.explore.schedules import Schedule
+from cyberlab.explore.naming import Names
+from cyberlab.explore.openings import Course
+from cyberlab.explore.schedules import Schedule, fault_id
 from cyberlab.explore.summary import Ending
 from cyberlab.lab.connections.pool import Pool
-from cyberlab.lab.messages import Close, ServiceEvent
-from cyberlab.playbook.load import Play
-from cyberlab.playbook.play import Outcome, perform
-from cyberlab.playbook.session import Session
-from cyberlab.playbook.settling import Unobserved
-from cyberlab.verdict import Verdict
+from cyberlab.model.events import ServiceEvent
+from cyberlab.model.verdict import Verdict
+from cyberlab.playbook.play import Play
+from cyberlab.rpc.calls import Close
+from cyberlab.runner.play import perform
+from cyberlab.runner.result import Result
+from cyberlab.runner.retries import RetryWait
+from cyberlab.runner.session import Session
+from cyberlab.runner.tasks import Observer
 
 
 class Trial(NamedTuple):
     ending: Ending
-    history: History
+    result: Result
+    course: Course
     broken: tuple[str, ...] = ()
     reason: str = ""
 
 
-class Trials:
-    """Each gets a fresh lab. One that left it sound hands the services that it would `keep` to the next."""
+def judge(schedule: Schedule, result: Result, names: Names) -> Trial:
+    course = Course(schedule, result.history, names)
+    invariants = [check for check in result.checks if check.phase == "invariants"]
+    broken = tuple(check.name for check in invariants if check.result == "failed")
+    if broken:
+        return Trial("violated", result, course, broken)
+    if invariants and course.departure:
+        return Trial("unreached", result, course, reason=course.departure)
+    if result.verdict is Verdict.PASSED:
+        return Trial("passed", result, course)
+    halted = (f"{task.name}: {task.detail}" for task in result.tasks if task.went_wrong)
+    return Trial(
+        "inconclusive", result, course, reason="\n".join([*halted, *(each.reason for each in result.findings)])
+    )
 
-    def __init__(
-        self, play: Play, pool: Pool, extra_vars: Mapping[str, Any], tags: Collection[str] | None
-    ) -> None:
-        self.play = play
-        self.extra_vars = extra_vars
-        self.tags = tags
-        self.links: set[str] = set()
-        """Those that the lab has been seen to have."""
+
+class Labs:
+    """Gives each run a fresh lab. A run that left it sound hands its kept services to the next."""
+
+    def __init__(self, play: Play, pool: Pool) -> None:
+        self._play = play
         self._pool = pool
         self._open: list[tuple[Session, AsyncExitStack]] = []
 
-    async def run(self, schedule: Schedule) -> Trial:
+    async def run(self, schedule: Schedule, wait: RetryWait) -> Result:
         faults = [injection.fault(fault_id(position)) for position, injection in enumerate(schedule)]
-        session, lease = await self._session(self.play.under([*self.play.entry.faults, *faults]))
+        play = self._play.under([*self._play.entry.faults, *faults])
+        keeps = bool(play.lab.file.keep)
+        if self._open:
+            kept, lease = self._open.pop()
+            session = Session(play, kept.connection, kept)
+        else:
+            lease = AsyncExitStack()
+            session = Session(play, await lease.enter_async_context(self._pool.lease(play.needs)))
+            if keeps:
+                lease.push_async_callback(session.connection.channel.call, Close())
         async with lease:
-            trial = judge(schedule, await perform(session, Unobserved(), self.tags, _nothing))
-            self.links.update(session.links)
+            result = await perform(session, Observer(), wait=wait, leave_open=keeps)
             if (task := asyncio.current_task()) and task.cancelling():
                 raise asyncio.CancelledError  # `perform` does not pass it on
-            if session.stays_open and _is_sound(session, trial):
+            if keeps and _left_it_sound(result):
                 self._open.append((session, lease.pop_all()))
-        return trial
+        return result
 
     async def aclose(self) -> None:
         while self._open:
             await self._open.pop()[1].aclose()
 
-    async def _session(self, play: Play) -> tuple[Session, AsyncExitStack]:
-        if self._open:
-            earlier, lease = self._open.pop()
-            session = earlier.successor(play)
-        else:
-            lease = AsyncExitStack()
-            connection = await lease.enter_async_context(self._pool.lease(play.needs))
-            session = Session(play, connection, self.extra_vars)
-            if play.lab.file.keep:
-                lease.push_async_callback(connection.channel.call, Close())
-        session.stays_open = bool(play.lab.file.keep)
-        return session, lease
 
-
-def judge(schedule: Schedule, outcome: Outcome) -> Trial:
-    history = History(schedule, (event for _, event in outcome.session.trace.entries))
-    if broken := tuple(check.name for check in outcome.checks_in("invariants") if check.result == "failed"):
-        return Trial("violated", history, broken)
-    if outcome.checks_in("invariants") and history.missed:
-        return Trial("unreached", history, reason=f"the run did not come to {history.missed}")
-    if outcome.verdict is Verdict.PASSED:
-        return Trial("passed", history)
-    halted = (f"{t.name}: {t.detail}" for t in outcome.tasks if t.result in ("failed", "inconclusive"))
-    return Trial("inconclusive", history, reason="\n".join([*halted, *(why for _, why in outcome.findings)]))
-
-
-def _is_sound(session: Session, trial: Trial) -> bool:
+def _left_it_sound(result: Result) -> bool:
     """`setup` undoes what a healthy run stored, but not what a death did to the other services.
 
     Kubernetes' controllers, for one, wait twice as long after each death of their API server.
     """
-    kept = session.play.lab.file.keep
-    return trial.ending in ("passed", "unreached") and not any(
+    kept = result.play.lab.file.keep
+    return result.verdict is Verdict.PASSED and not any(
         isinstance(event, ServiceEvent) and event.name in kept and event.state in ("killed", "exited")
-        for phase, event in session.trace.entries
+        for phase, event in result.history.with_phases()
         if phase != "setup"
     )
-
-
-async def _nothing(outcome: Outcome) -> None:
-    pass

@@ -1,1 +1,1 @@
-"""The lab itself: the supervisor, its processes and fault proxy, and the connections that reach it."""
+"""The runner's handle on a lab: connections to a supervisor, and the images that it runs in."""

@@ -2,15 +2,23 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import cache
 from itertools import count
-from typing import Any
 
-from cyberlab.errors import CouldNotRun
-from cyberlab.lab.messages import Call, Event, Report, Response
-from cyberlab.lab.stream import frame, frames
+import msgspec
+
+from cyberlab.model.errors import CouldNotRun
+from cyberlab.model.events import LabEvent
+from cyberlab.rpc.calls import Call, R, Report, Response
+from cyberlab.rpc.stream import frame, frames
 
 # The supervisor bounds every wait itself. This is how much longer the runner waits for one that is stuck.
 _MARGIN = 180
+
+
+@cache
+def _decoder(kind: type[Call[R]]) -> "msgspec.msgpack.Decoder[R]":
+    return msgspec.msgpack.Decoder(kind.result_type())
 
 
 class Channel:
@@ -18,7 +26,7 @@ class Channel:
         self, reader: asyncio.StreamReader, write: Callable[[bytes], object], last_words: Callable[[], str]
     ) -> None:
         """`last_words` says what is known of why the supervisor went away."""
-        self.on_event: Callable[[Event], None] = lambda _: None
+        self.on_event: Callable[[LabEvent], None] = lambda _: None
         self.broken: str | None = None
         self._write = write
         self._last_words = last_words
@@ -26,24 +34,29 @@ class Channel:
         self._waiting: dict[int, asyncio.Future[Response]] = {}
         self._listening = asyncio.create_task(self._listen(reader))
 
-    async def call(self, call: Call, timeout: float = 0) -> Any:
+    async def call(self, call: Call[R], timeout: float = 0) -> R:
         """`timeout` is how long the call may rightly take, if that is not short."""
         if self.broken:
             raise CouldNotRun(self.broken)
         number = next(self._ids)
         self._write(frame((number, call)))
-        self._waiting[number] = asyncio.get_running_loop().create_future()
+        loop, seconds = asyncio.get_running_loop(), timeout + _MARGIN
+        self._waiting[number] = loop.create_future()
+        timer = loop.call_later(
+            seconds, self._break, f"the lab's supervisor did not answer within {seconds:g} s"
+        )
         try:
-            async with asyncio.timeout(timeout + _MARGIN):
-                response = await self._waiting[number]
-        except TimeoutError:
-            self.broken = f"the lab's supervisor did not answer within {timeout + _MARGIN:g} s"
-            raise CouldNotRun(self.broken) from None
+            response = await self._waiting[number]
         finally:
+            timer.cancel()
             del self._waiting[number]
         if response.error is not None:
             raise CouldNotRun(response.error)
-        return response.result
+        try:
+            result: R = _decoder(type(call)).decode(response.result)
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise CouldNotRun(f"the lab's stream is damaged: {error}") from None
+        return result
 
     async def _listen(self, reader: asyncio.StreamReader) -> None:
         try:
@@ -52,11 +65,14 @@ class Channel:
                     self.on_event(event)
                 if report.response:
                     self._resolve(report.response)
-            self.broken = f"the lab's supervisor went away. {self._last_words()}".strip()
+            self._break(f"the lab's supervisor went away. {self._last_words()}".strip())
         except CouldNotRun as error:
-            self.broken = str(error)
+            self._break(str(error))
+
+    def _break(self, reason: str) -> None:
+        self.broken = reason
         for number in self._waiting:
-            self._resolve(Response(number, error=self.broken))
+            self._resolve(Response(number, error=reason))
 
     def _resolve(self, response: Response) -> None:
         if (waiter := self._waiting.get(response.id)) and not waiter.done():

@@ -1,1 +1,1 @@
-"""The playbook language: load, validate, template, run."""
+"""Reads YAML into a typed play, and fills in its templates. It runs nothing."""

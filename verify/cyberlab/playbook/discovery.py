@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from cyberlab import bundled
-from cyberlab.errors import BadUsage, suggestion
+from cyberlab.model.errors import BadUsage, suggestion
 from cyberlab.playbook import document
+from cyberlab.system import bundled
 
 _SUFFIXES = (".yaml", ".yml")
 _NOT_PLAYBOOKS = {"labs", "tasks", "artifacts", "node_modules"}

@@ -10,8 +10,8 @@ from typing import Any
 
 import yaml
 
-from cyberlab.errors import BadUsage
-from cyberlab.matching import MAX_DEPTH
+from cyberlab.model.errors import BadUsage
+from cyberlab.model.matching import MAX_DEPTH
 from cyberlab.playbook.source import PlaybookError, Source, Where
 
 MAX_BYTES = 5 * 1024 * 1024

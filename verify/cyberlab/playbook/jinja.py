@@ -1,4 +1,4 @@
-"""The sandboxed Jinja behind templates and conditions. It is imported only for what is more than a lookup."""
+"""The sandboxed Jinja behind templates and conditions."""
 
 import re
 import signal
@@ -10,7 +10,7 @@ import jinja2
 from jinja2 import nodes
 from jinja2.parser import Parser
 
-from cyberlab.errors import suggestion
+from cyberlab.model.errors import suggestion
 from cyberlab.playbook.sandbox import ENVIRONMENT, TOO_BIG, plain
 from cyberlab.playbook.values import Absent, Invalid
 
@@ -28,12 +28,13 @@ signal.signal(signal.SIGVTALRM, _time_is_up)
 class Code:
     """A parsed expression or template. It is compiled when it is first used."""
 
-    def __init__(self, tree: nodes.Expr | nodes.Template) -> None:
+    def __init__(self, tree: nodes.Expr | nodes.Template, text: str = "") -> None:
+        self.text = text
         self._tree = tree
         whole = nodes.Output([tree])
         uses: list[Any] = list(whole.find_all((nodes.Name, nodes.Filter, nodes.Test)))
-        stored = {use.name for use in uses if isinstance(use, nodes.Name) and use.ctx != "load"} | {"loop"}
-        self.names = {u.name for u in uses if isinstance(u, nodes.Name)} - stored - ENVIRONMENT.globals.keys()
+        stored = {use.name for use in uses if isinstance(use, nodes.Name) and use.ctx != "load"}
+        self.names = {use.name for use in uses if isinstance(use, nodes.Name)} - stored
         for use in uses:
             if not isinstance(use, nodes.Name):
                 kind, known = (
@@ -47,12 +48,21 @@ class Code:
                         suggestion(use.name, filter(str.isidentifier, known)),
                     )
 
+    @cached_property
+    def fields(self) -> set[str]:
+        """The keys that it reads directly from a variable."""
+        lookups: list[Any] = list(nodes.Output([self._tree]).find_all((nodes.Getattr, nodes.Getitem)))
+        direct = (each for each in lookups if isinstance(each.node, nodes.Name))
+        return {
+            each.attr if isinstance(each, nodes.Getattr) else getattr(each.arg, "value", "") for each in direct
+        }
+
     def __call__(self, variables: Mapping[str, Any]) -> Any:
         signal.setitimer(signal.ITIMER_VIRTUAL, MAX_SECONDS, 1)
         try:
-            if isinstance(self._tree, nodes.Template):
-                return plain(self._compiled.render(variables))
-            return plain(vars(self._compiled.make_module(dict(variables)))["result"])
+            context = self._compiled.new_context(ENVIRONMENT.globals | dict(variables), shared=True)
+            text = "".join(self._compiled.root_render_func(context))
+            return plain(text if isinstance(self._tree, nodes.Template) else context.vars["result"])
         except (jinja2.TemplateError, re.error, RecursionError) as error:
             raise Invalid(str(error)) from None
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
@@ -63,7 +73,7 @@ class Code:
             signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
     def operands(self, variables: Mapping[str, Any]) -> tuple[str, Any, Any] | None:
-        """For a condition that is false: the operator and the two sides of the comparison that made it so."""
+        """Return the operator and the two sides of the comparison that made a condition false."""
         tree = self._tree
         if isinstance(tree, nodes.And):
             return Code(tree.right if Code(tree.left)(variables) else tree.left).operands(variables)
@@ -91,15 +101,29 @@ def compile_text(text: str, *, bare: bool) -> Code:
             if not parser.stream.eos:
                 stray = parser.stream.current.value
                 raise Invalid(f"not a valid expression: unexpected `{stray}`", "Write `==`." * (stray == "="))
-            return Code(expression)
-        tree = ENVIRONMENT.parse(text)
+            return Code(expression, text)
+        tree = _parse(text)
         match tree.body:
             case [nodes.Output(nodes=[nodes.Expr() as only])] if not isinstance(only, nodes.TemplateData):
-                return Code(only)
-        return Code(tree)
+                return Code(only, text)
+        return Code(tree, text)
     except jinja2.TemplateSyntaxError as error:
         raise Invalid(f"not a valid expression: {error.message}") from None
     except ValueError:
         raise Invalid(TOO_BIG) from None
     except RecursionError:
         raise Invalid("the expression nests too deeply") from None
+
+
+def _parse(text: str) -> nodes.Template:
+    """Jinja makes every line end a line feed, so a carriage return passes its lexer as another space."""
+    if "\r" not in text:
+        return ENVIRONMENT.parse(text)
+    stand_in = next((space for space in "\x1c\x1d\x1e\x1f\x85" if space not in text), "\r")
+    tree = ENVIRONMENT.parse(text.replace("\r", stand_in))
+    for data in tree.find_all(nodes.TemplateData):
+        data.data = data.data.replace(stand_in, "\r")
+    for constant in tree.find_all(nodes.Const):
+        if isinstance(constant.value, str):
+            constant.value = constant.value.replace(stand_in, "\r")
+    return tree

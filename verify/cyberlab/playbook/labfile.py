@@ -5,29 +5,20 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cyberlab import bundled
-from cyberlab.errors import suggestion
-from cyberlab.evidence import manifest
 from cyberlab.lab.connections.base import Needs
-from cyberlab.lab.messages import CLIENT
+from cyberlab.model.errors import suggestion
+from cyberlab.model.evidence import BUNDLE_FILES, MANIFEST_FIELDS
+from cyberlab.model.types import CLIENT
 from cyberlab.playbook import shapes
 from cyberlab.playbook.document import Node
-from cyberlab.playbook.model import LabFile
+from cyberlab.playbook.language import LabFile
 from cyberlab.playbook.source import Source
+from cyberlab.system import bundled
 
 if TYPE_CHECKING:
     from cyberlab.playbook.load import Loader
 
-RESERVED_FILES = {
-    "manifest.json",
-    "trace.json",
-    "source-tree.json",
-    "junit.xml",
-    "report.html",
-    "logs",
-    "playbook",
-}
-RESERVED_FILES |= {"SHA256SUMS", "attestation.dsse.json"}
+_ENGINES = ("docker", "docker-compose", "podman", "nerdctl")
 
 
 @dataclass(frozen=True)
@@ -41,6 +32,9 @@ class Lab:
     def preload(self) -> list[str]:
         entries = (service.wiring.python for service in self.file.services.values())
         return sorted({entry.partition(":")[0] for entry in entries if entry})
+
+    def protocol_of(self, link: str) -> str:
+        return self.file.services[link.partition("->")[2]].wiring.protocol
 
     def needs(self, lab_dir_users: set[Source]) -> Needs:
         """Only a folder that the lab really reads is copied into a container."""
@@ -124,6 +118,15 @@ def _check_services(file: LabFile, services: Node) -> None:
             raise node.error(
                 f"`{CLIENT}` names the playbook itself on links, so a service cannot have that name"
             )
+        if (
+            (program := node.value.get("command"))
+            and program.height
+            and Path(program.value[0].text).name in _ENGINES
+        ):
+            raise program.error(
+                "the lab could kill only this client, and its container would live on",
+                "Start the server itself, and use -c docker with a `dockerfile` to run it in a container.",
+            )
         for earlier in entry.after:
             if earlier not in file.services:
                 raise node.value["after"].error(
@@ -140,11 +143,11 @@ def _check_services(file: LabFile, services: Node) -> None:
 
 
 def _check_evidence(file: LabFile, merged: Node) -> None:
-    for name in sorted(manifest.RESERVED & file.manifest.keys()):
+    for name in sorted(MANIFEST_FIELDS & file.manifest.keys()):
         raise merged.value["manifest"].value[name].error(f"every manifest has its own `{name}`; choose another")
     for name, entry in file.evidence.items():
         node = merged.value["evidence"].value[name]
-        if name in RESERVED_FILES:
+        if name in BUNDLE_FILES:
             raise node.error(f"every bundle has its own {name}; choose another name")
         if (entry.format == "chain") != (entry.key is not None):
             raise node.error("`key` and `format: chain` go together")

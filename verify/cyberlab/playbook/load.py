@@ -1,34 +1,32 @@
 """Reads a playbook into plays, with every import and lab file, and finds what can be found before running."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from cyberlab import bundled
-from cyberlab.errors import BadUsage, suggestion
-from cyberlab.lab import faults
-from cyberlab.lab.connections.base import Needs
-from cyberlab.lab.messages import Fault
-from cyberlab.matching import MAX_DEPTH
-from cyberlab.modules import MODULES
-from cyberlab.playbook import document, labfile, replay, shapes
+from cyberlab.model.errors import BadUsage, suggestion
+from cyberlab.model.faults import FAULTS, Fault
+from cyberlab.model.matching import MAX_DEPTH
+from cyberlab.model.selection import unmatched
+from cyberlab.playbook import credentials, document, labfile, replay, shapes
 from cyberlab.playbook.document import MAX_NODES, Node
-from cyberlab.playbook.expect import Expectation
 from cyberlab.playbook.labfile import Lab
-from cyberlab.playbook.model import Keywords, Launcher, PlayEntry, ReplayEntry, Schedule, ServiceEntry, Wiring
+from cyberlab.playbook.language import Keywords, Launcher, PlayEntry, ReplayEntry, ServiceEntry, Wiring
+from cyberlab.playbook.modules import MODULES
+from cyberlab.playbook.play import Options, Play
+from cyberlab.playbook.sandbox import ENVIRONMENT
 from cyberlab.playbook.shapes import Templated
-from cyberlab.playbook.source import PlaybookError, Source, Where
-from cyberlab.playbook.task import Group, Step, Task
+from cyberlab.playbook.source import PlaybookError
+from cyberlab.playbook.task import Expectation, Group, Step, Task
 from cyberlab.playbook.template import Template
+from cyberlab.system import bundled
 
 TLS_NAMES = {"lab_ca", "tls_cert", "tls_key"}
 BUILT_IN = {"secrets", "services", "links", "exchanges", "lab_dir", "run_uuid", "reused", *TLS_NAMES}
-_LOCAL = {"response", "port", "ports", "data_dir", "link", "up_dir"}
+_LOCAL = {"response", "port", "ports", "data_dir", "link", "up_dir", "loop", *ENVIRONMENT.globals}
 
 _GROUPS = ("block", "parallel", "import_tasks")
 _KEYWORDS = frozenset(Keywords.__struct_fields__)
@@ -36,37 +34,19 @@ _TASK_KEYS = {*_KEYWORDS, *MODULES, *_GROUPS, "always", "expect"}
 _MEMBER = re.compile(r"(?<![\w.'\"])(secrets|services)\.(\w+)\b(?!\()")
 
 
-@dataclass(frozen=True)
-class Play:
-    name: str
-    where: Where
-    entry: PlayEntry
-    lab: Lab
-    needs: Needs
-    needs_authority: bool
-    sources: list[Source]
-    origin: Source
-    """The playbook in which its tasks are written, which is another if it is a replay."""
-    number: int = 1
-    """Its place in that playbook."""
-    overlay: Path | None = None
-    extra_vars: Mapping[str, Any] = field(default_factory=dict)
-    tags: Collection[str] | None = None
-    """With `extra_vars`, what a replay carries. The command line outranks both."""
-
-    def under(self, schedule: Sequence[Fault]) -> "Play":
-        return replace(self, entry=msgspec.structs.replace(self.entry, faults=Schedule(schedule)))
-
-
-def load(path: Path, extra_vars: Collection[str] = (), overlay: Path | None = None) -> list[Play]:
+def load(path: Path, options: Options = Options()) -> list[Play]:  # noqa: B008
     documents: dict[Path, Node] = {}
     root = documents[path.resolve()] = document.read(path.resolve())
     entries, budget = _plays_in(root), [MAX_NODES - root.size]
-    layer = document.read(overlay.resolve()) if overlay else None
     return [
-        Loader(root.source, documents, budget).play(node, extra_vars, layer, number)
-        for number, node in enumerate(entries, 1)
+        Loader(root, documents, budget).play(node, options, number) for number, node in enumerate(entries, 1)
     ]
+
+
+def load_lab(path: Path, options: Options) -> Play:
+    """Make a play that has no tasks from a lab file."""
+    root = document.read(path.resolve())
+    return Loader(root, {}, [MAX_NODES - root.size]).play(root.with_value({"lab": root}), options, 1)
 
 
 def _plays_in(root: Node) -> list[Node]:
@@ -80,7 +60,7 @@ def _plays_in(root: Node) -> list[Node]:
 
 
 def _find_tasks(reference: Node, name: str) -> Path:
-    """A path from the importing file, or else the name of a bundled task file, such as `rollback/alert`."""
+    """Take a name as a path from the importing file, or else as bundled tasks such as `rollback/alert`."""
     path = reference.source.path.parent / name
     if "\0" in name or path.suffix or path.is_file():
         return path
@@ -94,30 +74,37 @@ def _find_tasks(reference: Node, name: str) -> Path:
 class Loader:
     """Loads one play. The plays of a playbook share its parsed files and its budget of nodes."""
 
-    def __init__(self, source: Source, documents: dict[Path, Node], budget: list[int]) -> None:
+    def __init__(self, root: Node, documents: dict[Path, Node], budget: list[int]) -> None:
         self.templates: list[Template] = []
         self.defined: set[str] = set()
         self.services_named: list[Node] = []
         self._documents = documents
         self._budget = budget
-        self._sources = {source.path: source}
-        self._following = [source.path]
+        self._sources = {root.source.path: root}
+        self._following = [root.source.path]
         self._depth = 0
         self._imports: dict[tuple[Path, int], tuple[list[Task], int]] = {}
 
-    def play(self, node: Node, extra_vars: Collection[str], overlay: Node | None, number: int = 1) -> Play:
+    def play(self, node: Node, options: Options, number: int) -> Play:
         if shapes.mapping(node, "a play").keys() & MODULES.keys():
             raise node.error(
                 "this is a task, and a playbook is a list of plays", "Put it under a play's `tasks`."
             )
         if "replay" in node.value:
-            return self._replay(node, extra_vars, overlay)
+            return self._replay(node, options)
         entry: PlayEntry = shapes.read(PlayEntry, node, self)
+        overlay = document.read(options.overlay.resolve()) if options.overlay else None
         lab = labfile.load(entry.lab, overlay, self)
         self._define(entry.vars)
         self._define(lab.file.vars)
-        self._check_extra_vars(extra_vars)
-        self._check_names({*BUILT_IN, *_LOCAL, *self.defined, *extra_vars}, lab)
+        self._check_extra_vars(options.extra_vars)
+        self._check_names({*BUILT_IN, *_LOCAL, *self.defined, *options.extra_vars}, lab, options.secrets)
+        for name in unmatched(entry.explore.faults or (), FAULTS):
+            raise (
+                node.value["explore"]
+                .value["faults"]
+                .error(f"there is no fault `{name}`", suggestion(name, FAULTS))
+            )
         for name in entry.breaks:
             if name not in lab.file.evidence:
                 raise node.value["breaks"].error(
@@ -136,16 +123,17 @@ class Loader:
             lab=lab,
             needs=lab.needs({t.where.source for t in self.templates if "lab_dir" in t.names}),
             needs_authority=uses_tls or any(TLS_NAMES & template.names for template in self.templates),
-            sources=list(dict.fromkeys([*self._sources.values(), *lab.layers])),
+            sources=list(dict.fromkeys([*(root.source for root in self._sources.values()), *lab.layers])),
             origin=node.source,
             number=number,
-            overlay=overlay.source.path if overlay else None,
+            options=options,
+            credentials=credentials.find([node, *list(self._sources.values())[1:], *filter(None, [overlay])]),
         )
 
     def schedule(self, node: Node) -> list[Fault]:
         schedule: list[Fault] = shapes.read(list[Fault], node, self)
         for position, (fault, written) in enumerate(zip(schedule, node.value, strict=True), 1):
-            if problem := faults.objection(fault.do, msgspec.to_builtins(fault)):
+            if problem := fault.objection():
                 raise written.error(problem)
             fault.id = fault.id or f"scheduled-{position}"
         return schedule
@@ -173,7 +161,7 @@ class Loader:
                 ) from None
         root = self._documents[path]
         self._spend(root.size, reference)
-        self._sources[path] = root.source
+        self._sources[path] = root
         self._following.append(path)
         yield root
         self._following.pop()
@@ -200,23 +188,19 @@ class Loader:
         launcher = node.with_value({k: v for k, v in entries.items() if k not in wiring.value})
         return ServiceEntry(shapes.read(Wiring, wiring, self), Templated(Launcher, launcher, self))
 
-    def _replay(self, node: Node, extra_vars: Collection[str], overlay: Node | None) -> Play:
+    def _replay(self, node: Node, options: Options) -> Play:
         entry: ReplayEntry = shapes.read(ReplayEntry, node, self)
         original, written = entry.replay, node.value["replay"]
-        if original.overlay and not overlay:
-            reference = written.value["overlay"]
-            with self.following(reference, replay.locate(reference, original)) as overlay:
-                pass
+        options = replay.options_of(original, written, options)
         reference = written.value["playbook"]
         with self.following(reference, replay.locate(reference, original)) as root:
             number = replay.number_of(original, written, _plays_in(root))
-            play = self.play(root.value[number - 1], [*extra_vars, *original.extra_vars], overlay, number)
+            play = self.play(root.value[number - 1], options, number)
         return replace(
             play.under(entry.faults),
             name=entry.name or play.name,
             where=node.where,
-            extra_vars={**play.extra_vars, **original.extra_vars},
-            tags=original.tags or play.tags,
+            retry_wait=entry.retry_wait,
         )
 
     def _task(self, node: Node) -> Task:
@@ -251,13 +235,15 @@ class Loader:
             raise entries["delay"].error(
                 "`delay` is the pause between tries, and goes with `until` or `retries`"
             )
-        if "retries" in entries and not (expect or module.checks or "until" in entries):
+        if "retries" in entries and not (expect or verb == "assert" or "until" in entries):
             raise entries["retries"].error("nothing says when to try again", "Add `until` or `expect`.")
-        arguments = module.read(entries[verb], self)
-        self._define(module.defines(arguments))
+        before = len(self.templates)
+        arguments, templates = module.read(entries[verb], self), self.templates[before:]
+        if verb == "set_fact":
+            self._define(arguments)
         if isinstance(entries[verb].value, dict) and (named := entries[verb].value.get(module.service_key)):
             self.services_named.append(named)
-        return Step(module, arguments, Expectation(expect, module.result, self) if expect else None)
+        return Step(module, arguments, templates, Expectation(expect, module.result, self) if expect else None)
 
     def _group(self, verb: str, entries: dict[str, Node]) -> Group:
         for key in entries.keys() & {"expect", "register", "until", "retries", "delay", "no_log", "observed"}:
@@ -305,17 +291,17 @@ class Loader:
                 if close := get_close_matches(name, used - BUILT_IN - {*names}, n=1, cutoff=0.85):
                     raise BadUsage(f"-e sets `{name}`, which the play never uses. {suggestion(name, close)}")
 
-    def _check_names(self, known: set[str], lab: Lab) -> None:
-        members: dict[str, Collection[str]] = {"secrets": lab.file.secrets, "services": lab.file.services}
+    def _check_names(self, known: set[str], lab: Lab, secrets: Collection[str]) -> None:
+        members = {"secrets": [*lab.file.secrets, *secrets], "services": [*lab.file.services]}
         for template in self.templates:
             for name in template.names - known:
                 if not re.search(rf"\b{name}\s*(is\s+(not\s+)?(un)?defined|\|\s*d(efault)?\b)", template.text):
                     raise PlaybookError(template.where, f"`{name}` is not defined", suggestion(name, known))
             for kind, name in _MEMBER.findall(template.text) if template.names & members.keys() else ():
                 if name not in members[kind]:
-                    raise PlaybookError(
-                        template.where, f"the lab has no `{kind}.{name}`", suggestion(name, members[kind])
-                    )
+                    hint = suggestion(name, members[kind])
+                    hint += f" `--secret {name}` takes one from the environment." * (kind == "secrets")
+                    raise PlaybookError(template.where, f"the lab has no `{kind}.{name}`", hint)
         for node in self.services_named:
             if node.text not in lab.file.services and "{" not in node.text:
                 raise node.error(

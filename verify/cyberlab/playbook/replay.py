@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from cyberlab import bundled
-from cyberlab.errors import suggestion
+from cyberlab.model.errors import suggestion
 from cyberlab.playbook.document import Node
-from cyberlab.playbook.model import Original
+from cyberlab.playbook.language import Original
+from cyberlab.playbook.play import Options
+from cyberlab.system import bundled
 
 
 def locate(reference: Node, original: Original) -> Path:
@@ -16,8 +17,22 @@ def locate(reference: Node, original: Original) -> Path:
     return next((path.resolve() for path in places if path.resolve().is_file()), here)
 
 
+def options_of(original: Original, written: Node, given: Options) -> Options:
+    """Lay the command line's options over those that the replay carries."""
+    missing = [f"-e {name}=VALUE" for name in original.needs if name not in given.extra_vars]
+    missing += [f"--secret {name}" for name in original.secrets if name not in given.secrets]
+    if missing:
+        raise written.error(
+            "this replay needs credentials, which it does not store", f"Add {' '.join(missing)}"
+        )
+    overlay = given.overlay or (locate(written.value["overlay"], original) if original.overlay else None)
+    return Options(
+        {**original.extra_vars, **given.extra_vars}, given.secrets, overlay, given.tags or original.tags or None
+    )
+
+
 def number_of(original: Original, written: Node, plays: list[Node]) -> int:
-    """Which of a playbook's plays is meant, counting from 1."""
+    """Say which of a playbook's plays is meant, counting from 1."""
     names = [_name_of(play) for play in plays]
     fitting = [number for number, name in enumerate(names, 1) if original.play in (None, name)]
     if not fitting:

@@ -14,7 +14,8 @@ import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from cyberguard import chain
-from cyberlab.playbook.values import Absent, Invalid, Unmet, as_text, missing
+from cyberlab.model.messages import MessageView
+from cyberlab.playbook.values import Absent, Invalid, Unmet, as_json, as_text, missing
 
 MAX_BITS = 4096
 MAX_ITEMS = 1_000_000
@@ -27,7 +28,7 @@ class _Environment(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset({"*", "**"})
 
     def getattr(self, obj: Any, attribute: str) -> Any:
-        if isinstance(obj, dict) and attribute in obj:
+        if isinstance(obj, dict | MessageView) and attribute in obj:
             return obj[attribute]
         return self._data(super().getattr(obj, attribute), obj, attribute)
 
@@ -77,7 +78,9 @@ for _name in dir(jinja2.StrictUndefined):
 
 
 def plain(value: Any) -> Any:
-    """An expression's result as JSON-like data, with nothing lazy or undefined left in it."""
+    """Return an expression's result as JSON-like data, with nothing lazy or undefined left in it."""
+    if type(value) is MessageView or (type(value) is str and value.isascii()):
+        return value
     if isinstance(value, float) and not math.isfinite(value):
         raise Absent(f"this gives {value}, which JSON cannot hold")
     if isinstance(value, int) and value.bit_length() > MAX_BITS:
@@ -87,7 +90,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, jinja2.Undefined):
         value._fail_with_undefined_error()
     if isinstance(value, str):
-        return str(value) if value.isascii() else value.encode().decode()  # which refuses half a surrogate pair
+        return value.encode().decode()  # which refuses half a surrogate pair
     if isinstance(value, Mapping):
         return {as_text(key): plain(item) for key, item in value.items()}
     if hasattr(value, "__iter__"):
@@ -161,8 +164,8 @@ ENVIRONMENT.filters.update(
     b64decode=lambda text: base64.b64decode(text).decode(),
     b64encode=lambda text: base64.b64encode(text.encode()).decode(),
     bool=_as_bool,
-    combine=lambda first, *others: plain(first) | {k: v for other in others for k, v in other.items()},
-    digest=lambda value: chain.digest(plain(value)),
+    combine=lambda first, *others: dict(plain(first)) | {k: v for other in others for k, v in other.items()},
+    digest=lambda value: chain.digest(json.loads(as_json(plain(value)))),
     flatten=lambda lists: [item for each in lists for item in (each if isinstance(each, list) else [each])],
     from_json=json.loads,
     omit=lambda mapping, *keys: {key: value for key, value in mapping.items() if key not in keys},
@@ -171,7 +174,7 @@ ENVIRONMENT.filters.update(
     regex_replace=lambda text, pattern, replacement="": re.sub(pattern, replacement, text),
     quote=shlex.quote,
     sha256=lambda text: hashlib.sha256(text.encode()).hexdigest(),
-    to_json=lambda value: json.dumps(plain(value), ensure_ascii=False),
+    to_json=lambda value: as_json(plain(value)),
 )
 ENVIRONMENT.tests.update(
     contains=lambda whole, part: part in whole,
@@ -181,5 +184,6 @@ ENVIRONMENT.tests.update(
 ENVIRONMENT.tests.update(
     {name: _strict(test) for name, test in ENVIRONMENT.tests.items() if not name.endswith("defined")}
 )
+ENVIRONMENT.policies["json.dumps_kwargs"] = {"sort_keys": True, "default": dict}
 ENVIRONMENT.globals["range"] = _range
 del ENVIRONMENT.globals["lipsum"]

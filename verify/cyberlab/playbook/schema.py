@@ -5,15 +5,28 @@ import inspect
 from functools import cache
 from itertools import pairwise
 from types import NoneType
-from typing import Any, Literal, get_args, get_origin
+from typing import Any
 
 import msgspec
 
-from cyberlab.lab.messages import Fault
-from cyberlab.modules import MODULES
-from cyberlab.playbook import model
+from cyberlab.model.faults import Fault
+from cyberlab.playbook import language
 from cyberlab.playbook.document import Node
-from cyberlab.playbook.shapes import Conditions, Templated, alternatives, unannotated
+from cyberlab.playbook.modules import MODULES
+from cyberlab.playbook.shapes import (
+    Anything,
+    Conditions,
+    Deferred,
+    ListOf,
+    MappingOf,
+    OneOf,
+    Option,
+    Record,
+    Scalar,
+    SelfReading,
+    Shape,
+    shape_of,
+)
 
 Schema = dict[str, Any]
 
@@ -26,8 +39,8 @@ _CONDITIONS = {"anyOf": [_CONDITION, {"type": "array", "minItems": 1, "items": _
 _SELF_READING: dict[Any, Schema] = {
     Node: {},
     Conditions: _CONDITIONS,
-    model.Tasks: _TASKS,
-    model.Goal: {"anyOf": [_TASKS, _CONDITIONS]},
+    language.Tasks: _TASKS,
+    language.Goal: {"anyOf": [_TASKS, _CONDITIONS]},
 }
 _SCALARS: dict[Any, Schema] = {
     str: {"type": ["string", "number", "boolean"]},  # where text is wanted, a number is the text that was typed
@@ -40,10 +53,12 @@ _CONSTRAINTS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "min
 
 
 def of(kind: str) -> Schema:
-    play = _struct(model.PlayEntry, False)
+    play = _struct(language.PlayEntry, False)
     play["properties"]["lab"] |= _LAB_REFERENCE
-    replay = _struct(model.ReplayEntry, False)
-    lab = _struct(model.LabFile, False, required=False)  # a layer may leave anything to the lab that it extends
+    replay = _struct(language.ReplayEntry, False)
+    lab = _struct(
+        language.LabFile, False, required=False
+    )  # a layer may leave anything to the lab that it extends
     lab["properties"]["extends"] = {"anyOf": [_LAB_REFERENCE, {"type": "array", "items": _LAB_REFERENCE}]}
     roots = {
         "playbook": {"type": "array", "minItems": 1, "items": {"anyOf": [play, replay]}},
@@ -60,7 +75,7 @@ def of(kind: str) -> Schema:
 
 @cache
 def field_docs(kind: type) -> dict[str, str]:
-    """The string that follows each field in the class's source."""
+    """Return the string that follows each field in the class's source."""
     (definition,) = ast.parse(inspect.getsource(kind)).body
     assert isinstance(definition, ast.ClassDef)
     docs = {} if kind.__base__ in (None, msgspec.Struct) else dict(field_docs(kind.__base__))
@@ -72,9 +87,9 @@ def field_docs(kind: type) -> dict[str, str]:
 
 
 def _task() -> Schema:
-    task = _struct(model.Keywords, False)
-    verbs = {name: _schema(module.arguments, False) for name, module in MODULES.items()}
-    verbs["command"] = {"anyOf": [verbs["command"], _schema(list[str], True)]}
+    task = _struct(language.Keywords, False)
+    verbs = {name: _schema(shape_of(module.arguments)) for name, module in MODULES.items()}
+    verbs["command"] = {"anyOf": [verbs["command"], _schema(shape_of(list[str], templated=True))]}
     verbs |= {"block": _TASKS, "parallel": _TASKS, "import_tasks": {"type": "string"}}
     results: Schema = {name: {} for module in MODULES.values() for name in module.result}
     expect = {"type": "object", "properties": results | {"that": _CONDITIONS}}
@@ -82,50 +97,52 @@ def _task() -> Schema:
     return task | {"oneOf": [{"required": [verb]} for verb in verbs]}
 
 
-def _schema(kind: Any, templated: bool) -> Schema:
-    if kind is Any:
-        return {}
-    options = [_option(option, templated) for option in alternatives(kind)] + [_TEMPLATE] * templated
-    return options[0] if len(options) == 1 else {"anyOf": options}
+def _schema(shape: Shape | Option) -> Schema:
+    match shape:
+        case Anything():
+            return {}
+        case Deferred():
+            return _schema(shape.inner)
+        case OneOf():
+            options = [*map(_schema, shape.options)] + [_TEMPLATE] * shape.templated
+            return options[0] if len(options) == 1 else {"anyOf": options}
+        case Scalar():
+            return (
+                {"enum": list(shape.choices)}
+                if shape.choices
+                else _SCALARS[shape.kind] | _limits(shape.constraints)
+            )
+        case ListOf():
+            return {"type": "array", "items": _schema(shape.item)} | _limits(shape.constraints)
+        case MappingOf():
+            return {"type": ["object", "null"], "additionalProperties": _schema(shape.value)}
+        case Record():
+            return _struct(shape.kind, shape.templated)
+        case SelfReading():
+            return _self_reading(shape.kind)
 
 
-def _option(annotated: Any, templated: bool) -> Schema:
-    kind = unannotated(annotated)
-    origin, arguments = get_origin(kind), get_args(kind)
-    if origin is Templated:
-        return _schema(arguments[0], True)
-    if origin is Literal:
-        return {"enum": list(arguments)}
-    if origin is dict:
-        return {"type": ["object", "null"], "additionalProperties": _schema(arguments[1], templated)}
-    if origin is list:
-        return {"type": "array", "items": _schema(arguments[0], templated)} | _constraints(annotated)
-    if kind in _SCALARS:
-        return _SCALARS[kind] | _constraints(annotated)
-    if kind is model.ServiceEntry:
-        entry = _struct(model.Wiring, False) | {"type": ["object", "null"]}
-        entry["properties"] |= _struct(model.Launcher, True)["properties"]
+def _self_reading(kind: type) -> Schema:
+    if kind is language.ServiceEntry:
+        entry = _struct(language.Wiring, False) | {"type": ["object", "null"]}
+        entry["properties"] |= _struct(language.Launcher, True)["properties"]
         return entry
-    if kind is model.Schedule:
-        return _schema(list[Fault], False)
-    return _SELF_READING[kind] if kind in _SELF_READING else _struct(kind, templated)
+    return _schema(shape_of(list[Fault])) if kind is language.Schedule else _SELF_READING[kind]
 
 
-def _struct(kind: Any, templated: bool, *, required: bool = True) -> Schema:
-    fields, docs = msgspec.structs.fields(kind), field_docs(kind)
+def _struct(kind: type, templated: bool, *, required: bool = True) -> Schema:
+    record, docs = Record(kind, templated), field_docs(kind)
     return {
         "type": "object",
         "properties": {
-            field.encode_name: _schema(field.type, templated)
-            | ({"description": docs[field.name]} if field.name in docs else {})
-            for field in fields
+            name: _schema(shape) | ({"description": docs[name]} if name in docs else {})
+            for name, (_, shape) in record.fields.items()
         },
-        "required": [field.encode_name for field in fields if field.required and required],
+        "required": record.required if required else [],
         "additionalProperties": False,
     }
 
 
-def _constraints(kind: Any) -> Schema:
-    metas = [meta for meta in get_args(kind) if isinstance(meta, msgspec.Meta)]
-    limits = ((word, getattr(meta, name)) for meta in metas for name, word in _CONSTRAINTS.items())
+def _limits(constraints: msgspec.Meta) -> Schema:
+    limits = ((word, getattr(constraints, name)) for name, word in _CONSTRAINTS.items())
     return {word: limit for word, limit in limits if limit is not None}

@@ -1,18 +1,20 @@
-"""Checks nodes against types, so that a mistake is reported with its line before anything runs.
+"""The one reading of the language's types, which validation, the schema and the reference all use.
 
-The types are msgspec's. Inside a `Templated`, any value may be a template instead, and is checked once it has
-been filled in. A class with a `from_node` method reads its node by itself.
+The types are msgspec's. `shape_of` turns one into a tree of shapes, each of which reads a node, so that a
+mistake is reported with its line before anything runs. Inside a `Templated`, any value may be a template
+instead, and is checked once it has been filled in. A class with a `from_node` method reads its node by itself.
 """
 
 import re
-from collections.abc import Callable, Collection
-from functools import cache
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cache, cached_property
 from types import NoneType, UnionType
 from typing import Annotated, Any, Generic, Literal, Protocol, TypeVar, Union, get_args, get_origin
 
 import msgspec
 
-from cyberlab.errors import suggestion
+from cyberlab.model.errors import suggestion
 from cyberlab.playbook.document import Node
 from cyberlab.playbook.habits import instead_of
 from cyberlab.playbook.template import Condition, EvaluationError, Scope, Template, is_template, render
@@ -24,6 +26,7 @@ _HOW_TO_WRITE: dict[type, str] = {
     dict: "A mapping is written as indented `key: value` lines, or as {key: value, ...}.",
     list: "A list is written as `- item` lines, or as [a, b].",
 }
+_WORDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
 
 
 class Context(Protocol):
@@ -32,33 +35,30 @@ class Context(Protocol):
     templates: list[Template]
 
 
-Reader = Callable[[Node, Any], Any]
-
-
 def read(kind: Any, node: Node, context: Context) -> Any:
-    return _reader(kind, False)(node, context)
+    return shape_of(kind).read(node, context)
 
 
 class Templated(Generic[T]):
     """A value of type `T` that is not known until its templates are filled in."""
 
-    __slots__ = ("_kind", "_templates", "node", "raw")
+    __slots__ = ("_kind", "node", "raw", "templates")
 
     def __init__(self, kind: Any, node: Node, context: Context) -> None:
         self._kind = kind
         self.node = node
         before = len(context.templates)
-        self.raw = _reader(kind, True)(node, context)
-        self._templates = context.templates[before:]
+        self.raw = shape_of(kind, templated=True).read(node, context)
+        self.templates = context.templates[before:]
 
     @property
     def names(self) -> set[str]:
         """The variables that it uses."""
-        return {name for template in self._templates for name in template.names}
+        return {name for template in self.templates for name in template.names}
 
     def render(self, scope: Scope) -> T:
         value: T = render(self.raw, scope)
-        if self._kind is Any:
+        if self._kind is Any or not (self.templates or isinstance(self._kind, msgspec.StructMeta)):
             return value
         try:
             value = msgspec.convert(value, self._kind, strict=False)
@@ -77,20 +77,234 @@ class Conditions(list[Condition]):
             if item.height or item.value is None:
                 hint = "An expression with `: ` in it needs quotes." if isinstance(item.value, dict) else ""
                 raise item.error(f"expected a condition, found {describe(item)}", hint)
-            conditions.append(
-                Condition(item.value if isinstance(item.value, str) else as_text(item.value), item.where)
-            )
+            conditions.append(Condition(as_text(item.value), item.where))
         if not conditions:
             raise node.error("expected at least one condition")
         context.templates += conditions
         return conditions
 
     @property
-    def words(self) -> set[str]:
-        return {word for condition in self for word in re.findall(r"\w+", condition.text)}
+    def fields(self) -> set[str]:
+        """The keys that they read directly from a variable, such as `rc` in `response.rc == 0`."""
+        return {field for condition in self for field in condition.fields}
 
     def hold(self, scope: Scope) -> bool:
         return all(condition.holds(scope) for condition in self)
+
+
+@dataclass(frozen=True)
+class Anything:
+    templated: bool
+
+    def read(self, node: Node, context: Context) -> Any:
+        value = node.value
+        if type(value) is dict:
+            return shape_of(dict[str, Any], templated=self.templated).read(node, context)
+        if type(value) is list:
+            return [self.read(child, context) for child in value]
+        if self.templated and type(value) is str and is_template(value):
+            context.templates.append(Template(value, node.where))
+            return context.templates[-1]
+        return value
+
+
+@dataclass(frozen=True)
+class SelfReading:
+    kind: Any
+
+    def read(self, node: Node, context: Context) -> Any:
+        return node if self.kind is Node else self.kind.from_node(node, context)
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """A `Templated` value."""
+
+    kind: Any
+
+    @property
+    def inner(self) -> "Shape":
+        return shape_of(self.kind, templated=True)
+
+    def read(self, node: Node, context: Context) -> Any:
+        return Templated(self.kind, node, context)
+
+
+@dataclass(frozen=True)
+class Scalar:
+    kind: type
+    constraints: msgspec.Meta
+    choices: tuple[object, ...] = ()
+
+    @property
+    def wording(self) -> str:
+        if self.choices:
+            return f"one of {', '.join(map(str, self.choices))}" if self.choices[1:] else f"`{self.choices[0]}`"
+        return _WORDS[self.kind]
+
+
+@dataclass(frozen=True)
+class ListOf:
+    item: "Shape"
+    constraints: msgspec.Meta
+    wording = "a list"
+
+    def read(self, node: Node, context: Context) -> list[Any]:
+        if self.constraints.min_length and not node.value:
+            raise node.error("expected at least one item")
+        return [self.item.read(child, context) for child in node.value]
+
+
+@dataclass(frozen=True)
+class MappingOf:
+    key: "Shape"
+    value: "Shape"
+    wording = "a mapping"
+
+    def read(self, node: Node, context: Context) -> dict[Any, Any]:
+        return {
+            self.key.read(Node(name, name, child.source, child.line), context): self.value.read(child, context)
+            for name, child in node.value.items()
+        }
+
+
+@dataclass(frozen=True)
+class Record:
+    """A struct. With templates in it, it is read as a dict and built once they are filled in."""
+
+    kind: Any
+    templated: bool
+    wording = "a mapping"
+
+    @cached_property
+    def fields(self) -> dict[str, tuple[msgspec.structs.FieldInfo, "Shape"]]:
+        fields = msgspec.structs.fields(self.kind)
+        return {field.name: (field, shape_of(field.type, templated=self.templated)) for field in fields}
+
+    @cached_property
+    def required(self) -> list[str]:
+        return [name for name, (field, _) in self.fields.items() if field.required]
+
+    def read(self, node: Node, context: Context) -> Any:
+        values, fields = {}, self.fields
+        for name, child in node.value.items():
+            check_key(name, child, fields)
+            field, shape = fields[name]
+            if child.value is not None or not isinstance(field.default_factory, type):
+                values[name] = shape.read(child, context)  # but an empty `vars:` or `tasks:` is left out
+        for name in self.required:
+            if name not in values:
+                raise node.error(f"`{name}` is missing")
+        return values if self.templated else self.kind(**values)
+
+
+Option = Scalar | ListOf | MappingOf | Record
+
+
+class OneOf:
+    """Chooses among the alternatives of a type by what the node is: a mapping, a list or a scalar."""
+
+    def __init__(self, kind: Any, options: list[Option], *, templated: bool) -> None:
+        self.options = options
+        self.templated = templated
+        self._kind = kind
+        self._scalars = [option for option in options if isinstance(option, Scalar)]
+        self._containers = {
+            list if isinstance(option, ListOf) else dict: option
+            for option in options
+            if not isinstance(option, Scalar)
+        }
+        self._unconstrained = {each.kind for each in self._scalars if each == Scalar(each.kind, msgspec.Meta())}
+        self._wants_text = any(each.kind is str and not each.choices for each in self._scalars)
+
+    def read(self, node: Node, context: Context) -> Any:
+        """Where text is wanted, `1.10` and `no` are the text that was typed, and so is a template's number."""
+        value = node.value
+        if node.height:
+            if container := self._containers.get(type(value)):
+                return container.read(node, context)
+            raise self._mismatch(node, "")
+        if self.templated and type(value) is str and is_template(value):
+            context.templates.append(Template(value, node.where, self._to_text if self._wants_text else None))
+            return context.templates[-1]
+        if self._wants_text and value is not None:
+            value = node.text
+        try:
+            return (
+                value
+                if type(value) in self._unconstrained
+                else msgspec.convert(value, self._kind, strict=False)
+            )
+        except msgspec.ValidationError:
+            raise self._mismatch(node, value) from None
+
+    def _to_text(self, value: Any) -> Any:
+        stays = (
+            NoneType in self._unconstrained
+            if value is None
+            else self._containers and type(value) in (dict, list)
+        )
+        return value if stays else as_text(value)
+
+    def _mismatch(self, node: Node, value: object) -> Exception:
+        named = (each for each in self.options if not (isinstance(each, Scalar) and each.kind is NoneType))
+        expected, found = " or ".join(dict.fromkeys(each.wording for each in named)), f"found {describe(node)}"
+        if node.height:
+            return node.error(f"expected {expected}, {found}")
+        for scalar in self._scalars:
+            if broken := _broken_constraint(scalar, value):
+                return node.error(f"expected {broken}, {found}")
+        choices = [str(choice) for scalar in self._scalars for choice in scalar.choices]
+        hint = (
+            suggestion(node.text, choices)
+            if choices
+            else "".join(map(_HOW_TO_WRITE.__getitem__, self._containers))
+        )
+        return node.error(f"expected {expected}, {found}", hint)
+
+
+Shape = Anything | SelfReading | Deferred | OneOf
+
+
+@cache
+def shape_of(kind: Any, *, templated: bool = False) -> Shape:
+    if kind in (Any, object):
+        return Anything(templated)
+    alternatives = get_args(kind) if get_origin(kind) in (Union, UnionType) else [kind]
+    if get_origin(first := alternatives[0]) is Templated:
+        return Deferred(get_args(first)[0])
+    if first is Node or hasattr(first, "from_node"):
+        return SelfReading(first)
+    options = [_option(each, templated) for each in alternatives if each is not msgspec.UnsetType]
+    return OneOf(kind, options, templated=templated)
+
+
+def _option(kind: Any, templated: bool) -> Option:
+    kind, constraints = get_args(kind) if get_origin(kind) is Annotated else (kind, msgspec.Meta())
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin is Literal:
+        return Scalar(type(arguments[0]), constraints, arguments)
+    if origin is list:
+        return ListOf(shape_of(arguments[0], templated=templated), constraints)
+    if origin is dict:
+        return MappingOf(*(shape_of(each, templated=templated) for each in arguments))
+    return Record(kind, templated) if isinstance(kind, msgspec.StructMeta) else Scalar(kind, constraints)
+
+
+def _broken_constraint(scalar: Scalar, value: Any) -> str | None:
+    """A pattern's `description` says it in words."""
+    limits = scalar.constraints
+    if limits.pattern and isinstance(value, str) and not re.search(limits.pattern, value):
+        return limits.description or f"text that matches {limits.pattern}"
+    if type(value) in (int, float) and scalar.kind in (int, float):
+        for sign, limit, holds in (
+            (">=", limits.ge, limits.ge is None or value >= limits.ge),
+            (">", limits.gt, limits.gt is None or value > limits.gt),
+            ("<=", limits.le, limits.le is None or value <= limits.le),
+        ):
+            if not holds:
+                return f"{scalar.wording} {sign} {limit}"
+    return None
 
 
 def describe(node: Node) -> str:
@@ -110,169 +324,3 @@ def check_key(key: str, node: Node, valid: Collection[str]) -> None:
         short = key.removeprefix("ansible.builtin.")
         hint = f"Write just `{short}`." if short in valid else instead_of(key) or suggestion(key, valid)
         raise node.error(f"unknown key `{key}`", hint)
-
-
-@cache
-def _reader(kind: Any, templated: bool) -> Reader:
-    """Choose among the alternatives of a type by what the node is: a mapping, a list or a scalar."""
-    if kind is Any:
-        return _any if templated else _untouched
-    if kind in (Node, Node | None):
-        return lambda node, _: node
-    options = alternatives(kind)
-    bare = unannotated(options[0])
-    if get_origin(bare) is Templated:
-        return lambda node, context: Templated(get_args(bare)[0], node, context)
-    if hasattr(bare, "from_node"):
-        from_node: Reader = bare.from_node
-        return from_node
-    by_shape = {shape_of(option): option for option in options}
-    readers = {
-        shape: _CONTAINERS[shape](by_shape[shape], templated) for shape in (dict, list) if shape in by_shape
-    }
-    scalar = _scalar_reader(kind, options, templated)
-    expected = " or ".join(dict.fromkeys(_wording(option) for option in options if option is not NoneType))
-
-    def choose(node: Node, context: Context) -> Any:
-        if node.height and type(node.value) in readers:
-            return readers[type(node.value)](node, context)
-        try:
-            if not node.height:
-                return scalar(node, context)
-        except msgspec.ValidationError as error:
-            if limit := re.search(r" [<>]=? .*", str(error)):
-                raise node.error(f"expected {expected}{limit[0]}, found {describe(node)}") from None
-            if "matching regex" in str(error):
-                raise node.error(f"expected {_spelling(options)}, found {describe(node)}") from None
-        words = [str(word) for option in options if get_origin(option) is Literal for word in get_args(option)]
-        hint = suggestion(node.text, words) if words else "".join(_HOW_TO_WRITE[shape] for shape in readers)
-        raise node.error(f"expected {expected}, found {describe(node)}", "" if node.height else hint)
-
-    return choose
-
-
-def _scalar_reader(kind: Any, options: list[Any], templated: bool) -> Reader:
-    """Where text is wanted, `1.10` and `no` are the text that was typed, and so is a template's number."""
-    wants_text = str in map(unannotated, options)
-    only_text = wants_text and not any(map(shape_of, options))
-    nullable = NoneType in options
-
-    def to_text(value: Any) -> Any:
-        stays = (value is None and nullable) or (isinstance(value, dict | list) and not only_text)
-        return value if stays else as_text(value)
-
-    def scalar(node: Node, context: Context) -> Any:
-        value = node.value
-        if templated and type(value) is str and is_template(value):
-            context.templates.append(Template(value, node.where, to_text if wants_text else None))
-            return context.templates[-1]
-        if wants_text and value is not None:
-            value = node.text
-        return value if type(value) in options else msgspec.convert(value, kind, strict=False)
-
-    return scalar
-
-
-def _list_reader(kind: Any, templated: bool) -> Reader:
-    item_kind = get_args(unannotated(kind))[0]
-    needs_one = any(getattr(meta, "min_length", 0) for meta in get_args(kind)[1:])
-
-    def read_list(node: Node, context: Context) -> list[Any]:
-        if needs_one and not node.value:
-            raise node.error("expected at least one item")
-        item = _reader(item_kind, templated)
-        return [item(child, context) for child in node.value]
-
-    return read_list
-
-
-def _mapping_reader(kind: Any, templated: bool) -> Reader:
-    if get_origin(unannotated(kind)) is not dict:
-        return _struct_reader(kind, templated)
-    key_kind, value_kind = get_args(unannotated(kind))
-
-    def read_dict(node: Node, context: Context) -> dict[Any, Any]:
-        key, value = _reader(key_kind, templated), _reader(value_kind, templated)
-        return {
-            key(Node(name, name, child.source, child.line), context): value(child, context)
-            for name, child in node.value.items()
-        }
-
-    return read_dict
-
-
-def _struct_reader(kind: Any, templated: bool) -> Reader:
-    fields = {field.encode_name: field for field in msgspec.structs.fields(kind)}
-    required = [name for name, field in fields.items() if field.required]
-    readers: dict[str, Reader] = {}  # filled as they are needed, since a type may hold itself
-
-    def read_struct(node: Node, context: Context) -> Any:
-        values = {}
-        for name, child in node.value.items():
-            if name not in readers:
-                check_key(name, child, fields)
-                readers[name] = _reader(fields[name].type, templated)
-            if (
-                child.value is not None
-                or fields[name].required
-                or not isinstance(fields[name].default_factory, type)
-            ):
-                values[name] = readers[name](child, context)  # but an empty `vars:` or `tasks:` is left out
-        for name in required:
-            if name not in values:
-                raise node.error(f"`{name}` is missing")
-        return values if templated else kind(**{fields[name].name: value for name, value in values.items()})
-
-    return read_struct
-
-
-_CONTAINERS: dict[type, Callable[[Any, bool], Reader]] = {list: _list_reader, dict: _mapping_reader}
-
-
-def _any(node: Node, context: Context) -> Any:
-    value = node.value
-    if type(value) is dict:
-        return _reader(dict[str, Any], True)(node, context)
-    if type(value) is list:
-        return [_any(child, context) for child in value]
-    if type(value) is str and is_template(value):
-        context.templates.append(Template(value, node.where))
-        return context.templates[-1]
-    return value
-
-
-def _untouched(node: Node, context: Context) -> Any:
-    if type(node.value) is dict:
-        return {key: _untouched(child, context) for key, child in node.value.items()}
-    return [_untouched(child, context) for child in node.value] if type(node.value) is list else node.value
-
-
-def alternatives(kind: Any) -> list[Any]:
-    options = get_args(kind) if get_origin(kind) in (Union, UnionType) else [kind]
-    return [option for option in options if option is not msgspec.UnsetType]
-
-
-def unannotated(kind: Any) -> Any:
-    return get_args(kind)[0] if get_origin(kind) is Annotated else kind
-
-
-def shape_of(kind: Any) -> type | None:
-    kind = get_origin(unannotated(kind)) or unannotated(kind)
-    if kind is dict or (isinstance(kind, type) and issubclass(kind, msgspec.Struct)):
-        return dict
-    return list if kind is list else None
-
-
-def _spelling(options: list[Any]) -> str:
-    """A pattern's `description` says it in words."""
-    meta = next(meta for option in options for meta in get_args(option) if getattr(meta, "pattern", None))
-    return meta.description or f"text that matches {meta.pattern}"
-
-
-def _wording(kind: Any) -> str:
-    if get_origin(kind) is Literal:
-        return (
-            f"one of {', '.join(map(str, get_args(kind)))}" if get_args(kind)[1:] else f"`{get_args(kind)[0]}`"
-        )
-    words = {dict: "a mapping", list: "a list", str: "text", int: "a whole number", float: "a number"}
-    return words.get(shape_of(kind) or unannotated(kind), "true or false")

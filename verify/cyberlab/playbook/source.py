@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from cyberlab import bundled
-from cyberlab.errors import BadUsage
+from cyberlab.model.errors import BadUsage
+from cyberlab.system import bundled
 
 _WIDEST = 160
 

@@ -5,16 +5,18 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
+from cyberlab.playbook.jinja import Code, compile_text
 from cyberlab.playbook.source import PlaybookError, Where
-from cyberlab.playbook.values import Absent, Invalid, Unmet, as_text
+from cyberlab.playbook.values import Absent, Invalid, Unmet
 
 Scope = Mapping[str, Any]
 
 FOLDERS = "lab folders"
 """The scope's entry for each lab file's folder. `lab_dir` is that of the file in which it is written."""
 
-_LOOKUP = re.compile(r"\{\{ *([A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*) *\}\}", re.ASCII)
-_KEYWORDS = {"true", "false", "none", "True", "False", "None"}
+_VARIABLE = r"(?!(?:[tT]rue|[fF]alse|[nN]one|not|self)\b)[A-Za-z_]\w*"
+_ONLY_LOOKUPS = re.compile(rf"(?:[^{{]|\{{\{{ *{_VARIABLE}(?:\.\w+)* *\}}\}})*+", re.ASCII)
+_LOOKED_UP = re.compile(r"(?<=\{\{) *(\w+)")
 
 
 class EvaluationError(PlaybookError):
@@ -29,62 +31,40 @@ def is_template(text: str) -> bool:
 
 
 class Template:
-    """With `convert`, the value is passed through it, as when a field wants text."""
-
-    __slots__ = ("_bare", "_convert", "_parts", "names", "text", "where")
+    __slots__ = ("_code", "_convert", "_variables", "names", "text", "where")
 
     def __init__(
         self, text: str, where: Where, convert: Callable[[Any], Any] | None = None, *, bare: bool = False
     ) -> None:
+        """With `convert`, the value is passed through it, as when a field wants text."""
         self.text = text
         self.where = where
         self._convert = convert
-        self._bare = bare
-        self._parts = None if bare else _lookups(text)
         try:
-            self.names = (
-                {part[0] for part in self._parts if type(part) is list} if self._parts else self._code().names
-            )
+            self._code, self._variables = _compile(text, bare)
         except Invalid as error:
             raise EvaluationError(where, error) from None
+        self.names = set(self._variables.values())
 
     def render(self, scope: Scope) -> Any:
-        variables = self._variables(scope)
+        code, variables = self._code, self._bind(scope, self._variables)
         try:
-            value = self._look_up(variables)
-        except (LookupError, TypeError):
-            try:
-                value = self._code()(variables)
-            except Invalid as error:
-                raise EvaluationError(self.where, error) from None
+            if len(variables) < len(self._variables) and code.text != self.text:
+                code = compile_text(
+                    self.text, bare=False
+                )  # so that the error names the variable as it is written
+                variables = self._bind(scope, {name: name for name in self.names})
+            value = code(variables)
+        except Invalid as error:
+            raise EvaluationError(self.where, error) from None
         return self._convert(value) if self._convert else value
 
-    def _variables(self, scope: Scope) -> dict[str, Any]:
-        variables = {name: scope[name] for name in self.names if name in scope}
-        if "lab_dir" in variables:
-            variables["lab_dir"] = scope[FOLDERS].get(self.where.source, variables["lab_dir"])
-        return variables
-
-    def _look_up(self, variables: Scope) -> Any:
-        """Most templates only follow keys, which needs no Jinja. Whatever else happens is left to it."""
-        if self._parts is None:
-            raise LookupError
-        values = []
-        for part in self._parts:
-            value: Any = part
-            if type(part) is list:
-                value = variables
-                for key in part:
-                    value = value[key]
-                if callable(value):
-                    raise LookupError
-            values.append(value)
-        return values[0] if len(values) == 1 else "".join(map(as_text, values))
-
-    def _code(self) -> Any:
-        from cyberlab.playbook.jinja import compile_text
-
-        return compile_text(self.text, bare=self._bare)
+    def _bind(self, scope: Scope, variables: Mapping[str, str]) -> dict[str, Any]:
+        return {
+            alias: scope[FOLDERS].get(self.where.source, scope[name]) if name == "lab_dir" else scope[name]
+            for alias, name in variables.items()
+            if name in scope
+        }
 
 
 class Condition(Template):
@@ -97,6 +77,10 @@ class Condition(Template):
             raise PlaybookError(where, "a condition is an expression already", "Leave out the `{{` and `}}`.")
         super().__init__(text, where, bare=True)
 
+    @property
+    def fields(self) -> set[str]:
+        return self._code.fields
+
     def holds(self, scope: Scope) -> bool:
         value = self.render(scope)
         if not isinstance(value, bool):
@@ -108,10 +92,9 @@ class Condition(Template):
 
     def operands(self, scope: Scope) -> tuple[str, Any, Any] | None:
         try:
-            found: tuple[str, Any, Any] | None = self._code().operands(self._variables(scope))
+            return self._code.operands(self._bind(scope, self._variables))
         except Invalid:
             return None
-        return found
 
 
 def render(value: Any, scope: Scope) -> Any:
@@ -127,9 +110,20 @@ def render(value: Any, scope: Scope) -> Any:
 
 
 @lru_cache(maxsize=4096)
-def _lookups(text: str) -> list[str | list[str]] | None:
-    """The template as literal text and dotted names, if that is all it is."""
-    pieces = _LOOKUP.split(text)
-    if any("{" in literal for literal in pieces[::2]) or not _KEYWORDS.isdisjoint(pieces[1::2]):
-        return None
-    return [piece.split(".") if index % 2 else piece for index, piece in enumerate(pieces) if piece]
+def _compile(text: str, bare: bool) -> tuple[Code, dict[str, str]]:
+    """Return the code, and the variable for each of its names.
+
+    Compiling takes as long as a whole task does. So templates that differ only in which variables they look
+    into, such as `{{ first.json.id }}` and `{{ second.json.id }}`, are given the same names and share their
+    code.
+    """
+    if bare or not _ONLY_LOOKUPS.fullmatch(text):
+        code = compile_text(text, bare=bare)
+        return code, {name: name for name in code.names}
+    variables: dict[str, str] = {}
+
+    def rename(found: re.Match[str]) -> str:
+        variables[alias := f"v{len(variables)}"] = found[1]
+        return alias
+
+    return compile_text(_LOOKED_UP.sub(rename, text), bare=False), variables

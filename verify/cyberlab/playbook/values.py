@@ -1,9 +1,10 @@
 """How values are shown, and the ways in which evaluating an expression goes wrong."""
 
 import json
+from collections.abc import Mapping
 
-from cyberlab.errors import suggestion
-from cyberlab.matching import MISSING
+from cyberlab.model.errors import suggestion
+from cyberlab.model.matching import MISSING
 
 
 class Invalid(Exception):
@@ -23,15 +24,21 @@ class Unmet(Invalid):
 
 
 def missing(container: object, key: object) -> Absent:
-    if isinstance(container, dict):
+    if isinstance(container, Mapping):
         return Absent(f"there is no `{key}`", suggestion(str(key), container))
     return Absent(f"there is no `{key}` in {shown(container)}")
 
 
+def as_json(value: object) -> str:
+    return json.dumps(
+        value, ensure_ascii=False, default=lambda each: dict(each) if isinstance(each, Mapping) else repr(each)
+    )
+
+
 def as_text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) else as_json(value)
 
 
 def shown(value: object) -> str:
-    """For a message. It is never cut short here, because half a secret could no longer be masked."""
-    return "nothing" if value is MISSING else json.dumps(value, ensure_ascii=False, default=repr)
+    """Word a value for a message. It is not cut short here, because half a secret cannot be masked."""
+    return "nothing" if value is MISSING else as_json(value)

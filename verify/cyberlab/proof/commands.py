@@ -8,11 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from cyberlab.errors import CouldNotRun
-from cyberlab.masking import Masker
+from cyberlab.model.errors import CouldNotRun
+from cyberlab.model.masking import Masker
+from cyberlab.model.verdict import Verdict
 from cyberlab.proof.errors import Disproved
 from cyberlab.report.terminal import printable
-from cyberlab.verdict import Verdict
 
 LOG_LINES = 120
 _GRACE = 60

@@ -5,8 +5,8 @@ from typing import Self
 
 import msgspec
 
-from cyberlab.errors import CouldNotRun
 from cyberlab.evidence import source_tree
+from cyberlab.model.errors import CouldNotRun
 
 
 class Tree(msgspec.Struct):

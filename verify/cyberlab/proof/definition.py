@@ -6,14 +6,15 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from cyberlab.errors import BadUsage
-from cyberlab.lab.messages import Shape
+from cyberlab.model.errors import BadUsage
+from cyberlab.model.types import StrictStruct
 from cyberlab.playbook import discovery, document, shapes
 from cyberlab.playbook.document import Node
-from cyberlab.playbook.load import Loader, Play, load
+from cyberlab.playbook.load import Loader, load
+from cyberlab.playbook.play import Play
 
 
-class PartEntry(Shape):
+class PartEntry(StrictStruct):
     name: Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9-]{0,63}\Z", description="a name such as live-matrix")]
     playbooks: Annotated[list[Node], Meta(min_length=1)]
     connection: Literal["local", "docker"] = "local"
@@ -21,7 +22,7 @@ class PartEntry(Shape):
     timeout: Annotated[float, Meta(gt=0, le=86_400)] = 120
 
 
-class ProofFile(Shape):
+class ProofFile(StrictStruct):
     format_version: Literal[1]
     api_cost_usd: Annotated[float, Meta(ge=0, le=1e9)]
     parts: Annotated[list[PartEntry], Meta(min_length=1)]
@@ -56,7 +57,7 @@ def read(path: Path, *, fast: bool) -> Proof:
     """Every playbook is loaded, so that a mistake in the last part shows before the first has run."""
     root = document.read(path := path.resolve())
     shapes.mapping(root, "a proof, which is a mapping with `parts` and `report`")
-    file: ProofFile = shapes.read(ProofFile, root, Loader(root.source, {}, [document.MAX_NODES]))
+    file: ProofFile = shapes.read(ProofFile, root, Loader(root, {}, [document.MAX_NODES]))
     parts: dict[str, Part] = {}
     for entry, node in zip(file.parts, root.value["parts"].value, strict=True):
         if entry.name in parts:

@@ -1,6 +1,6 @@
 """Why there is no report. Whatever merely leaves the matter open is a `CouldNotRun`."""
 
-from cyberlab.errors import Stop
+from cyberlab.model.errors import Stop
 
 
 class Disproved(Stop):

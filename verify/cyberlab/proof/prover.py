@@ -9,17 +9,17 @@ from pathlib import Path
 
 import msgspec
 
-from cyberlab.errors import CouldNotRun, gravest_stop
 from cyberlab.evidence.keys import Keys
-from cyberlab.interruption import run_until_interrupted
-from cyberlab.masking import Masker
+from cyberlab.model.errors import CouldNotRun, gravest_stop
+from cyberlab.model.masking import Masker
 from cyberlab.proof import report, scan
 from cyberlab.proof.commands import Commands
 from cyberlab.proof.commit import Tree
 from cyberlab.proof.definition import Part, Proof
 from cyberlab.proof.errors import Disproved
-from cyberlab.proof.premises import Premises
+from cyberlab.proof.leftovers import Leftovers
 from cyberlab.proof.report import Report
+from cyberlab.system.interruption import run_until_interrupted
 
 _VERIFY_SECONDS = 300
 
@@ -72,12 +72,12 @@ class Prover:
         return images
 
     def _run_and_clear(self, jobs: int) -> None:
-        premises = Premises(with_docker=bool(self._proof.in_docker))
+        leftovers = Leftovers(with_docker=bool(self._proof.in_docker))
         try:
-            if run_until_interrupted(self._run(Commands(premises.environment(), self._masker), jobs)):
+            if run_until_interrupted(self._run(Commands(leftovers.environment(), self._masker), jobs)):
                 raise CouldNotRun("the proof was interrupted")
         finally:
-            left = premises.clear()
+            left = leftovers.clear()
             self._say("clean-up", f"had to remove {', '.join(left)}" if left else "nothing was left")
         if left:
             raise CouldNotRun(f"the run left behind {', '.join(left)}")

@@ -8,12 +8,12 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from cyberlab.errors import CouldNotRun
 from cyberlab.evidence import manifest
+from cyberlab.model.errors import CouldNotRun
+from cyberlab.model.verdict import Verdict
 from cyberlab.proof.commit import Tree
 from cyberlab.proof.definition import Part
 from cyberlab.proof.errors import Disproved
-from cyberlab.verdict import Verdict
 
 FORMAT_VERSION = 1
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 
-from cyberlab.masking import Masker
+from cyberlab.model.masking import Masker
 
 _SECRET_VARIABLE = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|(^|_)KEY($|_)", re.IGNORECASE)
 _SHORTEST_SECRET = 8
@@ -51,7 +51,7 @@ def objections(value: object, masker: Masker, public: Collection[str], path: str
 
 
 def _kind_of_text(text: str, masker: Masker) -> str | None:
-    if masker.found_in(text.encode()):
+    if masker.secret_in(text.encode()):
         return "a secret"
     return next((kind for kind, pattern in _BY_TEXT.items() if re.search(pattern, text)), None)
 

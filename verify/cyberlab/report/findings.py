@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from cyberlab.evidence.index import Index
+from cyberlab.evidence.refusals import Violation
 from cyberlab.evidence.survey import BundleFinding, IndexFinding, Refusal
 from cyberlab.evidence.verification import Intact, Signer
-from cyberlab.evidence.violations import Violation
+from cyberlab.model.verdict import Verdict
 from cyberlab.report.wording import count
-from cyberlab.verdict import Verdict
 
 
 class Line(NamedTuple):

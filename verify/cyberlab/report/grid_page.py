@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from urllib.parse import quote
 
 from cyberlab.explore.summary import Cell, Summary, Violation
-from cyberlab.report import caveats, run_page
+from cyberlab.report import caveats, extent, run_page
 from cyberlab.report.markup import Content, Html, facts, page, prose, tag
 from cyberlab.report.wording import clip, count
 
@@ -35,12 +35,15 @@ def render(summary: Summary) -> bytes:
         ),
         facts(figures, "figures"),
         [tag(f"pre.reason.{summary.verdict}", reason) for reason in summary.reasons],
+        facts({"Tried": extent.tried(summary), "Not tried": extent.not_tried(summary)}),
     ]
     doubts = [
         tag("li", tag("div", f"{doubt.ending}: {', then '.join(doubt.schedule)}"), tag("pre", doubt.reason))
         for doubt in summary.doubts
     ]
+    gaps = [tag("li", tag("div", gap.problem), tag("pre", gap.remedy)) for gap in summary.gaps]
     sections: dict[str, Content] = {
+        "Gaps": tag("ol.card.checks", gaps) if gaps else None,
         "Faults by exchange": _grid(summary) if summary.exchanges else None,
         "Violations": [_violation(number, each) for number, each in enumerate(summary.violations, start=1)],
         "Schedules in doubt": tag("ol.card.checks", doubts) if doubts else None,
@@ -98,6 +101,7 @@ def _violation(number: int, violation: Violation) -> Html:
         tag("h3", tag("span.mark.failed", f"V{number}"), "; ".join(violation.broken)),
         tag("ol", (tag("li", fault) for fault in violation.schedule)),
         violation.detail and tag("pre", clip(violation.detail, 4000)),
+        violation.unsettled and tag("pre", clip(extent.of_unsettled(violation.unsettled), 4000)),
         tag("p", tag("a", "See this run's sequence", href=report), ", or replay it from this page's folder:"),
         tag("pre", shlex.join(["cyberlab", "run", violation.file])),
         id=f"violation-{number}",
@@ -110,5 +114,5 @@ def _caveats(summary: Summary) -> Iterator[str]:
     if len(summary.shards) < summary.shard_count:
         yield f"This is shard {', '.join(map(str, summary.shards))} of {summary.shard_count}."
     if not summary.covered:
-        yield "Not every schedule was tried, reached and judged."
+        yield "Not every schedule was tried, reached and judged, or there is a gap."
     yield from caveats.ALWAYS

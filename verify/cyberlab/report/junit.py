@@ -4,8 +4,8 @@ from collections import Counter
 from html import escape
 
 from cyberlab.evidence.manifest import Check, Manifest
+from cyberlab.model.verdict import Verdict
 from cyberlab.report.wording import visible
-from cyberlab.verdict import Verdict
 
 NAME = "junit.xml"
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
-from cyberlab.evidence.manifest import Kept
+from cyberlab.model.evidence import EvidenceFile
 from cyberlab.report.markup import Content, Html, tag
 from cyberlab.report.wording import brief, clip, count
 
@@ -23,7 +23,7 @@ class _Record(NamedTuple):
     fields: dict[str, Any]
 
 
-def render(name: str, kept: Kept, file: IO[bytes]) -> Content:
+def render(name: str, kept: EvidenceFile, file: IO[bytes]) -> Content:
     first = list(_records(file.read(_WINDOW)))
     file.seek(max(0, file.seek(0, os.SEEK_END) - _WINDOW))
     last = list(_records(file.read()))[-AT_EACH_END:]

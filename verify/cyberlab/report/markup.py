@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from html import escape
 from pathlib import Path
 
+from cyberlab.model.verdict import Verdict
 from cyberlab.report.wording import visible
-from cyberlab.verdict import Verdict
 
 SIGNS = {"passed": "✓", "failed": "✕", "inconclusive": "?"}
 

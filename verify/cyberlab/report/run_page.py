@@ -6,11 +6,11 @@ from itertools import islice
 from typing import IO, Any
 
 from cyberlab.evidence.manifest import Check, Manifest
+from cyberlab.model.verdict import Verdict
 from cyberlab.report import caveats, ledger, timeline
 from cyberlab.report.markup import Content, Html, facts, page, prose, sign, tag
 from cyberlab.report.sequence import Diagram
 from cyberlab.report.wording import clip, count
-from cyberlab.verdict import Verdict
 
 NAME = "report.html"
 MAX_CHECKS = 200

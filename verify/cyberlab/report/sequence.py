@@ -1,11 +1,11 @@
 """The sequence diagram: a lane for each party, a row for each moment. Each arrow opens to show its message."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import msgspec
 
-from cyberlab.lab.messages import CLIENT
+from cyberlab.model.messages import Pairs, values_of
+from cyberlab.model.types import CLIENT
 from cyberlab.report import timeline
 from cyberlab.report.markup import Content, Html, sign, tag
 from cyberlab.report.timeline import Event
@@ -21,11 +21,13 @@ class _Status(msgspec.Struct):
 
 
 class _Message(msgspec.Struct):
-    headers: dict[str, str] = msgspec.field(default_factory=dict)
+    headers: Pairs = msgspec.field(default_factory=dict)
     json: msgspec.Raw = msgspec.Raw()
     text: str | None = None
     size: int | None = None
     sha256: str | None = None
+    unread: str | None = None
+    complete: bool = True
 
 
 class Diagram:
@@ -76,17 +78,20 @@ class Diagram:
             said = tag("span", tag("span.unseen", f"{event.name} "), event.state.replace("_", " "))
             return tag(f"li.state.{kind}.x{self._lanes[event.name]}", said)
         if event.type == "fault":
-            return self._arrow(event, "faulted", [tag("b.fault", event.do), "released"], None)
+            return self._arrow(event, "faulted", [tag("b.fault", event.do), event.state], event.reason)
+        if event.type == "unread":
+            return self._arrow(event, "faulted", tag("b.fault", "unread traffic"), event.reason)
+        verb, _, subject = event.operation.partition(" ")
         label = [
             event.fault and tag("b.fault", event.fault),
-            tag("b", event.method),
-            f" {brief(event.path)}",
+            tag("b", verb),
+            f" {brief(subject)}",
             f" ×{event.deliveries}" if event.deliveries > 1 else None,  # noqa: RUF001
         ]
-        stopped = not event.deliveries or event.fault == "late"
-        query: dict[str, Any] = msgspec.json.decode(event.query)
-        target = event.path + "".join(f"{'&' if n else '?'}{k}={v}" for n, (k, v) in enumerate(query.items()))
-        opening = f"Exchange {event.number}, {event.at:.3f} s in\n{event.method} {clip(target, MAX_BODY)}"
+        stopped = not event.deliveries or event.is_late
+        query = "&".join(_lines(msgspec.json.decode(event.query, type=Pairs), "="))
+        target = event.operation + (f"?{query}" if query else "")
+        opening = f"Exchange {event.number}, {event.at:.3f} s in\n{clip(target, MAX_BODY)}"
         kinds = ".".join(["request", *["faulted"] * bool(event.fault), *["lost"] * stopped])
         return self._arrow(event, kinds, label, _shown(opening, event.request))
 
@@ -115,9 +120,18 @@ class Diagram:
         return tag(f"li.{kinds}.{place}", row)
 
 
+def _lines(pairs: Pairs, separator: str) -> Iterator[str]:
+    return (f"{name}{separator}{value}" for name, values in pairs.items() for value in values_of(values))
+
+
 def _shown(opening: str, raw: msgspec.Raw) -> str:
     message = msgspec.json.decode(raw, type=_Message)
     body = msgspec.json.format(bytes(message.json)).decode() if len(message.json) else message.text or ""
-    headers = clip("\n".join(f"{name}: {value}" for name, value in message.headers.items()), MAX_BODY)
-    digest = f"({message.size:,} bytes, sha256 {message.sha256})" if message.sha256 else ""
+    headers = clip("\n".join(_lines(message.headers, ": ")), MAX_BODY)
+    digest = (
+        f"({message.size:,} bytes, sha256 {message.sha256}; not read: {message.unread})"
+        if message.unread
+        else ""
+    )
+    digest += "" if message.complete else "(it was cut off, or is still open)"
     return f"{opening}\n{headers}\n\n{clip(body.strip(), MAX_BODY)}\n{digest}".strip()

@@ -10,10 +10,11 @@ from pathlib import Path
 
 import click
 
-from cyberlab.playbook.load import Play
-from cyberlab.playbook.play import Outcome
-from cyberlab.trace import TaskEvent
-from cyberlab.verdict import Verdict, worst
+from cyberlab.model.history import TaskRecord
+from cyberlab.model.verdict import Verdict, worst
+from cyberlab.playbook.play import Play
+from cyberlab.runner.result import Result
+from cyberlab.runner.tasks import Observer
 
 COLOURS = {"passed": "green", "failed": "red", "inconclusive": "yellow"}
 
@@ -37,7 +38,7 @@ class Terminal:
         self._status_shown = False
 
     def style(self, text: str, verdict: str | None = None, *, bold: bool = False) -> str:
-        """In the verdict's colour; with neither that nor `bold`, dim."""
+        """Give text the verdict's colour; with neither that nor `bold`, dim."""
         if not self._colour:
             return text
         colour = COLOURS.get(verdict or "")
@@ -48,7 +49,7 @@ class Terminal:
         self._status_shown = False
 
     def status(self, text: str) -> None:
-        """A line that the next one replaces."""
+        """Show a line that the next one replaces."""
         if self.live:
             room = shutil.get_terminal_size().columns - len(_INDENT) - 1
             self._emit(_ERASE + self.style(f"{'...':>7}  {printable(' '.join(text.split()))[:room]}"))
@@ -70,7 +71,7 @@ class Terminal:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-class PlayReport:
+class PlayReport(Observer):
     """One play's lines. When plays run side by side, they are held back so that they do not mix."""
 
     def __init__(self, terminal: Terminal, play: Play) -> None:
@@ -81,36 +82,36 @@ class PlayReport:
         self._line(self._title)
         terminal.status(f"starting the lab {play.lab.name}")
 
-    def task_started(self, event: TaskEvent) -> None:
-        self._terminal.status(event.name)
+    def task_began(self, name: str) -> None:
+        self._terminal.status(name)
 
-    def task_ended(self, event: TaskEvent) -> None:
-        if event.result not in ("failed", "inconclusive") and (self._terminal.quiet or self._is_chore(event)):
+    def task_ended(self, task: TaskRecord) -> None:
+        if not task.went_wrong and (self._terminal.quiet or self._is_chore(task)):
             return
-        style, name = self._terminal.style, printable(event.name)
-        took = style(f"  {event.seconds:.1f} s") if event.seconds >= 1 else ""
-        mark = style(f"{_MARKS[event.result]:>7}", event.result)
-        self._line(f"{mark}  {name if event.result in COLOURS else style(name)}{took}")
-        if event.detail:
-            self._detail(event.detail)
+        style, name = self._terminal.style, printable(task.name)
+        took = style(f"  {task.seconds:.1f} s") if task.seconds >= 1 else ""
+        mark = style(f"{_MARKS[task.result]:>7}", task.result)
+        self._line(f"{mark}  {name if task.result in COLOURS else style(name)}{took}")
+        if task.detail:
+            self._detail(task.detail)
 
-    def ended(self, outcome: Outcome, bundle: Path | None) -> None:
-        style, verdict = self._terminal.style, outcome.verdict
-        for finding, reason in outcome.findings:
+    def ended(self, result: Result, bundle: Path | None) -> None:
+        style, verdict = self._terminal.style, result.verdict
+        for finding, reason in result.findings:
             first, _, rest = reason.partition("\n")
             self._line(f"{style(f'{_MARKS[finding]:>7}', finding)}  {printable(first)}")
             if rest:
                 self._detail(rest)
-        passed = sum(check.result == "passed" for check in outcome.checks)
-        tally = f"{passed} of {len(outcome.checks)} checks passed in {outcome.session.trace.now():.2f} s"
+        passed = sum(check.result == "passed" for check in result.checks)
+        tally = f"{passed} of {len(result.checks)} checks passed in {result.seconds:.2f} s"
         self._line(f"{style(verdict.upper(), verdict, bold=True)}  {tally}{f'  {bundle}' if bundle else ''}\n")
         if self._held:
             self._terminal.write("\n".join(self._held))
 
-    def _is_chore(self, event: TaskEvent) -> bool:
-        """A quick step of an import or of setup, which checks nothing and says nothing. The trace has it."""
-        is_own = event.where.startswith(f"{self._playbook}:")
-        return not (is_own or event.result == "passed" or event.detail or event.seconds >= 1)
+    def _is_chore(self, task: TaskRecord) -> bool:
+        """Say whether it is a quick step of an import or of setup that checks and says nothing."""
+        is_own = task.where.startswith(f"{self._playbook}:")
+        return not (is_own or task.result == "passed" or task.detail or task.seconds >= 1)
 
     def _detail(self, text: str) -> None:
         self._line("\n".join(_INDENT + line for line in printable(text).split("\n")))

@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from cyberlab.model.faults import Fault, Step
+
 MAX_EVENTS = 400
 
 _CONTEXT = 4
@@ -28,12 +30,12 @@ class Event(msgspec.Struct, gc=False):
     do: str = ""
     state: str = ""
     exchange: int | None = None
+    reason: str | None = None
     # an exchange
     number: int = 0
     link: str = ""
-    method: str = ""
-    path: str = ""
-    query: msgspec.Raw = _NULL
+    operation: str = ""
+    query: msgspec.Raw = msgspec.Raw(b"{}")
     ended: float | None = None
     status: int | None = None
     deliveries: int = 0
@@ -47,16 +49,21 @@ class Event(msgspec.Struct, gc=False):
         return self.type == "service" and self.state in ("killed", "exited")
 
     @property
+    def is_late(self) -> bool:
+        """Whether its caller lost the connection, and the callee got the request only on its release."""
+        return self.fault is not None and Fault("", self.fault).steps == (Step.KEEP, Step.HANG_UP)
+
+    @property
     def went_wrong(self) -> bool:
         return self.type == "task" and self.result in ("failed", "inconclusive")
 
     @property
     def is_routine(self) -> bool:
-        """It would add a row and tell nothing."""
+        """Whether it would add a row and tell nothing."""
         if self.type == "service":
             return (self.phase, self.state) == ("start", "started")
         if self.type == "fault":
-            return self.state != "released"
+            return self.state in ("armed", "fired")
         return self.type == "task" and not (self.check or self.went_wrong or self.detail)
 
 
@@ -90,7 +97,7 @@ def moments(events: Sequence[Event]) -> Iterator[Moment]:
 
 
 def _releases(events: Sequence[Event]) -> dict[int | None, float]:
-    """When each request that a fault kept back was let go, by its exchange's number."""
+    """Say when each request that a fault kept back was let go, by its exchange's number."""
     kept_back: dict[str, list[int | None]] = {}
     releases: dict[int | None, float] = {}
     for event in events:
@@ -105,7 +112,11 @@ def _chosen(events: Sequence[Event]) -> list[int]:
     """Failures first, then faults and crashes, each with its surroundings; the rest from the start."""
     chosen = set(range(max(0, len(events) - 40), len(events)))
     failures = [place for place, event in enumerate(events) if event.went_wrong]
-    faults = [place for place, event in enumerate(events) if event.fault or event.type in ("service", "fault")]
+    faults = [
+        place
+        for place, event in enumerate(events)
+        if event.fault or event.type in ("service", "fault", "unread")
+    ]
     around = (near for place in failures + faults for near in range(place - _CONTEXT, place + _CONTEXT + 1))
     for candidates in (around, range(len(events))):
         for place in candidates:
@@ -137,7 +148,7 @@ def _interleaved(events: Sequence[Event], releases: Mapping[int | None, float]) 
         yield from checks()
         yield Moment("event", event)
         if event.type == "exchange" and event.ended is not None:
-            late = releases.get(event.number, 0) + 1e-9 if event.fault == "late" else 0
+            late = releases.get(event.number, 0) + 1e-9 if event.is_late else 0
             heapq.heappush(replies, (max(event.ended, late), -place, event))
     yield from until(float("inf"))
     yield from checks()

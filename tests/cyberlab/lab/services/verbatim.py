@@ -64,6 +64,7 @@ CONVERSATIONS = {
 
 def server():
     pairs = {pair[0].partition(b"\n")[0]: pair for pairs in CONVERSATIONS.values() for pair in pairs if pair}
+    last = [each[-2][0] for each in CONVERSATIONS.values() if each[-1] is CLOSE]
     listener = socket.create_server(("127.0.0.1", int(os.environ["PORT"])))
     if os.environ["TLS"] == "true":
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -75,10 +76,12 @@ def server():
         except OSError:  # the readiness probe speaks no TLS
             continue
         with connection, connection.makefile("rb") as incoming:
-            if first := incoming.readline():
+            while first := incoming.readline():
                 request, reply = pairs[first.rstrip(b"\n")]
                 is_intact = first + incoming.read(len(request) - len(first)) == request
                 connection.sendall(reply if is_intact else b"HTTP/1.0 400 Changed\r\n\r\n")
+                if not is_intact or request in last:
+                    break
 
 
 def is_intact(url, conversation):

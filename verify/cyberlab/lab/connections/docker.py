@@ -9,12 +9,12 @@ from typing import TypeVar
 
 from docker import APIClient
 
-from cyberlab import folders
-from cyberlab.images import archive, builder, engine, targets
 from cyberlab.lab.channel import Channel
 from cyberlab.lab.connections.base import Needs
 from cyberlab.lab.connections.docker_container import ARTIFACTS, FOLDERS, Container
 from cyberlab.lab.connections.docker_stream import Stream
+from cyberlab.lab.images import archive, builder, engine, targets
+from cyberlab.system import folders
 
 T = TypeVar("T")
 
@@ -23,7 +23,7 @@ async def connect(needs: Needs) -> "Docker":
     api, image = await _abandonable(lambda: image_for(needs))
     container = Container(api, needs.image)
     places = {folder: f"{number}/{folder.name}" for number, folder in enumerate(needs.folders)}
-    command = ["/opt/venv/bin/python", "-P", "-m", "cyberlab.lab.supervisor", ARTIFACTS]
+    command = ["/opt/venv/bin/python", "-P", "-m", "cyberlab.supervisor", ARTIFACTS]
     starting = asyncio.create_task(
         asyncio.to_thread(lambda: container.start(image.id, command, _files(places)))
     )

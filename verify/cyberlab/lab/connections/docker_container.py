@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from docker import APIClient
 from docker.types import Healthcheck, LogConfig, Mount
 
-from cyberlab.errors import CouldNotRun
-from cyberlab.images import archive, engine, targets
 from cyberlab.lab.connections.base import OWNER_LABEL, OWNER_VARIABLE
 from cyberlab.lab.connections.docker_watchdog import Watchdog, remove
+from cyberlab.lab.images import archive, engine, targets
+from cyberlab.model.errors import CouldNotRun
 
 ARTIFACTS = "/artifacts"
 FOLDERS = "/lab"

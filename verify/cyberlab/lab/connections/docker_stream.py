@@ -5,11 +5,11 @@ import struct
 from contextlib import suppress
 from typing import Any
 
-from cyberlab.lab.processes import Output
+from cyberlab.runtimes.output import Output
 
 _HEADER = struct.Struct(">BxxxL")
 _STDOUT = 1
-_PATIENCE = 60
+_TIMEOUT = 60
 
 
 class Stream:
@@ -19,7 +19,7 @@ class Stream:
         self.output = asyncio.StreamReader()
         self._attached = attached
         self._socket = getattr(attached, "_sock", attached)
-        self._socket.settimeout(_PATIENCE)
+        self._socket.settimeout(_TIMEOUT)
         self._descriptor = self._socket.fileno()
         self._pending = bytearray()
         self._errors = Output(64 * 1024)

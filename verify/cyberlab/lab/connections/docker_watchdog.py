@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from docker import APIClient
 
-_CREATION_PATIENCE = 20
-_REMOVAL_PATIENCE = 60
+_CREATION_TIMEOUT = 20
+_REMOVAL_TIMEOUT = 60
 
 
 class Watchdog:
@@ -51,15 +51,15 @@ def remove(api: "APIClient", container: str) -> bool:
         if error.status_code != 409:  # the engine is removing it already
             raise
         with suppress(NotFound):
-            api.wait(container, timeout=_REMOVAL_PATIENCE, condition="removed")
+            api.wait(container, timeout=_REMOVAL_TIMEOUT, condition="removed")
     return True
 
 
 def main() -> None:
     created = sys.stdin.buffer.read()
-    from cyberlab.images import engine
+    from cyberlab.lab.images import engine
 
-    api, deadline = engine.connect(), time.monotonic() + _CREATION_PATIENCE
+    api, deadline = engine.connect(), time.monotonic() + _CREATION_TIMEOUT
     while not (remove(api, sys.argv[1]) or created) and time.monotonic() < deadline:
         time.sleep(0.2)  # the engine may still be working on the runner's last request
 

@@ -23,7 +23,7 @@ def launch() -> Launched:
     reports, its_output = socket.socketpair()
     with its_input, its_output:
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "cyberlab.lab.supervisor"],
+            [sys.executable, "-P", "-m", "cyberlab.supervisor"],
             stdin=its_input.fileno(),
             stdout=its_output.fileno(),
             env={name: os.environ[name] for name in _INHERITED if name in os.environ} | {"LANG": "C.UTF-8"},

@@ -5,12 +5,12 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from cyberlab.errors import CouldNotRun
 from cyberlab.lab.channel import Channel
 from cyberlab.lab.connections.base import Needs
 from cyberlab.lab.connections.launch import Launched, launch
+from cyberlab.model.errors import CouldNotRun
 
-_PATIENCE = 30
+_TIMEOUT = 30
 
 
 async def connect(needs: Needs, launched: Launched | None = None) -> "Local":
@@ -39,7 +39,7 @@ class Local:
         for writer in self._writers:
             writer.close()
         try:
-            await asyncio.wait_for(asyncio.to_thread(self._process.wait), _PATIENCE)
+            await asyncio.wait_for(asyncio.to_thread(self._process.wait), _TIMEOUT)
         except TimeoutError:
             self._process.kill()
-            raise CouldNotRun(f"the lab's supervisor did not stop within {_PATIENCE} s") from None
+            raise CouldNotRun(f"the lab's supervisor did not stop within {_TIMEOUT} s") from None

@@ -1,0 +1,1 @@
+"""Checks of the services' evidence. Each takes bytes and trusts nothing that the services computed."""

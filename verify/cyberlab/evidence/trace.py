@@ -1,0 +1,79 @@
+"""`trace.json`: every task, exchange and fault of a run, one to a line, in the order in which they began."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from cyberlab.model import events
+from cyberlab.model.history import Exchange, History
+from cyberlab.model.masking import Masker
+from cyberlab.model.messages import Message, MessageView
+from cyberlab.model.views import exchange_view
+
+NAME = "trace.json"
+FORMAT_VERSION = 2
+"""Version 1 had one text for a repeated header or parameter, and no `operation` or `unread`."""
+
+_HIDDEN = "[hidden]"
+_TYPES = {events.FaultEvent: "fault", events.ServiceEvent: "service", events.UnreadTraffic: "unread"}
+_OURS = {"type", "phase", "link", "fault", "do", "state", "result", "module", "id"}
+"""The keys whose values are the lab's own words, which no credential may change."""
+
+_encode = msgspec.json.Encoder(enc_hook=dict).encode
+
+
+def lines(bundle: str, history: History, masker: Masker) -> Iterator[bytes]:
+    yield f'{{"format_version":{FORMAT_VERSION},"bundle":"{bundle}","events":[\n'.encode()
+    separator = b""
+    for entry in _entries(history):
+        if masker.may_change(line := _encode(entry)):
+            line = _encode({key: _masked(entry["type"], key, value, masker) for key, value in entry.items()})
+        yield separator + line
+        separator = b",\n"
+    yield b"\n]}\n"
+
+
+def _masked(kind: str, key: str, value: Any, masker: Masker) -> Any:
+    if key in _OURS or (kind, key) == ("service", "name") or isinstance(value, int | float):
+        return value
+    if key in ("request", "reply", "caller_got") and isinstance(value, dict):
+        return {name: each if name in ("status", "size") else masker.data(each) for name, each in value.items()}
+    return masker.data(value)
+
+
+def _entries(history: History) -> Iterator[dict[str, Any]]:
+    for phase, event in history.with_phases():
+        if isinstance(event, events.Sent):
+            yield _exchange(history.exchange(event.exchange))
+        elif isinstance(event, events.TaskBegan):
+            task = history.task(event.task)._asdict()
+            yield {"type": "task", **{key: value for key, value in task.items() if value is not None}}
+        elif type(event) in _TYPES:
+            yield {"type": _TYPES[type(event)], **msgspec.structs.asdict(event), "phase": phase}
+
+
+def _exchange(exchange: Exchange) -> dict[str, Any]:
+    is_hidden = exchange.is_hidden
+    view = {"type": "exchange", **exchange_view(exchange, _withheld if is_hidden else _stored)}
+    if is_hidden:
+        view |= {"path": _HIDDEN, "query": {}, "operation": f"{view['method']} {_HIDDEN}"}
+    if view["reply"] is not None and view["caller_got"] is view["reply"]:
+        view["caller_got"] = "reply"
+    return view
+
+
+def _stored(message: Message) -> dict[str, Any]:
+    """A body is stored as JSON or as text, and the fields that the exchange has are not repeated."""
+    view = MessageView(message)
+    stored = {key: view[key] for key in view if key not in ("method", "path", "query", "text")}
+    if stored.get("json") is None and not message.unread:
+        stored.pop("json", None)
+        stored["text"] = view["text"]
+    return stored
+
+
+def _withheld(message: Message) -> dict[str, Any]:
+    return {"headers": {}, "text": _HIDDEN} | (
+        {"status": message.fields["status"]} if "status" in message.fields else {}
+    )

@@ -1,0 +1,62 @@
+"""What an exploration's runs saw of the lab's links, and the gaps in that. Pure."""
+
+from fnmatch import fnmatchcase
+
+from cyberlab.explore.schedules import Scope
+from cyberlab.model import gaps
+from cyberlab.model.errors import BadUsage, suggestion
+from cyberlab.model.events import FaultEvent, Sent, UnreadTraffic
+from cyberlab.model.gaps import Gap
+from cyberlab.model.selection import chosen_by, unmatched
+from cyberlab.model.types import CLIENT, link_name
+from cyberlab.runner.result import Result
+
+
+class Coverage:
+    def __init__(self, scope: Scope) -> None:
+        self.blocked = 0
+        """How many late requests could not overtake, because their callee was waiting for the other request."""
+        self._scope = scope
+        self._opened: set[str] = set()
+        self._possible: set[str] = set()
+        self._carried: set[str] = set()
+        self._gaps: dict[Gap, None] = {}
+
+    @property
+    def links(self) -> set[str]:
+        """Every link on which there was, or could have been, traffic."""
+        return self._opened | self._carried
+
+    def add(self, result: Result) -> None:
+        history = result.history
+        self._opened |= result.links | result.direct
+        self._possible |= {link_name(CLIENT, name) for name in result.play.lab.file.services}
+        self._carried |= {event.link for event in history.of(Sent)} | {
+            each.link for each in history.of(UnreadTraffic)
+        }
+        self.blocked += sum(event.state == "blocked" for event in history.of(FaultEvent))
+        found = [
+            *map(gaps.direct, sorted(result.direct)),
+            *map(gaps.unread, history.of(UnreadTraffic)),
+            *gaps.late_writes(history),
+            *gaps.ineffective(history),
+        ]
+        self._gaps |= dict.fromkeys(gap for gap in found if gap.link is None or self._scope.has_link(gap.link))
+
+    def check_scope(self) -> None:
+        """A mistyped link must not quietly change what is tried."""
+        known = self.links | self._possible
+        for selection in self._scope.links:
+            for pattern in unmatched(selection, known):
+                raise BadUsage(f"the lab has no link `{pattern}` to explore. {suggestion(pattern, known)}")
+
+    def gaps(self, *, is_complete: bool) -> list[Gap]:
+        """A link is known to be idle only once every schedule has run."""
+        patterns = (pattern for selection in self._scope.links for pattern in chosen_by(selection))
+        in_vain = [
+            pattern for pattern in patterns if not any(fnmatchcase(link, pattern) for link in self._carried)
+        ]
+        asked_for = {link for link in self._possible for pattern in in_vain if fnmatchcase(link, pattern)}
+        explained = {gap.link for gap in self._gaps}
+        idle = sorted((self._opened | asked_for) - self._carried - explained) if is_complete else []
+        return [*self._gaps, *(gaps.idle(link) for link in idle if self._scope.has_link(link))]

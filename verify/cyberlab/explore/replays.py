@@ -1,0 +1,98 @@
+"""Writes a violation as a playbook, which counts only if it fails when it is run on a lab of its own."""
+
+import hashlib
+import os
+import re
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+import msgspec
+import yaml
+
+from cyberlab.explore.schedules import Schedule
+from cyberlab.explore.summary import Violation
+from cyberlab.explore.trial import Trial
+from cyberlab.explore.violations import stored_variables
+from cyberlab.model.errors import CouldNotRun
+from cyberlab.playbook.language import Original
+from cyberlab.playbook.load import load
+from cyberlab.playbook.play import Play
+from cyberlab.runner.result import Result
+from cyberlab.system import bundled
+
+FOLDER = "violations"
+
+
+class Replays:
+    def __init__(self, play: Play, artifacts: Path, run: Callable[[Play], Awaitable[Result]]) -> None:
+        """`run` runs a play as `cyberlab run` does, and leaves its bundle."""
+        self._play = play
+        self._folder = artifacts.resolve() / FOLDER
+        self._run = run
+
+    async def keep(self, schedule: Schedule, trial: Trial, retry_wait: float) -> Violation | None:
+        text, first = self._playbook(schedule, trial, retry_wait), schedule[0]
+        words = re.sub(r"[^a-z0-9_]+", "-", f"{first.variant} {first.place}".lower())[:80].strip("-")
+        path = self._folder / f"{words}-{hashlib.sha256(text.encode()).hexdigest()[:8]}.yaml"
+        was_there, failed = path.exists(), []
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, "utf-8")
+        except OSError as error:
+            raise CouldNotRun(f"cannot write a violation in {self._folder}: {error.strerror}") from None
+        try:
+            result = await self._run(load(path, self._play.options)[0])
+            failed = [check.detail or "" for check in result.checks if check.result == "failed"]
+        finally:
+            if not (failed or was_there):
+                path.unlink()
+        if not failed:
+            return None
+        file, detail = f"{FOLDER}/{path.name}", result.masker.text(failed[0])
+        return Violation([*map(str, schedule)], [*trial.broken], file, result.bundle, detail, result.unsettled)
+
+    def _playbook(self, schedule: Schedule, trial: Trial, retry_wait: float) -> str:
+        """It refers to the play instead of copying it, so that it passes once the bug is fixed.
+
+        Only the first fault has to fire: a fixed service may never make the exchanges that the others await.
+        """
+        play, options, stored = self._play, self._play.options, stored_variables(trial.result)
+        original = Original(
+            playbook=_reference(play.origin.path, self._folder),
+            play=play.entry.name,
+            number=play.number,
+            overlay=_reference(options.overlay.resolve(), self._folder) if options.overlay else None,
+            extra_vars=stored,
+            needs=sorted(options.extra_vars.keys() - stored.keys()),
+            secrets=sorted(options.secrets),
+            tags=sorted(options.tags or ()),
+            written_in=str(self._folder),
+        )
+        added = [injection.fault(optional=position > 0) for position, injection in enumerate(schedule)]
+        entry = {
+            "name": f"{play.name}, under {'; then '.join(map(str, schedule))}",
+            "replay": original,
+            "faults": [*play.entry.faults, *added],
+            **({"retry_wait": retry_wait} if retry_wait else {}),
+        }
+        lines = ["Written by `cyberlab explore`. `cyberlab run` fails on it until these hold:"]
+        lines += ["  " + "".join(c if c.isprintable() else " " for c in name) for name in trial.broken]
+        body = yaml.dump(
+            [msgspec.to_builtins(entry)], Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000
+        )
+        return "".join(f"# {line}\n" for line in lines) + body
+
+
+class _Dumper(yaml.SafeDumper):
+    """Playbooks read `1e3` as a number, which PyYAML takes for text and would leave unquoted."""
+
+
+_Dumper.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+.\d_]+[eE][-+]?\d+$"), [*"-+.0123456789"]
+)
+
+
+def _reference(path: Path, folder: Path) -> str:
+    if path.is_relative_to(bundled.PLAYBOOKS) and path.suffix == ".yaml":
+        return path.relative_to(bundled.PLAYBOOKS).with_suffix("").as_posix()
+    return os.path.relpath(path, folder)

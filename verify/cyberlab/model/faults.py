@@ -1,0 +1,234 @@
+"""Every fault, defined once. The loader, the proxy, the search, the reference and the reports derive from this.
+
+A fault is a few steps that the proxy takes with a request. `drop_response` is `DELIVER`, then `HANG_UP`.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
+
+import msgspec
+from msgspec import UNSET, Meta, UnsetType
+
+from cyberlab.model.match import Match, Moment
+from cyberlab.model.types import Json, Positive, Seconds, StrictStruct, is_clients
+
+
+class Step(Enum):
+    DELIVER = auto()
+    """Give the callee the request, and keep its reply from the caller."""
+    COPY = auto()
+    """Give the callee a copy on a connection of its own, and discard the reply."""
+    KEEP = auto()
+    """Keep the request, to deliver it when the fault is released."""
+    WAIT = auto()
+    """Wait until the fault is released, or its `seconds` have passed."""
+    KILL_CALLER = auto()
+    KILL_CALLEE = auto()
+
+    # A fault ends with one of these, which decides what the caller gets.
+    FORWARD = auto()
+    """Pass the request and its reply as if there were no fault."""
+    RETURN = auto()
+    """Give the caller the reply that `DELIVER` kept from it."""
+    RESPOND = auto()
+    """Give the caller a reply that the fault's settings describe."""
+    REPLAY = auto()
+    """Give the caller the reply to an earlier request."""
+    HANG_UP = auto()
+    """Close the caller's connection."""
+
+
+Steps = tuple[Step, ...]
+
+
+@dataclass(frozen=True)
+class FaultKind:
+    name: str
+    meaning: str
+    steps: Steps | Callable[["Fault"], Steps]
+    settings: tuple[str, ...] = ()
+    """The keys of `Fault` that it takes, beside those that every fault has."""
+    required: tuple[str, ...] = ()
+    variants: Mapping[str, Mapping[str, Json]] = field(default_factory=lambda: {"": {}})
+    """The settings that exploration tries, each under a label."""
+
+
+def _duplicate(fault: "Fault") -> Steps:
+    if fault.copy == "late":
+        return Step.KEEP, Step.FORWARD
+    if fault.reply == "second":
+        return Step.COPY, Step.DELIVER, Step.RETURN
+    return Step.DELIVER, Step.COPY, Step.RETURN
+
+
+_REPLY = ("status", "headers", "json", "body")
+
+FAULTS = {
+    kind.name: kind
+    for kind in (
+        FaultKind(
+            "drop_request",
+            "The callee never sees the request, and the caller's connection closes.",
+            (Step.HANG_UP,),
+        ),
+        FaultKind(
+            "drop_response",
+            "The callee applies the request, and the caller's connection closes.",
+            (Step.DELIVER, Step.HANG_UP),
+        ),
+        FaultKind(
+            "late",
+            "The caller's connection closes, and the callee sees the request when it is released.",
+            (Step.KEEP, Step.HANG_UP),
+            settings=("before",),
+        ),
+        FaultKind(
+            "duplicate",
+            "The callee sees the request twice, the copy at once or late. The caller gets one of the replies.",
+            _duplicate,
+            settings=("copy", "reply", "before"),
+            variants={"": {}, "second reply": {"reply": "second"}, "late copy": {"copy": "late"}},
+        ),
+        FaultKind(
+            "respond",
+            "The callee never sees the request, and the caller gets a given reply.",
+            (Step.RESPOND,),
+            settings=_REPLY,
+        ),
+        FaultKind(
+            "respond_after",
+            "The callee applies the request, and the caller gets a given reply.",
+            (Step.DELIVER, Step.RESPOND),
+            settings=_REPLY,
+        ),
+        FaultKind(
+            "replay_response",
+            "The callee never sees the request, and the caller gets an earlier reply on the link.",
+            (Step.REPLAY,),
+            settings=("of",),
+        ),
+        FaultKind(
+            "delay",
+            "The caller waits, and the callee sees the request after a time.",
+            (Step.WAIT, Step.FORWARD),
+            settings=("seconds",),
+            required=("seconds",),
+            variants={},
+        ),
+        FaultKind(
+            "hold",
+            "The caller waits, and the callee sees the request when it is released.",
+            (Step.WAIT, Step.FORWARD),
+            variants={},
+        ),
+        FaultKind(
+            "kill_caller_before",
+            "The caller gets SIGKILL, and the callee never sees the request.",
+            (Step.KILL_CALLER, Step.HANG_UP),
+        ),
+        FaultKind(
+            "kill_caller_after",
+            "The callee applies the request, and the caller gets SIGKILL before the reply.",
+            (Step.DELIVER, Step.KILL_CALLER, Step.HANG_UP),
+        ),
+        FaultKind(
+            "kill_callee_before",
+            "The callee gets SIGKILL before the request arrives, and the caller's connection closes.",
+            (Step.KILL_CALLEE, Step.HANG_UP),
+        ),
+        FaultKind(
+            "kill_callee_after",
+            "The callee applies the request and gets SIGKILL, and the caller's connection closes.",
+            (Step.DELIVER, Step.KILL_CALLEE, Step.HANG_UP),
+        ),
+    )
+}
+
+if TYPE_CHECKING:
+    FaultName: TypeAlias = str
+else:
+    FaultName = Literal[tuple(FAULTS)]
+
+
+class Overtaking(Moment, omit_defaults=True):
+    """The request that a late one is released just ahead of."""
+
+    timeout: Seconds = 10
+    """Seconds to wait for a callee that is itself waiting for this request. After that it counts as blocked."""
+
+
+class Fault(StrictStruct, omit_defaults=True):
+    link: str
+    """As `caller->callee`. The playbook itself is `client`."""
+    do: FaultName
+    """What happens to the request."""
+    id: str | None = None
+    """A name for `wait` and `release`."""
+    match: Match = msgspec.field(default_factory=Match)
+    """Which requests count."""
+    nth: Positive = 1
+    """The first of those on which it fires."""
+    times: Positive | Literal["always"] = 1
+    """On how many."""
+    optional: bool = False
+    """Whether the play can pass although it fires fewer `times`, or never."""
+    before: Overtaking | UnsetType = UNSET
+    """For `late`, and `duplicate` with a late copy: the request that it is released just ahead of."""
+    status: Annotated[int, Meta(ge=200, le=599)] | UnsetType = UNSET
+    """For `respond` and `respond_after`; 503 by default."""
+    headers: dict[str, str] | UnsetType = UNSET
+    """For `respond` and `respond_after`. A `Content-Length` that is too large makes a cut-off reply."""
+    json: Json = UNSET
+    """For `respond` and `respond_after`: the body, as JSON."""
+    body: str | UnsetType = UNSET
+    """For `respond` and `respond_after`: the body, as text."""
+    copy: Literal["now", "late"] | UnsetType = UNSET
+    """For `duplicate`: when the copy arrives; `now` by default."""
+    reply: Literal["first", "second"] | UnsetType = UNSET
+    """For `duplicate`: which reply the caller gets; `first` by default."""
+    of: Match | UnsetType = UNSET
+    """For `replay_response`: whose reply. By default the latest of this method and path, or else method."""
+    seconds: Seconds | UnsetType = UNSET
+    """For `delay`."""
+
+    @property
+    def steps(self) -> Steps:
+        steps = FAULTS[self.do].steps
+        return steps(self) if callable(steps) else steps
+
+    @property
+    def repeats_a_message(self) -> bool:
+        """Whether something between the services must repeat a message, which no session allows."""
+        steps = {*self.steps}
+        return bool(steps & {Step.COPY, Step.REPLAY}) or {Step.KEEP, Step.FORWARD} <= steps
+
+    @property
+    def kills_the_playbook(self) -> bool:
+        return Step.KILL_CALLER in self.steps and is_clients(self.link)
+
+    def objection(self) -> str | None:
+        """Say why it cannot be armed as it is written, if it cannot."""
+        return objection(self.do, msgspec.to_builtins(self)) or (
+            "the caller on this link is the playbook, which cannot be killed"
+            if self.kills_the_playbook
+            else None
+        )
+
+
+def objection(do: str, given: Mapping[str, object]) -> str | None:
+    """Say why a fault cannot have these settings, whose values may still be templates."""
+    for name in given.keys() - FAULTS[do].settings:
+        if owners := [kind.name for kind in FAULTS.values() if name in kind.settings]:
+            return f"`{name}` is a setting of {' and '.join(owners)}, not of {do}"
+    for name in FAULTS[do].required:
+        if name not in given:
+            return f"{do} needs `{name}`"
+    if "json" in given and "body" in given:
+        return "give `json` or `body`, not both"
+    if given.get("copy") == "late" and given.get("reply") == "second":
+        return "the caller cannot get the reply to a copy that comes late"
+    if "before" in given and "copy" in FAULTS[do].settings and given.get("copy") != "late":
+        return "`before` goes with `copy: late`"
+    return None

@@ -1,0 +1,67 @@
+"""The gaps in what a run saw or did. Each keeps a verdict from being `passed`, and comes with its remedy."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from cyberlab.model import events as e
+from cyberlab.model.history import History
+from cyberlab.model.types import is_clients
+
+
+class Gap(Struct, frozen=True):
+    kind: Literal["direct", "idle", "unread", "late_write", "ineffective"]
+    link: str | None
+    """None if it holds whichever links are explored."""
+    problem: str
+    remedy: str
+
+    def __str__(self) -> str:
+        return f"{self.problem}\n{self.remedy}"
+
+
+def direct(link: str) -> Gap:
+    caller, callee = link.split("->")
+    way = "an `http` task" if is_clients(link) else f"`link('{callee}')` in the entry of {caller}"
+    problem = f"{caller} has the direct address of {callee}, so their traffic can pass unseen"
+    return Gap("direct", link, problem, f"Use {way}, {_or_leave_out(link)}")
+
+
+def idle(link: str) -> Gap:
+    remedy = f"Check that the caller uses the link's address, {_or_leave_out(link)}"
+    return Gap("idle", link, f"the link {link} carried nothing in any run", remedy)
+
+
+def unread(event: e.UnreadTraffic) -> Gap:
+    problem = f"traffic on {event.link} could not be read: {event.reason}"
+    return Gap("unread", event.link, problem, f"Give the callee its `protocol`, {_or_leave_out(event.link)}")
+
+
+def ineffective(history: History) -> Iterator[Gap]:
+    """Find the faults that did not do what their names say."""
+    for fault in history.of(e.FaultEvent):
+        if fault.state == "ineffective":
+            problem = f"{fault.do} on {fault.link} did not take effect: {fault.reason}"
+            yield Gap("ineffective", None, problem, "Aim the fault at a request on which it can act.")
+    for service in history.of(e.ServiceEvent):
+        if service.state == "survived":
+            problem = f"{service.name} still answered after it was killed, stopped or paused"
+            remedy = "Start the server itself in its `command`, not a client that has it started elsewhere."
+            yield Gap("ineffective", None, problem, remedy)
+
+
+def late_writes(history: History) -> Iterator[Gap]:
+    """Find the writes that services began after the faults had ended, and that no fault could meet."""
+    for exchange in history.exchanges():
+        sent = exchange.sent
+        if exchange.phase in ("invariants", "evidence") and sent.writes and sent.is_a_services_own:
+            problem = f"a write began on {sent.link} after the faults had ended"
+            remedy = (
+                "Wait for that work with `settle`, raise `explore.retry_wait`, or list it in `explore.ignore`."
+            )
+            yield Gap("late_write", sent.link, problem, remedy)
+
+
+def _or_leave_out(link: str) -> str:
+    return f'or leave it out with "!{link}" in `explore.links`.'

@@ -1,0 +1,39 @@
+"""The description of a lab: what its services need, where they are, and how they are started."""
+
+from cyberlab.model.types import StrictStruct
+
+
+class Outline(StrictStruct):
+    """What must be known of a service before any template is filled in."""
+
+    protocol: str
+    ports: list[str]
+    tls: bool
+
+
+class Address(StrictStruct):
+    port: int
+    url: str
+    ports: dict[str, int]
+    data_dir: str
+
+
+class Program(StrictStruct):
+    """A service's entry in the lab file, with its templates filled in."""
+
+    command: list[str] | None
+    python: str | None
+    args: list[str]
+    env: dict[str, str]
+    files: dict[str, str]
+    init: list[str] | None
+    ready: str | list[str] | None
+    ready_timeout: float
+    after: list[str]
+    autostart: bool
+
+    @property
+    def command_lines(self) -> list[str]:
+        """The arguments that every process on the machine can read."""
+        ready = self.ready if isinstance(self.ready, list) else ()
+        return [*(self.command or ()), *self.args, *(self.init or ()), *ready]

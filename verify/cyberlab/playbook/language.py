@@ -1,0 +1,273 @@
+"""What playbooks and lab files are made of. These types are the language's definition."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from msgspec import Meta, field
+
+from cyberlab import protocols
+from cyberlab.model.evidence import EvidenceFormat
+from cyberlab.model.faults import Fault
+from cyberlab.model.match import Traffic
+from cyberlab.model.types import Positive, Seconds, StrictStruct
+from cyberlab.playbook.document import Node
+from cyberlab.playbook.modules import Argv, Http, Identifier, Variables
+from cyberlab.playbook.shapes import Conditions, Templated
+
+if TYPE_CHECKING:
+    from cyberlab.playbook.load import Loader
+    from cyberlab.playbook.task import Task
+
+    ProtocolName = str
+else:
+    ProtocolName = Literal[protocols.NAMES]
+
+Slug = Annotated[
+    str,
+    Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", description="a name of letters, digits, `_`, `.` and `-`"),
+]
+Wait = Annotated[float, Meta(ge=0, le=3600)]
+
+
+class Tasks(list["Task"]):
+    """A list of tasks, with its imports read in."""
+
+    @classmethod
+    def from_node(cls, node: Node, context: "Loader") -> "Tasks":
+        return cls(context.tasks(node))
+
+
+class LoopControl(StrictStruct):
+    loop_var: Identifier = "item"
+    """The name of the item."""
+    label: Templated[str] | None = None
+    """What to show of the item."""
+
+
+class Keywords(StrictStruct):
+    """What any task may have beside its module."""
+
+    name: Templated[str] | None = None
+    """On a block or import of one task, it names that task."""
+    vars: Variables = field(default_factory=dict)
+    """Variables for this task and those inside it, worked out in order."""
+    when: Conditions | None = None
+    """The task is skipped unless they hold."""
+    loop: Templated[list[Any]] | None = None
+    """Runs the task for each item. What it registers has each one's result under `results`."""
+    loop_control: LoopControl = field(default_factory=LoopControl)
+    """How the loop names its item."""
+    register: Identifier | None = None
+    """The variable that gets the result."""
+    until: Conditions | None = None
+    """The task is repeated until they hold, and fails if they never do."""
+    retries: Templated[Annotated[int, Meta(ge=0, le=1_000_000)]] | None = None
+    """Further tries; 200 with `until`. Without `until`, a check is repeated until it passes."""
+    delay: Templated[Wait] | None = None
+    """Seconds between tries; 0.05 by default."""
+    tags: str | list[str] = field(default_factory=list)
+    """For `--tags`. Inner tasks inherit them, and `always` is always chosen."""
+    no_log: bool = False
+    """Hides the task's values, in the trace too. Text that `set_fact` stores so is masked like a secret."""
+    observed: Variables = field(default_factory=dict)
+    """Values to keep beside a task's result in the trace, such as a count. A proof reports those of checks."""
+
+
+class Launcher(StrictStruct):
+    """The part of a service's entry that may hold templates."""
+
+    command: Argv | None = None
+    """The program and its arguments. Give this or `python`."""
+    args: list[str] = field(default_factory=list)
+    """Further arguments."""
+    env: dict[str, str | None] = field(default_factory=dict)
+    """Its environment, and the way to give it a secret."""
+    files: dict[str, str] = field(default_factory=dict)
+    """Written to its `data_dir` before its first start."""
+    init: Argv | None = None
+    """A command that runs once, before its first start."""
+    ready: str | Argv | None = None
+    """A path that must answer 2xx, `tcp`, or a command that must succeed."""
+    ready_timeout: Seconds = 30
+    """Seconds that a start may take."""
+    autostart: bool = True
+    """Whether it starts with the lab."""
+
+
+class Wiring(StrictStruct):
+    """The part of a service's entry that must be known before any template is filled in."""
+
+    python: Annotated[str, Meta(pattern=r"^[\w.]+:[\w.]+$", description="module:function")] | None = None
+    """`module:function`, forked warm. The lab file's folder is on the import path."""
+    protocol: ProtocolName = "http"
+    """What it speaks on its `port`."""
+    ports: list[Identifier] = field(default_factory=list)
+    """Names of further ports to reserve, as `ports.NAME`."""
+    tls: bool = False
+    """Whether it speaks TLS, with `tls_cert` and `tls_key`."""
+    after: str | list[str] = field(default_factory=list)
+    """Services that must be ready before it starts."""
+
+
+class ServiceEntry:
+    def __init__(self, wiring: Wiring, launcher: Templated[Launcher]) -> None:
+        self.wiring = wiring
+        self.launcher = launcher
+        self.after = [wiring.after] if isinstance(wiring.after, str) else wiring.after
+
+    @classmethod
+    def from_node(cls, node: Node, context: "Loader") -> "ServiceEntry":
+        return context.service(node)
+
+
+class EvidenceEntry(StrictStruct):
+    http: Templated[Http]
+    """The request whose reply is kept, made after the play."""
+    format: EvidenceFormat = "json"
+    """How it is checked, in the run and by `cyberlab verify`."""
+    key: Identifier | None = None
+    """For a chain: the secret under which it is keyed."""
+    optional: bool = False
+    """Whether a 404 is no trouble."""
+
+
+class Handout(StrictStruct):
+    """What `cyberlab up` gives the person who holds the lab open."""
+
+    files: dict[Slug, Templated[str]] = field(default_factory=dict)
+    """Written to `up_dir` with mode 0600. This is the way to hand out a secret."""
+    message: Templated[str] | None = None
+    """Printed once the lab is up, with secrets masked."""
+
+
+class LabFile(StrictStruct):
+    services: dict[Slug, ServiceEntry]
+    """By name."""
+    name: Slug | None = None
+    """For the manifest; by default the file's."""
+    image: Slug = "lab"
+    """For `-c docker`: `lab`, or `cluster`."""
+    dockerfile: Node | None = None
+    """For `-c docker`: the path of a Dockerfile that extends the image."""
+    secrets: list[Identifier] = field(default_factory=list)
+    """Names of secrets, fresh and random for each run."""
+    vars: Variables = field(default_factory=dict)
+    """Defaults, which the play's `vars` and `-e` outrank."""
+    setup: Tasks = field(default_factory=Tasks)
+    """Run before each play, once the services are ready."""
+    manifest: Variables = field(default_factory=dict)
+    """IDs and mode labels for the bundle's manifest."""
+    caveats: dict[Identifier, Templated[str]] = field(default_factory=dict)
+    """What a run on this lab does not prove, for its report. One that comes out empty is left out."""
+    evidence: dict[Slug, EvidenceEntry] = field(default_factory=dict)
+    """Replies to keep in the bundle, by file name."""
+    keep: list[Slug] = field(default_factory=list)
+    """Services that `explore` leaves running between schedules. `setup` must reset them when `reused`."""
+    up: Handout = field(default_factory=Handout)
+    """What `cyberlab up` hands out."""
+
+
+class Schedule(list[Fault]):
+    """Faults that are armed as `tasks` begins. They hold no templates, so they mean the same in every run."""
+
+    @classmethod
+    def from_node(cls, node: Node, context: "Loader") -> "Schedule":
+        return cls(context.schedule(node))
+
+
+class Exploration(StrictStruct):
+    """Narrows what `cyberlab explore` tries."""
+
+    links: list[str] | None = None
+    """Only these links. `*` is any text, and `"!a->b"` leaves one out. By default all."""
+    faults: list[str] | None = None
+    """Only these [faults](#faults), written like `links`. By default all but `delay` and `hold`."""
+    retry_wait: Wait = 5
+    """The longest that a service is given, in seconds, to retry or go on after the lab seems quiet."""
+    ignore: list[Traffic] = field(default_factory=list)
+    """Exchanges that come at times of their own, such as polls. They meet no fault and disturb no `quiet`."""
+
+
+class Goal(Tasks):
+    """Tasks that must all pass in one go; or conditions, which stand for one `assert`."""
+
+    @classmethod
+    def from_node(cls, node: Node, context: "Loader") -> "Goal":
+        if not (isinstance(node.value, list) and any(isinstance(item.value, dict) for item in node.value)):
+            for key in ("that", "assert"):
+                node = Node({key: node}, "", node.source, node.line, height=node.height + 1)
+            node = node.with_value([node])
+        return cls(context.tasks(node))
+
+
+class Settle(StrictStruct):
+    """When services that work in the background are done. It is awaited after each phase."""
+
+    quiet: Wait = 0
+    """Seconds for which no exchange is under way on any link."""
+    until: Goal = field(default_factory=Goal)
+    """Conditions, or tasks that only read. They are tried until they pass."""
+    timeout: Seconds = 10
+    """Seconds that it may take."""
+
+
+class PlayEntry(StrictStruct):
+    lab: Node
+    """A bundled lab's name, a path relative to this file, or a [lab file](#lab-file) in place."""
+    name: str | None = None
+    """What the play proves."""
+    vars: Variables = field(default_factory=dict)
+    """Variables, which the lab file sees too."""
+    tags: str | list[str] = field(default_factory=list)
+    """For `--tags`."""
+    pre_tasks: Tasks = field(default_factory=Tasks)
+    """Preparation. Exploration leaves it alone."""
+    tasks: Tasks = field(default_factory=Tasks)
+    """What is being tested."""
+    recover: Tasks = field(default_factory=Tasks)
+    """What a client or operator does after trouble."""
+    invariants: Tasks = field(default_factory=Tasks)
+    """What must hold, whatever happened. Each is tried."""
+    breaks: list[str] = field(default_factory=list)
+    """The evidence files that the play damages on purpose."""
+    faults: Schedule = field(default_factory=Schedule)
+    """A schedule. Once one of its faults has fired, `invariants` alone decide."""
+    explore: Exploration = field(default_factory=Exploration)
+    """Narrows what `cyberlab explore` tries."""
+    settle: Settle | None = None
+    """What to await after each phase, for services that work in the background."""
+
+
+class Original(StrictStruct, omit_defaults=True):
+    """A play of another playbook, and the options with which it ran."""
+
+    playbook: str
+    """A bundled name or a path. Like `overlay`, it is relative to this file, or else to `written_in`."""
+    play: str | None = None
+    """Its name."""
+    number: Positive = 1
+    """Its place in the playbook, which decides unless exactly one play is named `play`."""
+    overlay: str | None = None
+    """As `--overlay`."""
+    extra_vars: dict[str, Any] = field(default_factory=dict)
+    """As `-e`."""
+    needs: list[str] = field(default_factory=list)
+    """Variables that held credentials. They are not stored, and must be given with `-e`."""
+    secrets: list[str] = field(default_factory=list)
+    """Secrets that must be given with `--secret`."""
+    tags: list[str] = field(default_factory=list)
+    """As `--tags`."""
+    written_in: str | None = None
+    """The folder in which this file was written."""
+
+
+class ReplayEntry(StrictStruct):
+    """A play that runs another under a schedule of its own. Violations are written so."""
+
+    replay: Original
+    """The play to run."""
+    name: str | None = None
+    """By default the original's."""
+    faults: Schedule = field(default_factory=Schedule)
+    """The schedule."""
+    retry_wait: Wait = 0
+    """Seconds for which no service may have begun a write, before the invariants are checked."""

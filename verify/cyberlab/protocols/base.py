@@ -1,0 +1,222 @@
+"""What a protocol gives the proxy.
+
+A codec reads one connection. Its two generators read the caller's bytes and the callee's, as if the bytes were
+all there, and yield what they find. A protocol of lines needs no more than this:
+
+    def read_caller(self, stream):
+        while True:
+            line = yield from stream.until(b"\\n")
+            yield Request(stream.take(), Message(line.split()[0].decode(), {}, line))
+
+    def read_callee(self, stream):
+        while True:
+            line = yield from stream.until(b"\\n")
+            yield Reply(self.waiting.popleft(), stream.take(), Message("reply", {}, line))
+
+Every byte that is read must be taken and yielded, so that without a fault the bytes pass unchanged.
+"""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import TypeVar
+
+from cyberlab.model.faults import Fault, Step
+from cyberlab.model.messages import MAX_BUFFERED_BODY, Message
+
+T = TypeVar("T")
+
+
+@dataclass(slots=True, eq=False)
+class Request:
+    """A whole request, which starts an exchange."""
+
+    raw: bytes
+    message: Message
+    writes: bool = True
+    """False only if the protocol says that it changes nothing."""
+    closes: bool = False
+    """Whether the caller expects the connection to close after the reply."""
+
+
+@dataclass(slots=True)
+class Reply:
+    """The next bytes of a reply. The last part has the whole `message`."""
+
+    request: Request
+    raw: bytes
+    message: Message | None = None
+    so_far: Callable[[], Message] | None = None
+    """Describes a reply that has begun and not ended."""
+    may_stream: bool = False
+    """Whether nothing says how long it is, so that it may never end."""
+    streams: bool = False
+    """Whether it says that it is a stream."""
+    closes: bool = False
+    """Whether the connection ends with it."""
+
+
+@dataclass(slots=True)
+class Passed:
+    """Bytes that belong to no exchange, such as a handshake. They go on as they are."""
+
+    raw: bytes
+
+
+@dataclass(slots=True)
+class Answer:
+    """Bytes with which the proxy itself answers the caller, such as `100 Continue`."""
+
+    raw: bytes
+
+
+class Unreadable(Exception):
+    """Raised by a reader that cannot go on. The rest of the connection passes unread, in both directions."""
+
+    def __init__(self, reason: str, *, hides_requests: bool = True) -> None:
+        super().__init__(reason)
+        self.hides_requests = hides_requests
+
+
+class Ended(Exception):
+    """Raised in a reader that wants more bytes from a side that has closed."""
+
+
+Item = Request | Reply | Passed | Answer | Unreadable
+Reading = Generator[Item | None, None, T]
+"""A generator that yields `None` when it must wait for more bytes."""
+
+
+class Stream:
+    """One side's bytes. Reading moves past them, and `take` hands over what has been read."""
+
+    def __init__(self) -> None:
+        self.has_ended = False
+        self._data = bytearray()
+        self._position = 0
+
+    def add(self, data: bytes) -> None:
+        self._data += data
+        self.has_ended = not data
+
+    @property
+    def unread(self) -> int:
+        """How many bytes have arrived and are still to be read."""
+        return len(self._data) - self._position
+
+    def peek(self, most: int) -> bytes:
+        return bytes(self._data[self._position : self._position + most])
+
+    def take(self, *, everything: bool = False) -> bytes:
+        end = len(self._data) if everything else self._position
+        taken, self._position = bytes(self._data[:end]), 0
+        del self._data[:end]
+        return taken
+
+    def more(self) -> Reading[None]:
+        """Wait until further bytes have arrived."""
+        if self.has_ended:
+            raise Ended
+        if len(self._data) > MAX_BUFFERED_BODY + (1 << 20):
+            raise Unreadable(f"a message is over the limit of {MAX_BUFFERED_BODY >> 20} MiB")
+        before = self.unread
+        yield None
+        if self.unread == before:
+            raise Ended
+
+    def exactly(self, size: int) -> Reading[bytes]:
+        while self.unread < size:
+            yield from self.more()
+        data = self.peek(size)
+        self._position += size
+        return data
+
+    def some(self, most: int = MAX_BUFFERED_BODY) -> Reading[bytes]:
+        if not self.unread:
+            yield from self.more()
+        data = self.peek(most)
+        self._position += len(data)
+        return data
+
+    def until(self, end: bytes, limit: int = 64 * 1024) -> Reading[bytes]:
+        """Read up to and including `end`."""
+        searched = 0
+        while (found := self._data.find(end, self._position + searched, self._position + limit)) < 0:
+            if self.unread >= limit:
+                raise Unreadable(f"a line is over the limit of {limit >> 10} KiB")
+            searched = max(self.unread - len(end) + 1, 0)
+            yield from self.more()
+        return (yield from self.exactly(found + len(end) - self._position))
+
+
+class Codec(ABC):
+    def __init__(self) -> None:
+        self.waiting: deque[Request] = deque()
+        """The requests that the callee was given and has not answered, oldest first."""
+        self._is_unreadable = False
+        self._caller, self._callee = Stream(), Stream()
+        self._requests = self.read_caller(self._caller)
+        self._replies = self.read_callee(self._callee)
+
+    @abstractmethod
+    def read_caller(self, stream: Stream) -> Reading[None]: ...
+
+    @abstractmethod
+    def read_callee(self, stream: Stream) -> Reading[None]: ...
+
+    def delivered(self, request: Request) -> None:
+        """Learn that a request was given to the callee. A fault may have kept others from it."""
+        self.waiting.append(request)
+
+    def from_caller(self, data: bytes) -> list[Item]:
+        """Take the caller's next bytes. No bytes mean that it has closed."""
+        return self._feed(self._requests, self._caller, data)
+
+    def from_callee(self, data: bytes) -> list[Item]:
+        return self._feed(self._replies, self._callee, data)
+
+    def held_back(self, *, by_caller: bool) -> bytes:
+        """Once the connection is unreadable, hand over the part of a message that was waiting for its rest."""
+        return (self._caller if by_caller else self._callee).take(everything=True)
+
+    def reconnect(self) -> None:
+        """Forget the callee's side, because the next request goes on a new connection."""
+        self.waiting.clear()
+        self._callee = Stream()
+        self._replies = self.read_callee(self._callee)
+
+    def _feed(self, reader: Reading[None], stream: Stream, data: bytes) -> list[Item]:
+        stream.add(data)
+        items: list[Item] = []
+        try:
+            while not self._is_unreadable and (item := next(reader, None)) is not None:
+                items.append(item)
+        except Ended:
+            pass
+        except Unreadable as reason:
+            self._is_unreadable = True
+            items.append(reason)
+        if self._is_unreadable and (rest := stream.take(everything=True)):
+            items.append(Passed(rest))
+        return items
+
+
+@dataclass(frozen=True)
+class Protocol:
+    scheme: str
+    """For the URLs of a service and of the links to it. With TLS it gains an `s`."""
+    codec: Callable[[], Codec]
+    has_sessions: bool = True
+    """Whether a connection has state, so that a request can only be delivered on the one that it came by."""
+    respond: Callable[[Request, Fault], Reply] | None = None
+    """Makes the reply that a fault gives in the callee's place."""
+
+    def url(self, port: int, *, tls: bool) -> str:
+        return f"{self.scheme}{'s' * tls}://127.0.0.1:{port}"
+
+    def allows(self, fault: Fault) -> bool:
+        """Say whether a real network or server could cause the fault on this protocol."""
+        if Step.RESPOND in fault.steps and not self.respond:
+            return False
+        return not (self.has_sessions and fault.repeats_a_message)

@@ -1,0 +1,188 @@
+"""Finds where each HTTP/1 message ends, and keeps its exact bytes.
+
+The usual parsers will not do: llhttp does not say which bytes were a message, and h11 refuses requests that
+servers accept. Tests compare this one with llhttp.
+"""
+
+import re
+from collections.abc import Callable
+from urllib.parse import parse_qsl, unquote
+
+from cyberlab.model.messages import MAX_BUFFERED_BODY, MAX_RECORDED_BODY, Field, Pairs, add_pair
+from cyberlab.protocols.base import Answer, Codec, Ended, Passed, Reading, Reply, Request, Stream, Unreadable
+from cyberlab.protocols.http.body import Body, words
+
+MAX_HEAD = 64 * 1024
+TOKEN = r"[\w!#$%&'*+.^`|~-]+"
+
+_READS = frozenset({"GET", "HEAD", "OPTIONS", "TRACE"})
+_REQUEST_LINE = re.compile(rf"({TOKEN}) (\S+) HTTP/1\.([01])", re.ASCII)
+_STATUS_LINE = re.compile(r"HTTP/1\.([01]) ([0-9]{3})(?: .*)?")
+_COULD_START = re.compile(rb"[\r\n]*(?:[\w!#$%&'*+.^`|~-]+(?: [^\0]*)?)?")
+_END_OF_HEAD = re.compile(rb"[^\r\n]\r?\n\r?\n")
+_CHUNK_SIZE = re.compile(rb"([0-9a-fA-F]{1,15})[ \t]*(?:;.*)?\r?\n")
+_AUTHORITY = re.compile(r"\Ahttps?://[^/?]*")
+
+Length = int | None
+"""Of a body. `None` stands for chunks."""
+_UNTIL_CLOSE = -1
+
+
+class HttpCodec(Codec):
+    def __init__(self, keep: int = MAX_RECORDED_BODY, sink: Callable[[bytes], object] | None = None) -> None:
+        """`keep` is how much of a reply's body to keep. `sink` gets all of it, piece by piece."""
+        self._keep = keep
+        self._sink = sink
+        super().__init__()
+
+    def read_caller(self, stream: Stream) -> Reading[None]:
+        while True:
+            start, headers = yield from _read_head(stream, _REQUEST_LINE)
+            if "100-continue" in words(headers, "expect"):
+                yield Answer(b"HTTP/1.1 100 Continue\r\n\r\n")
+            body = _request_body(start, headers)
+            yield from _read_body(stream, _length(headers, 0), body.add)
+            yield _request(stream.take(), start, headers, body)
+
+    def read_callee(self, stream: Stream) -> Reading[None]:
+        while True:
+            start, headers = yield from _read_head(stream, _STATUS_LINE)
+            status = int(start[2])
+            if not self.waiting:  # such as the 408 with which a server closes an idle connection
+                yield from _read_body(stream, _length(headers, 0), len)
+                yield Passed(stream.take())
+            elif status == 100:  # the proxy has said so itself
+                stream.take()
+            elif status < 200 and status != 101:
+                yield Reply(self.waiting[0], stream.take())
+            else:
+                yield from self._read_reply(stream, self.waiting.popleft(), status, start[1], headers)
+
+    def _read_reply(
+        self, stream: Stream, request: Request, status: int, minor: str, headers: Pairs
+    ) -> Reading[None]:
+        method = request.message.fields["method"]
+        switches = status == 101 or (method == "CONNECT" and status < 300)
+        length = 0 if switches or method == "HEAD" or status in (204, 304) else _length(headers, _UNTIL_CLOSE)
+        body = Body(str(status), {"status": status, "headers": headers}, headers, self._keep)
+        streams = str(headers.get("content-type", "")).lower().startswith("text/event-stream")
+        for item in _read_body(stream, length, self._sink or body.add):
+            if item is None and (raw := stream.take()):
+                may_stream = length in (None, _UNTIL_CLOSE)
+                yield Reply(request, raw, so_far=body.message, may_stream=may_stream, streams=streams)
+            yield item
+        closes = not switches and (request.closes or length == _UNTIL_CLOSE or _closes(minor, headers))
+        yield Reply(request, stream.take(), body.message(complete=True), closes=closes)
+        if switches:
+            protocol = ", ".join(words(headers, "upgrade"))[:40] or "a tunnel"
+            raise Unreadable(
+                f"the connection was upgraded to {protocol}", hides_requests=protocol != "websocket"
+            )
+
+
+def whole_request(raw: bytes) -> Request:
+    """Read a request that the lab composed. Its body is all that follows the head, whatever the head claims."""
+    head, _, content = raw.partition(b"\r\n\r\n")
+    start, headers = _parse_head(head, _REQUEST_LINE)
+    body = _request_body(start, headers)
+    body.add(content)
+    return _request(raw, start, headers, body)
+
+
+def _read_head(stream: Stream, first_line: re.Pattern[str]) -> Reading[tuple[re.Match[str], Pairs]]:
+    """Another protocol is noticed by its first line, since it may never send an empty one."""
+    while not (end := _END_OF_HEAD.search(head := stream.peek(MAX_HEAD))):
+        first, is_whole, _ = head.lstrip(b"\r\n").partition(b"\n")
+        if not (
+            first_line.fullmatch(first.decode("latin-1").rstrip("\r"))
+            if is_whole
+            else _COULD_START.fullmatch(head)
+        ):
+            raise _not_http(first)
+        if len(head) == MAX_HEAD:
+            raise Unreadable(f"a head is over the limit of {MAX_HEAD >> 10} KiB")
+        try:
+            yield from stream.more()
+        except Ended:
+            if first and not is_whole:
+                raise _not_http(first) from None
+            raise
+    return _parse_head((yield from stream.exactly(end.end())), first_line)
+
+
+def _parse_head(head: bytes, first_line: re.Pattern[str]) -> tuple[re.Match[str], Pairs]:
+    opening, *lines = head.decode("latin-1").strip("\r\n").split("\n")
+    if not (start := first_line.fullmatch(opening.rstrip("\r"))):
+        raise _not_http(opening.encode("latin-1"))
+    headers: Pairs = {}
+    for line in lines:
+        name, _, value = line.partition(":")
+        add_pair(headers, name.lower(), value.strip(" \t\r"))
+    return start, headers
+
+
+def _not_http(first: bytes) -> Unreadable:
+    """The bytes are not quoted, since another protocol may begin with a login."""
+    seems = "HTTP/2" if first.startswith(b"PRI * ") else "TLS" if first.startswith(b"\x16\x03") else None
+    return Unreadable(f"it is not HTTP/1{f', but seems to be {seems}' if seems else ''}")
+
+
+def _request(raw: bytes, start: re.Match[str], headers: Pairs, body: Body) -> Request:
+    return Request(raw, body.message(complete=True), start[1] not in _READS, _closes(start[3], headers))
+
+
+def _request_body(start: re.Match[str], headers: Pairs) -> Body:
+    method, target = start[1], start[2]
+    if not target.isascii():
+        target = target.encode("latin-1").decode(errors="replace")
+    path, _, written = _AUTHORITY.sub("", target).partition("?")
+    query: Pairs = {}
+    for name, value in parse_qsl(written, keep_blank_values=True) if written else ():
+        add_pair(query, name, value)
+    path = unquote(path) or "/"
+    fields: dict[str, Field] = {"method": method, "path": path, "query": query, "headers": headers}
+    return Body(f"{method} {path}", fields, headers, MAX_BUFFERED_BODY)
+
+
+def _closes(minor: str, headers: Pairs) -> bool:
+    connection = words(headers, "connection")
+    return "keep-alive" not in connection if minor == "0" else "close" in connection
+
+
+def _length(headers: Pairs, default: int) -> Length:
+    if codings := words(headers, "transfer-encoding"):
+        if codings[-1] != "chunked" and default != _UNTIL_CLOSE:
+            raise Unreadable("a request's Transfer-Encoding does not end with `chunked`")
+        return None if codings[-1] == "chunked" else default
+    if "content-length" not in headers:
+        return default
+    length, *others = {*words(headers, "content-length")} or {""}
+    if others or not (length.isascii() and length.isdecimal() and len(length) < 19):
+        raise Unreadable("a Content-Length is not one number")
+    return int(length)
+
+
+def _read_body(stream: Stream, length: Length, add: Callable[[bytes], object]) -> Reading[None]:
+    if length is None:
+        while size := _chunk_size((yield from stream.until(b"\n"))):
+            yield from _read_body(stream, size, add)
+            if (yield from stream.until(b"\n")).strip(b"\r\n"):
+                raise Unreadable("a chunk is longer than it says")
+        while (yield from stream.until(b"\n")).strip(b"\r\n"):  # trailers
+            pass
+    elif length == _UNTIL_CLOSE:
+        try:
+            while True:
+                add((yield from stream.some()))
+        except Ended:
+            return
+    else:
+        while length:
+            add(data := (yield from stream.some(length)))
+            length -= len(data)
+
+
+def _chunk_size(line: bytes) -> int:
+    if not (size := _CHUNK_SIZE.fullmatch(line)):
+        raise Unreadable("a chunk has no size")
+    return int(size[1], 16)

@@ -1,0 +1,130 @@
+"""The proxy's connection to a callee: it delivers requests, and records each reply."""
+
+import asyncio
+
+from cyberlab.model import events
+from cyberlab.model.messages import MAX_RECORDED_BODY
+from cyberlab.protocols.base import Codec, Passed, Reply, Request, Unreadable
+from cyberlab.proxy.flight import Delivery, Flights, InFlightRequest, Link
+from cyberlab.proxy.sockets import Socket
+
+STREAM_AFTER = 2
+"""Seconds after which a reply of no stated length that has not ended is taken for a stream."""
+
+
+class Receiver:
+    """Gets what a callee sends. This one discards it, as for a copy that no caller is waiting for."""
+
+    def on_bytes(self, raw: bytes, delivery: Delivery | None) -> None:
+        pass
+
+    def on_change(self, delivery: Delivery) -> None:
+        """The reply has ended, or has turned out to be a stream."""
+
+    def on_unreadable(self) -> None:
+        pass
+
+    def on_callee_closed(self) -> None:
+        pass
+
+
+class CalleeSide:
+    def __init__(self, flights: Flights, link: Link, number: int, codec: Codec, receiver: Receiver) -> None:
+        self.socket = Socket(self._receive, self._connected)
+        self.open: dict[Request, Delivery] = {}
+        self._flights = flights
+        self._link = link
+        self._number = number
+        self._codec = codec
+        self._receiver = receiver
+        self._is_connected = False
+        flights.spawn(self._connect())
+
+    def deliver(self, exchange: InFlightRequest) -> Delivery:
+        delivery = self.open[exchange.request] = Delivery(exchange)
+        self._flights.deliveries.add(delivery)
+        self._codec.delivered(exchange.request)
+        if self.socket.write(exchange.request.raw) and self._is_connected:
+            self._flights.delivered(delivery)
+        return delivery
+
+    def close(self, error: str = "connection closed") -> None:
+        self.socket.close()
+        self._give_up(error)
+
+    def note_unreadable(self, reason: Unreadable) -> None:
+        now = self._flights.journal.now()
+        event = events.UnreadTraffic(now, self._link.name, self._number, str(reason), reason.hides_requests)
+        self._flights.journal.record(event)
+        self._give_up(f"the reply could not be read: {reason}")
+
+    async def _connect(self) -> None:
+        callee = self._link.callee
+        try:
+            await asyncio.get_running_loop().create_connection(
+                lambda: self.socket, "127.0.0.1", callee.port, ssl=callee.tls
+            )
+        except OSError as error:
+            if not self.socket.is_closed:
+                self.close(
+                    "connection refused" if isinstance(error, ConnectionRefusedError) else "connection closed"
+                )
+                self._receiver.on_callee_closed()
+
+    def _connected(self) -> None:
+        self._is_connected = True
+        for delivery in self.open.values():
+            self._flights.delivered(delivery)
+
+    def _receive(self, data: bytes) -> None:
+        for item in self._codec.from_callee(data):
+            if isinstance(item, Reply):
+                self._reply(item)
+            elif isinstance(item, Passed):
+                self._receiver.on_bytes(item.raw, None)
+            elif isinstance(item, Unreadable):
+                self._receiver.on_unreadable()
+                self.note_unreadable(item)
+        if not data:
+            self.close()
+            self._receiver.on_callee_closed()
+
+    def _reply(self, part: Reply) -> None:
+        if not (delivery := self.open.get(part.request)):
+            return
+        if delivery.raw is not None:
+            delivery.raw += part.raw
+            if len(delivery.raw) > 2 * MAX_RECORDED_BODY:
+                delivery.raw = None
+        if part.message:
+            del self.open[part.request]
+            delivery.reply, delivery.closes = part.message, part.closes
+            self._flights.ended(delivery)
+            if delivery.raw is not None and part.message.size <= MAX_RECORDED_BODY:
+                self._flights.remember(
+                    self._link.name, Reply(part.request, bytes(delivery.raw), part.message, closes=part.closes)
+                )
+        elif part.so_far:
+            if part.may_stream and not delivery.so_far:
+                asyncio.get_running_loop().call_later(
+                    0 if part.streams else STREAM_AFTER, self._streams, delivery
+                )
+            delivery.so_far = part.so_far
+            self._flights.streaming.add(delivery)
+            self._flights.changed(delivery.exchange)
+        self._receiver.on_bytes(part.raw, delivery)
+        if part.message:
+            self._receiver.on_change(delivery)
+
+    def _streams(self, delivery: Delivery) -> None:
+        if not delivery.has_ended:
+            delivery.is_stream = True
+            self._flights.changed(delivery.exchange)
+            self._receiver.on_change(delivery)
+
+    def _give_up(self, error: str) -> None:
+        while self.open:
+            delivery = self.open.pop(next(iter(self.open)))
+            delivery.error = error
+            self._flights.ended(delivery)
+            self._receiver.on_change(delivery)

@@ -1,0 +1,269 @@
+"""A caller's connection, paired with one to the callee.
+
+Without a fault, bytes pass both ways as they come, and either side's close reaches the other. A request that
+meets a fault holds up what follows it on the connection, as a lost packet does, until the fault is done with
+it.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable
+from typing import Protocol
+
+from cyberlab.model.messages import MAX_BUFFERED_BODY, Message
+from cyberlab.protocols.base import Answer, Codec, Item, Passed, Reply, Request, Unreadable
+from cyberlab.proxy.callee import CalleeSide, Receiver
+from cyberlab.proxy.flight import Delivery, Flights, InFlightRequest, Link
+from cyberlab.proxy.sockets import Socket
+
+ABANDONED_FOR = 30
+"""Seconds for which the callee's side stays open after its caller has left, so that its reply is on record."""
+_SILENT_FOR = 0.5
+"""Seconds after which a caller that has sent nothing is connected anyway, in case the callee speaks first."""
+
+
+class Caller(Protocol):
+    def write(self, data: bytes) -> bool: ...
+
+    def close(self) -> None: ...
+
+
+class Gate(Protocol):
+    """What a connection asks of the proxy."""
+
+    flights: Flights
+
+    def admit(
+        self, connection: "Connection", request: Request
+    ) -> tuple[InFlightRequest, Callable[[], Awaitable[None]] | None]:
+        """Record a request. Unless it is simply to be forwarded, also return what must be done with it."""
+
+    def forget(self, connection: "Connection") -> None: ...
+
+
+class Connection(Receiver):
+    def __init__(self, gate: Gate, link: Link, codec: Codec, caller: Caller | None = None) -> None:
+        """Without a `caller`, the caller is on the socket `self.caller`, which is still to be connected."""
+        self.link = link
+        self.number = next(gate.flights.connection_numbers)
+        self.caller: Caller = caller or Socket(self._from_caller, self._accepted)
+        self.polled = False
+        """Whether its requests are routine, whatever they are."""
+        self.on_return: Callable[[int, Message | None, str], None] = lambda exchange, reply, error: None
+        self.awaited: list[InFlightRequest] = []
+        """The requests whose caller has not yet got a reply or lost the connection."""
+        self.is_closed = False
+        self.is_kept = False
+        """Whether the callee's side must stay open for a late request."""
+        self._gate = gate
+        self._flights = gate.flights
+        self._codec = codec
+        self._has_sessions = link.callee.protocol.has_sessions
+        self._callee: CalleeSide | None = None
+        self._queue: deque[Item] = deque()
+        self._in_fault: InFlightRequest | None = None
+        self._withheld: bytearray | None = None
+        """The callee's bytes, while a fault keeps them from the caller."""
+        self._is_unreadable = False
+        self._caller_has_spoken = False
+        self._caller_has_ended = False
+        self._caller_is_gone = False
+        self._callee_has_ended = False
+
+    def submit(self, item: Item) -> None:
+        self._queue.append(item)
+        self._advance()
+
+    def caller_gave_up(self) -> None:
+        self._caller_is_gone = True
+        self._return_nothing("timeout")
+        self._from_caller(b"")
+
+    # The steps of a fault
+
+    def forward(self, exchange: InFlightRequest) -> Delivery:
+        delivery = self._paired().deliver(exchange)
+        delivery.is_flowing = not self._caller_is_gone
+        return delivery
+
+    def deliver(self, exchange: InFlightRequest) -> Delivery:
+        """Give the callee the request, and keep all that it sends from the caller."""
+        self._withheld = bytearray()
+        return self._paired().deliver(exchange)
+
+    def return_withheld(self, delivery: Delivery) -> None:
+        withheld, self._withheld = bytes(self._withheld or b""), None
+        delivery.is_flowing = True
+        self.on_bytes(withheld, delivery)
+        if delivery.so_far and not delivery.has_ended:
+            self._flights.streaming.add(delivery)
+        self.on_change(delivery)
+
+    def respond(self, exchange: InFlightRequest, reply: Reply) -> None:
+        """Give the caller a reply that is not the callee's own."""
+        if not self._has_sessions:
+            self.disconnect_callee()
+        self._withheld = None
+        got = reply.message if self._write(reply.raw) else None
+        self._return(exchange, got, got, "connection closed")
+        if reply.closes or exchange.request.closes:
+            self.close()
+
+    def disconnect_callee(self) -> None:
+        """Free a callee that serves one connection at a time. The next delivery connects again."""
+        if callee := self._callee:
+            self._callee = None
+            callee.close()
+            self._codec.reconnect()
+
+    def hang_up(self, error: str = "connection closed") -> None:
+        """Close the caller's side alone."""
+        self._caller_is_gone = self._caller_has_ended = True
+        self.caller.close()
+        self._return_nothing(error)
+        while self._queue:
+            if isinstance(item := self._queue.popleft(), Request):
+                lost = self._flights.begin(self.link, self.number, item, routine=self.polled, counts=False)
+                self._flights.returned(lost, None)
+
+    def close(self, error: str = "connection closed") -> None:
+        if not self.is_closed:
+            self.is_closed = True
+            self.disconnect_callee()
+            self.hang_up(error)
+            self._gate.forget(self)
+
+    @property
+    def callee_is_idle(self) -> bool:
+        return not (self._callee and self._callee.open)
+
+    @property
+    def is_reusable(self) -> bool:
+        return not (self._caller_has_ended or self._callee_has_ended or self._is_unreadable)
+
+    # What the callee does
+
+    def on_bytes(self, raw: bytes, delivery: Delivery | None) -> None:
+        if self._withheld is not None:
+            self._withheld += raw
+            if len(self._withheld) > MAX_BUFFERED_BODY and self._callee:
+                self._callee.close(f"the reply is over the limit of {MAX_BUFFERED_BODY >> 20} MiB")
+        elif not self._write(raw):
+            if delivery and not delivery.is_stream:
+                delivery.is_flowing = False
+            if self._is_unreadable or (delivery and delivery.is_stream):
+                self.close()
+
+    def on_change(self, delivery: Delivery) -> None:
+        if delivery.has_ended and (delivery.is_flowing or delivery.exchange is not self._in_fault):
+            got = delivery.reply if delivery.is_flowing else None
+            self._return(delivery.exchange, got and delivery.number, got, delivery.error)
+            self._callee_has_ended |= delivery.closes and not isinstance(self.caller, Socket)
+        self._close_if_done()
+
+    def on_unreadable(self) -> None:
+        self._is_unreadable = True
+        if raw := self._codec.held_back(by_caller=True):
+            self.submit(Passed(raw))
+
+    def on_callee_closed(self) -> None:
+        if self._in_fault and self._withheld is None and not self._has_sessions:
+            self.disconnect_callee()  # it closed an idle connection, and has not seen the request yet
+        else:
+            self._callee_has_ended = True
+            self._close_if_done()
+
+    # What the caller does
+
+    def _accepted(self) -> None:
+        if self._has_sessions:
+            self._paired()
+        else:
+            asyncio.get_running_loop().call_later(_SILENT_FOR, self._pair_if_silent)
+
+    def _pair_if_silent(self) -> None:
+        if not (self._caller_has_spoken or self.is_closed):
+            self._paired()
+
+    def _from_caller(self, data: bytes) -> None:
+        self._caller_has_spoken = True
+        self._queue += self._codec.from_caller(data)
+        self._caller_has_ended |= not data
+        self._advance()
+
+    def _advance(self) -> None:
+        while self._queue and not self._in_fault:
+            item = self._queue.popleft()
+            if isinstance(item, Request):
+                exchange, treatment = self._gate.admit(self, item)
+                self.awaited.append(exchange)
+                if treatment:
+                    self._in_fault = exchange
+                    self._flights.spawn(self._treat(exchange, treatment))
+                else:
+                    self.forward(exchange)
+            elif isinstance(item, Passed):
+                self._paired().socket.write(item.raw)
+            elif isinstance(item, Answer):
+                self._write(item.raw)
+            elif isinstance(item, Unreadable):
+                self._is_unreadable = True
+                self.on_bytes(self._codec.held_back(by_caller=False), None)
+                self._paired().note_unreadable(item)
+        self._close_if_done()
+
+    async def _treat(self, exchange: InFlightRequest, treatment: Callable[[], Awaitable[None]]) -> None:
+        try:
+            await treatment()
+        finally:
+            self._in_fault = None
+        self._advance()
+
+    def _close_if_done(self) -> None:
+        """Pass on either side's close, as soon as that loses nothing that belongs on record."""
+        if self.is_closed or self._in_fault or self.is_kept:
+            return
+        if self._callee_has_ended:
+            self.close()
+        elif self._caller_has_ended and not self._queue:
+            self._abandon()
+
+    def _abandon(self) -> None:
+        callee = self._callee
+        if not callee or not (callee.open or self._is_unreadable):
+            self.close()
+            return
+        deliveries = callee.open.values()
+        if all(each.is_stream or each.exchange.routine for each in deliveries):
+            callee.socket.half_close()
+        if not all(each.exchange.is_abandoned for each in deliveries):
+            asyncio.get_running_loop().call_later(ABANDONED_FOR, callee.socket.half_close)
+        for delivery in deliveries:
+            delivery.exchange.is_abandoned = True
+
+    def _paired(self) -> CalleeSide:
+        if not self._callee:
+            self._callee = CalleeSide(self._flights, self.link, self.number, self._codec, self)
+            if isinstance(self.caller, Socket):
+                self.caller.source, self._callee.socket.source = self._callee.socket, self.caller
+        return self._callee
+
+    def _write(self, raw: bytes) -> bool:
+        self._caller_is_gone = self._caller_is_gone or (bool(raw) and not self.caller.write(raw))
+        return not self._caller_is_gone
+
+    def _return(
+        self, exchange: InFlightRequest, got: int | Message | None, reply: Message | None, error: str
+    ) -> None:
+        if exchange in self.awaited:
+            self.awaited.remove(exchange)
+            self._flights.returned(exchange, got)
+            self.on_return(exchange.number, reply, error)
+
+    def _return_nothing(self, error: str) -> None:
+        for delivery in self._callee.open.values() if self._callee else ():
+            if delivery.is_flowing and delivery.so_far:
+                self._return(delivery.exchange, delivery.number, None, error)
+            delivery.is_flowing = False
+        for exchange in list(self.awaited):
+            self._return(exchange, None, None, error)

@@ -1,0 +1,187 @@
+"""Requests in flight: what the proxy knows of each, and the events that it records for it."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+from cyberlab.model import events
+from cyberlab.model.errors import CouldNotRun
+from cyberlab.model.messages import Message
+from cyberlab.model.types import CLIENT, link_name
+from cyberlab.protocols.base import Reply, Request
+from cyberlab.runtimes.base import Journal, Service
+
+
+class Link:
+    def __init__(self, caller: Service | None, callee: Service) -> None:
+        """The caller is `None` on the playbook's own links."""
+        self.caller = caller
+        self.callee = callee
+        self.name = link_name(caller.name if caller else CLIENT, callee.name)
+
+
+@dataclass(slots=True, eq=False)
+class InFlightRequest:
+    number: int
+    link: Link
+    request: Request
+    routine: bool
+    deliveries: int = 0
+    is_held: bool = False
+    """Whether it waits for a release that only the playbook can give."""
+    is_abandoned: bool = False
+    """Whether its caller has stopped sending, and has most likely gone."""
+
+
+@dataclass(slots=True, eq=False)
+class Delivery:
+    """One copy of a request on its way to the callee, and the reply to it."""
+
+    exchange: InFlightRequest
+    number: int = 0
+    """0 until the callee has been given it."""
+    pause: int = 0
+    """Which of the callee's pauses it was delivered in, if any."""
+    reply: Message | None = None
+    so_far: Callable[[], Message] | None = None
+    raw: bytearray | None = field(default_factory=bytearray)
+    """The reply's bytes, while they are few enough to replay."""
+    closes: bool = False
+    is_stream: bool = False
+    has_ended: bool = False
+    is_flowing: bool = False
+    """Whether the reply goes on to the caller as it comes."""
+    error: str = "connection closed"
+    """Why there is no whole reply, if there is none."""
+
+
+class Flights:
+    """Everything that is under way on a lab's links."""
+
+    def __init__(self, journal: Journal, remember: Callable[[str, Reply], None]) -> None:
+        """`remember` takes a link, and a reply on it that could be replayed."""
+        self.journal = journal
+        self.remember = remember
+        self.deliveries: set[Delivery] = set()
+        self.in_faults: set[InFlightRequest] = set()
+        """The requests that a fault is acting on, or that wait for a late one."""
+        self.streaming: set[Delivery] = set()
+        """The open replies that have grown since they were last recorded."""
+        self.connection_numbers = count(1)
+        self._exchange_numbers = count(1)
+        self._last_activity = 0.0
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._waiters: list[asyncio.Future[None]] = []
+        self._failure: BaseException | None = None
+
+    def begin(
+        self, link: Link, connection: int, request: Request, *, routine: bool, counts: bool
+    ) -> InFlightRequest:
+        exchange, now = (
+            InFlightRequest(next(self._exchange_numbers), link, request, routine),
+            self.journal.now(),
+        )
+        message = request.message.recorded()
+        self.journal.record(
+            events.Sent(now, exchange.number, link.name, connection, message, request.writes, routine, counts)
+        )
+        return exchange
+
+    def delivered(self, delivery: Delivery) -> None:
+        delivery.exchange.deliveries = delivery.number = delivery.exchange.deliveries + 1
+        delivery.pause = delivery.exchange.link.callee.pause
+        self.journal.record(events.Delivered(self.journal.now(), delivery.exchange.number))
+
+    def ended(self, delivery: Delivery) -> None:
+        delivery.has_ended = True
+        delivery.reply = delivery.reply or (delivery.so_far() if delivery.so_far else None)
+        if delivery.reply:
+            self._answered(delivery, delivery.reply)
+        self.deliveries.discard(delivery)
+        self.streaming.discard(delivery)
+        self.changed(delivery.exchange)
+
+    def returned(self, exchange: InFlightRequest, got: int | Message | None, *, final: bool = True) -> None:
+        got = got.recorded() if isinstance(got, Message) else got
+        self.journal.record(events.Returned(self.journal.now(), exchange.number, got, final))
+
+    def record_open_replies(self) -> None:
+        """Record what streams have carried so far, because a check may be about to look."""
+        while self.streaming:
+            delivery = self.streaming.pop()
+            assert delivery.so_far
+            self._answered(delivery, delivery.so_far())
+            if delivery.is_flowing:
+                self.returned(delivery.exchange, delivery.number, final=False)
+
+    def changed(self, exchange: InFlightRequest | None = None) -> None:
+        """Wake whatever waits for the traffic to change. A change to an exchange also ends a quiet spell."""
+        if exchange and not exchange.routine:
+            self.touch()
+        while self._waiters:
+            if not (waiter := self._waiters.pop()).done():
+                waiter.set_result(None)
+
+    async def until(self, condition: Callable[[], object], timeout: float | None = None) -> bool:
+        """Say whether the condition came to hold in time."""
+        try:
+            async with asyncio.timeout(timeout):
+                while not condition():
+                    self._waiters.append(waiter := asyncio.get_running_loop().create_future())
+                    await waiter
+        except TimeoutError:
+            return False
+        return True
+
+    def touch(self) -> None:
+        self._last_activity = self.journal.now()
+
+    def is_quiet_for(self, seconds: float) -> bool:
+        """An open stream is quiet while it carries nothing."""
+        if any(not (each.routine or each.is_held) for each in self.in_faults):
+            return False
+        for delivery in self.deliveries:
+            exchange = delivery.exchange
+            is_forgotten = exchange.is_abandoned and not exchange.request.writes
+            if not (exchange.routine or is_forgotten or delivery.is_stream):
+                return False
+        return self.journal.now() - self._last_activity >= seconds
+
+    def unanswered(self) -> list[InFlightRequest]:
+        """Return the requests that a callee is still working on. A paused one is working on nothing."""
+        working = (each.exchange for each in self.deliveries if not each.is_stream)
+        return [exchange for exchange in working if not exchange.link.callee.pause]
+
+    def spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._reap)
+        return task
+
+    def fail(self, error: BaseException) -> None:
+        self._failure = self._failure or error
+
+    def check(self) -> None:
+        """Raise what went wrong in the proxy itself, since its record can no longer be trusted."""
+        if isinstance(self._failure, CouldNotRun):
+            raise self._failure
+        if self._failure:
+            raise RuntimeError("the proxy failed") from self._failure
+
+    def cancel(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+
+    def _reap(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            self.fail(error)
+        self.changed()
+
+    def _answered(self, delivery: Delivery, reply: Message) -> None:
+        number, callee = delivery.exchange.number, delivery.exchange.link.callee
+        if delivery.pause and delivery.pause == callee.pause:
+            self.journal.record(events.ServiceEvent(self.journal.now(), callee.name, "survived"))
+        self.journal.record(events.Answered(self.journal.now(), number, delivery.number, reply.recorded()))

@@ -1,0 +1,126 @@
+"""Carries out a fault's steps, and says so when one did not do what it stands for."""
+
+from dataclasses import dataclass
+
+from cyberlab.model.events import FaultEvent, FaultState
+from cyberlab.model.faults import Step
+from cyberlab.proxy.callee import CalleeSide, Receiver
+from cyberlab.proxy.connection import Connection
+from cyberlab.proxy.flight import Delivery, Flights, InFlightRequest
+from cyberlab.proxy.scheduler import ArmedFault, Scheduler
+from cyberlab.runtimes.base import Service
+
+LATE_TIMEOUT = 30
+"""Seconds that a callee has to answer a request that was held or late."""
+
+Armed = ArmedFault["Injection"]
+
+
+def record(
+    flights: Flights, armed: Armed, state: FaultState, exchange: int | None = None, reason: str | None = None
+) -> None:
+    fault, journal = armed.fault, flights.journal
+    journal.record(FaultEvent(journal.now(), armed.id, fault.do, fault.link, state, exchange, reason))
+
+
+@dataclass(eq=False)
+class Injection:
+    """One firing of a fault."""
+
+    flights: Flights
+    scheduler: Scheduler["Injection"]
+    armed: Armed
+    connection: Connection
+    exchange: InFlightRequest
+    has_fired: bool = False
+    """A fault that waits has fired as soon as it has the request. Any other, when it is done with it."""
+    _withheld: Delivery | None = None
+
+    def __post_init__(self) -> None:
+        if Step.KEEP in self.armed.fault.steps:  # at once, so that no release can miss it
+            self.armed.late.append(self)
+            self.connection.is_kept = self._has_sessions
+
+    async def run(self) -> None:
+        connection, fault = self.connection, self.armed.fault
+        if not self._has_sessions:
+            await self.flights.until(lambda: connection.callee_is_idle)
+        for step in fault.steps:
+            await self._take(step)
+        self.has_fired = True
+
+    async def deliver_late(self) -> None:
+        if self._has_sessions:
+            self._confirm(await self._answer(self.connection.deliver(self.exchange), LATE_TIMEOUT))
+            self.connection.close()
+        else:
+            await self._copy(LATE_TIMEOUT)
+
+    def ineffective(self, reason: str) -> None:
+        record(self.flights, self.armed, "ineffective", self.exchange.number, reason)
+
+    async def _take(self, step: Step) -> None:  # noqa: C901
+        connection, exchange, fault = self.connection, self.exchange, self.armed.fault
+        match step:
+            case Step.DELIVER:
+                self._withheld = connection.deliver(exchange)
+                self._confirm(await self._answer(self._withheld))
+            case Step.COPY:
+                if connection.callee_is_idle:
+                    connection.disconnect_callee()
+                await self._copy()
+            case Step.WAIT:
+                self.has_fired, exchange.is_held = True, not fault.seconds
+                self.flights.changed()
+                await self.flights.until(lambda: self.armed.is_released, fault.seconds or None)
+            case Step.KILL_CALLER:
+                await self._kill(exchange.link.caller)
+            case Step.KILL_CALLEE:
+                await self._kill(exchange.link.callee)
+            case Step.FORWARD:
+                connection.forward(exchange)
+            case Step.RETURN:
+                assert self._withheld
+                connection.return_withheld(self._withheld)
+            case Step.RESPOND:
+                respond = exchange.link.callee.protocol.respond
+                assert respond
+                connection.respond(exchange, respond(exchange.request, fault))
+            case Step.REPLAY:
+                reply = self.scheduler.earlier_reply(fault, exchange.request.message)
+                assert reply
+                connection.respond(exchange, reply)
+            case Step.HANG_UP if connection.is_kept:
+                connection.hang_up()
+            case Step.HANG_UP:
+                connection.close()
+
+    @property
+    def _has_sessions(self) -> bool:
+        return self.exchange.link.callee.protocol.has_sessions
+
+    async def _copy(self, timeout: float | None = None) -> None:
+        link = self.exchange.link
+        callee = CalleeSide(
+            self.flights, link, self.connection.number, link.callee.protocol.codec(), Receiver()
+        )
+        try:
+            self._confirm(await self._answer(callee.deliver(self.exchange), timeout))
+        finally:
+            callee.close()
+
+    async def _answer(self, delivery: Delivery, timeout: float | None = None) -> Delivery:
+        if not await self.flights.until(lambda: delivery.has_ended or delivery.is_stream, timeout):
+            self.ineffective(f"the callee did not answer within {timeout:g} s")
+        return delivery
+
+    def _confirm(self, delivery: Delivery) -> None:
+        """A request cannot reach a callee that another fault has killed, and that is no shortcoming."""
+        if not (delivery.number or self.exchange.link.callee.was_killed):
+            self.ineffective(f"the callee never got the request: {delivery.error}")
+
+    async def _kill(self, victim: Service | None) -> None:
+        assert victim
+        if not (victim.is_running or victim.was_killed):
+            self.ineffective(f"{victim.name} was not running")
+        await victim.kill()

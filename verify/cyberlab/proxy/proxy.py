@@ -1,0 +1,243 @@
+"""A lab's links, and the faults that are armed on them."""
+
+import asyncio
+import socket
+import ssl
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+
+from cyberlab.model.errors import CouldNotRun
+from cyberlab.model.faults import Fault, Step
+from cyberlab.model.match import Traffic, is_among
+from cyberlab.model.messages import Unread
+from cyberlab.protocols.base import Request
+from cyberlab.proxy.connection import Connection
+from cyberlab.proxy.flight import Flights, InFlightRequest, Link
+from cyberlab.proxy.injection import LATE_TIMEOUT, Armed, Injection, record
+from cyberlab.proxy.scheduler import Scheduler
+from cyberlab.proxy.sockets import Listener, Socket
+from cyberlab.rpc.calls import Healed
+from cyberlab.runtimes.base import Journal
+
+
+class Proxy:
+    def __init__(self, journal: Journal) -> None:
+        self.flights = Flights(journal, lambda link, reply: self._scheduler.remember(link, reply))
+        self.ignored: Sequence[Traffic] = ()
+        self._scheduler = Scheduler[Injection]()
+        self._has_schedule = False
+        self._listeners: dict[Link, Listener] = {}
+        self._connections: set[Connection] = set()
+        self._injections: dict[Armed, list[Injection]] = {}
+        self._releases: set[asyncio.Task[object]] = set()
+
+    # Links
+
+    def open_link(self, link: Link, port: int, tls: ssl.SSLContext | None) -> None:
+        self._listeners[link] = Listener(port, partial(self._accept, link, tls))
+        self.follow_callees()
+
+    def follow_callees(self) -> None:
+        """A link refuses connections while its callee is down, unless a `fault` task is armed on it."""
+        awaited = {each.fault.link for each in self._scheduler.armed if each.can_fire and not each.scheduled}
+        for link, listener in self._listeners.items():
+            listener.set_listening(link.callee.is_up or link.name in awaited)
+        self.flights.changed()
+
+    def track(self, connection: Connection) -> Connection:
+        self._connections.add(connection)
+        return connection
+
+    def forget(self, connection: Connection) -> None:
+        self._connections.discard(connection)
+
+    def reset(self, keep: Iterable[str]) -> None:
+        """Drop every fault and all that one could still deliver. Connections between kept services stay."""
+        self._scheduler, self._has_schedule = Scheduler(), False
+        self._injections.clear()
+        for release in self._releases:
+            release.cancel()
+        for connection in list(self._connections):
+            caller, callee = connection.link.caller, connection.link.callee
+            if not (caller and {caller.name, callee.name} <= {*keep}):
+                connection.close()
+
+    def close(self) -> None:
+        self.reset(())
+        self.flights.cancel()
+        while self._listeners:
+            self._listeners.popitem()[1].set_listening(False)
+
+    # Requests
+
+    def admit(
+        self, connection: Connection, request: Request
+    ) -> tuple[InFlightRequest, Callable[[], Awaitable[None]] | None]:
+        link = connection.link
+        routine = connection.polled or self._is_ignored(link, request)
+        counts = self._has_schedule and not routine and link.callee.is_up
+        exchange = self.flights.begin(link, connection.number, request, routine=routine, counts=counts)
+        armed, overtaking = self._scheduler.admit(link.name, request.message, counts=counts)
+        if not (armed or overtaking):
+            return exchange, None
+        releases = {each: self._release(each, exchange.number) for each in overtaking}
+        injection = None
+        if armed:
+            record(self.flights, armed, "fired", exchange.number)
+            injection = Injection(self.flights, self._scheduler, armed, connection, exchange)
+            self._injections.setdefault(armed, []).append(injection)
+        self.flights.in_faults.add(exchange)
+        return exchange, partial(self._treat, connection, exchange, releases, injection)
+
+    # Faults
+
+    def arm(self, fault: Fault, *, scheduled: bool = False) -> str:
+        armed = self._scheduler.arm(fault, scheduled=scheduled)
+        record(self.flights, armed, "armed")
+        self.follow_callees()
+        return armed.id
+
+    def arm_schedule(self, faults: Iterable[Fault]) -> None:
+        self._has_schedule = True
+        for fault in faults:
+            self.arm(fault, scheduled=True)
+
+    async def await_fault(self, name: str, timeout: float) -> None:
+        armed = self._scheduler.find(name)
+        times = 1 if armed.fault.times == "always" else armed.fault.times
+
+        def has_fired() -> bool:
+            return sum(each.has_fired for each in self._injections.get(armed, ())) >= times
+
+        if not await self.flights.until(has_fired, timeout):
+            raise CouldNotRun(
+                f"the fault `{name}` fired {armed.fired} of {armed.fault.times} times in {timeout:g} s"
+            )
+
+    async def release(self, name: str) -> None:
+        armed = self._scheduler.find(name)
+        if not armed.fired:
+            raise CouldNotRun(f"the fault `{name}` has not fired, so it holds nothing; `wait` for it first")
+        await self._release(armed)
+
+    async def release_late(self) -> bool:
+        await asyncio.gather(*self._releases)
+        waiting = [armed for armed in self._scheduler.armed if armed.scheduled and armed.late]
+        for armed in waiting:
+            await self._release(armed)
+        return bool(waiting)
+
+    async def heal(self) -> Healed:
+        everything = list(self._scheduler.armed)
+        shortfalls = {
+            armed.id: f"({armed.fault.do} on {armed.fault.link}) {armed.shortfall}"
+            for armed in everything
+            if armed.shortfall
+        }
+        holding = [armed for armed in everything if armed.late or self._waiting_for(armed)]
+        for armed in everything:
+            armed.is_released = armed.is_released or armed not in holding
+        for release in [self._release(armed) for armed in holding]:
+            await release
+        self.follow_callees()
+        await self.flights.until(lambda: not self._unfinished(), LATE_TIMEOUT)
+        for injection in self._unfinished():
+            injection.ineffective(f"the callee did not answer within {LATE_TIMEOUT} s")
+        self._injections.clear()
+        return Healed(shortfalls, released=bool(holding))
+
+    async def await_writes(self, timeout: float) -> list[int]:
+        def unanswered() -> list[int]:
+            return [
+                each.number for each in self.flights.unanswered() if each.request.writes and not each.routine
+            ]
+
+        await self.flights.until(lambda: not unanswered(), timeout)
+        return unanswered()
+
+    def _accept(self, link: Link, tls: ssl.SSLContext | None, accepted: socket.socket) -> None:
+        connection = self.track(Connection(self, link, link.callee.protocol.codec()))
+
+        async def connect() -> None:
+            caller = connection.caller
+            assert isinstance(caller, Socket)
+            try:
+                await asyncio.get_running_loop().connect_accepted_socket(lambda: caller, accepted, ssl=tls)
+            except OSError:  # the TLS handshake failed, so nothing crossed the link
+                connection.close()
+
+        self.flights.spawn(connect())
+
+    def _is_ignored(self, link: Link, request: Request) -> bool:
+        with suppress(Unread):
+            return is_among(self.ignored, link.name, request.message)
+        return False
+
+    async def _treat(
+        self,
+        connection: Connection,
+        exchange: InFlightRequest,
+        releases: dict[Armed, asyncio.Task[object]],
+        injection: Injection | None,
+    ) -> None:
+        try:
+            if releases and connection.callee_is_idle and not exchange.link.callee.protocol.has_sessions:
+                connection.disconnect_callee()
+            for armed, release in releases.items():
+                await self._await_overtaking(armed, release, exchange)
+            if injection:
+                await injection.run()
+            else:
+                connection.forward(exchange)
+        finally:
+            self.flights.in_faults.discard(exchange)
+            self.flights.changed(exchange)
+        self.follow_callees()
+
+    async def _await_overtaking(
+        self, armed: Armed, release: asyncio.Task[object], overtaken: InFlightRequest
+    ) -> None:
+        """A callee that is waiting for the overtaken request may be unable to answer the late one before it."""
+        assert armed.fault.before
+        if not release.done() and armed.fault.link.split("->")[1] in self._waiting_on(overtaken):
+            if not await self.flights.until(release.done, armed.fault.before.timeout):
+                record(self.flights, armed, "blocked", overtaken.number)
+        else:
+            await self.flights.until(release.done)
+
+    def _waiting_on(self, exchange: InFlightRequest) -> set[str]:
+        """Name the services whose work may be held up until the exchange ends."""
+        links = [delivery.exchange.link for delivery in self.flights.deliveries if delivery.number]
+        waiting = {exchange.link.caller.name} if exchange.link.caller else set()
+        while (
+            more := {link.caller.name for link in links if link.caller and link.callee.name in waiting}
+            - waiting
+        ):
+            waiting |= more
+        return waiting
+
+    def _release(self, armed: Armed, before: int | None = None) -> asyncio.Task[object]:
+        """The fault fires no more. The task ends once the callee has answered each late request."""
+        record(self.flights, armed, "released", before)
+        late = self._scheduler.release(armed)
+
+        async def deliver() -> None:
+            for injection in late:
+                await injection.deliver_late()
+
+        release = self.flights.spawn(deliver())
+        self._releases.add(release)
+        release.add_done_callback(self._releases.discard)
+        self.follow_callees()
+        return release
+
+    def _waiting_for(self, armed: Armed) -> bool:
+        """Say whether a request is waiting for the fault to let it go."""
+        waiting = (each for each in self._injections.get(armed, ()) if each.exchange in self.flights.in_faults)
+        return not armed.is_released and Step.WAIT in armed.fault.steps and any(waiting)
+
+    def _unfinished(self) -> list[Injection]:
+        busy = {*self.flights.in_faults, *self.flights.unanswered()}
+        injections = (each for fired in self._injections.values() for each in fired)
+        return [each for each in injections if each.exchange in busy and not each.exchange.link.callee.pause]

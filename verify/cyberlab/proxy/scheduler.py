@@ -1,0 +1,133 @@
+"""Decides which fault a request meets, keeps late requests, and says when they are due. It does no I/O.
+
+`T` is whatever the proxy needs in order to deliver a request later.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Generic, NamedTuple, TypeVar
+
+from cyberlab.model.errors import CouldNotRun, suggestion
+from cyberlab.model.faults import Fault, Step
+from cyberlab.model.match import Match
+from cyberlab.model.messages import MAX_RECORDED_BODY, Message, Unread
+from cyberlab.protocols.base import Reply
+
+T = TypeVar("T")
+
+_REPLAYABLE = 64
+
+
+@dataclass(eq=False)
+class ArmedFault(Generic[T]):
+    id: str
+    fault: Fault
+    scheduled: bool
+    """Whether it belongs to the play's schedule, and so counts only the requests that a schedule can name."""
+    seen: int = 0
+    fired: int = 0
+    seen_before: int = 0
+    """How many requests have matched its `before`."""
+    is_released: bool = False
+    late: list[T] = field(default_factory=list)
+    unread: str | None = None
+    """Why a request could not be compared with its `match`."""
+
+    @property
+    def can_fire(self) -> bool:
+        return not self.is_released and self.fired != self.fault.times
+
+    @property
+    def shortfall(self) -> str | None:
+        """Say how it has done less than the play says, if it has."""
+        fault = self.fault
+        if self.unread:
+            return f"may have missed a request: {self.unread}"
+        if fault.optional:
+            return None
+        if not self.fired:
+            return "never fired"
+        if self.is_released:
+            return None
+        if fault.times not in (self.fired, "always"):
+            return f"fired {self.fired} of {fault.times} times"
+        return "never met its `before`" if fault.before and not self.scheduled else None
+
+
+class Admission(NamedTuple, Generic[T]):
+    fault: ArmedFault[T] | None
+    overtaking: list[ArmedFault[T]]
+    """The faults whose late requests must be delivered first."""
+
+
+class Scheduler(Generic[T]):
+    def __init__(self) -> None:
+        self._armed: dict[str, ArmedFault[T]] = {}
+        self._replies: dict[str, deque[Reply]] = defaultdict(lambda: deque(maxlen=_REPLAYABLE))
+
+    @property
+    def armed(self) -> Iterable[ArmedFault[T]]:
+        return self._armed.values()
+
+    def arm(self, fault: Fault, *, scheduled: bool = False) -> ArmedFault[T]:
+        name = fault.id or f"fault-{len(self._armed) + 1}"
+        if name in self._armed:
+            raise CouldNotRun(f"a fault with the id `{name}` was armed before")
+        self._armed[name] = ArmedFault(name, fault, scheduled)
+        return self._armed[name]
+
+    def find(self, name: str) -> ArmedFault[T]:
+        if name not in self._armed:
+            raise CouldNotRun(f"no fault has the id `{name}`. {suggestion(name, self._armed)}")
+        return self._armed[name]
+
+    def admit(self, link: str, request: Message, *, counts: bool) -> Admission[T]:
+        """Count a request. Of the faults that could fire on it, the one that was armed first does."""
+        overtaking, ready = [], []
+        for armed in self._armed.values():
+            if counts or not armed.scheduled:
+                try:
+                    overtaking += [armed] * self._is_due(armed, link, request)
+                    ready += [armed] * self._is_ready(armed, link, request)
+                except Unread as reason:
+                    armed.unread = str(reason)
+        ready = [armed for armed in ready if armed not in overtaking]
+        if ready:
+            ready[0].fired += 1
+        return Admission(ready[0] if ready else None, overtaking)
+
+    def release(self, armed: ArmedFault[T]) -> list[T]:
+        """Disarm a fault, and hand over its late requests in the order in which they came."""
+        armed.is_released = True
+        late, armed.late = armed.late, []
+        return late
+
+    def remember(self, link: str, reply: Reply) -> None:
+        """Keep a whole reply for `replay_response`."""
+        if reply.request.message.size <= MAX_RECORDED_BODY:
+            self._replies[link].append(reply)
+
+    def earlier_reply(self, fault: Fault, request: Message) -> Reply | None:
+        """Find the latest reply to a request like `of`; by default like this one, or of its method."""
+        alike = [Match(operation=request.operation), Match(method=str(request.fields.get("method")))]
+        for match in [fault.of] if fault.of else alike:
+            for reply in reversed(self._replies[fault.link]):
+                if match.fits(reply.request.message):
+                    return reply
+        return None
+
+    def _is_ready(self, armed: ArmedFault[T], link: str, request: Message) -> bool:
+        fault = armed.fault
+        if not (armed.can_fire and link == fault.link and fault.match.fits(request)):
+            return False
+        armed.seen += 1
+        can_act = Step.REPLAY not in fault.steps or self.earlier_reply(fault, request) is not None
+        return armed.seen >= fault.nth and can_act
+
+    def _is_due(self, armed: ArmedFault[T], link: str, request: Message) -> bool:
+        before = armed.fault.before
+        if not (before and not armed.is_released and link == before.link and before.match.fits(request)):
+            return False
+        armed.seen_before += 1
+        return armed.seen_before == before.nth and bool(armed.late)

@@ -1,0 +1,110 @@
+"""The proxy's sockets: one end of a connection, and a port that can refuse connections for a while."""
+
+import asyncio
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from typing import cast
+
+
+class Socket(asyncio.Protocol):
+    """One end of a connection. What is written before it is connected waits until then."""
+
+    def __init__(self, receive: Callable[[bytes], None], connected: Callable[[], object] = bool) -> None:
+        """`receive` gets the peer's bytes, and empty bytes once when there will be no more."""
+        self.receive = receive
+        self._connected = connected
+        self.source: Socket | None = None
+        """The socket whose bytes are written to this one. It is not read while this one is full."""
+        self._transport: asyncio.Transport | None = None
+        self._waiting: list[bytes] = []
+        self._has_ended = False
+        self.is_closed = False
+        self._is_half_closed = False
+
+    def write(self, data: bytes) -> bool:
+        """Say whether the peer was still there to take the bytes."""
+        if self.is_closed or self._is_half_closed:
+            return False
+        if not self._transport:
+            self._waiting.append(data)
+            return True
+        self._transport.write(data)
+        if self._has_ended and not self._transport.is_closing():
+            # A peer that has only finished sending still reads. One that has gone answers with a reset.
+            return not self._transport.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+        return not self._transport.is_closing()
+
+    def half_close(self) -> None:
+        self._is_half_closed = True
+        if self._transport and not self._transport.can_write_eof():
+            self._transport.close()
+        elif self._transport:
+            with suppress(OSError):
+                self._transport.write_eof()
+
+    def close(self) -> None:
+        """Close it once what was written has gone. Nothing more is received."""
+        self.is_closed = self._has_ended = True
+        self.resume_writing()
+        if self._transport:
+            self._transport.close()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        if self.is_closed:
+            self.close()
+            return
+        self._transport.write(b"".join(self._waiting))
+        self._waiting.clear()
+        self._connected()
+        if self._is_half_closed:
+            self.half_close()
+
+    def data_received(self, data: bytes) -> None:
+        if not self._has_ended:
+            self.receive(data)
+
+    def eof_received(self) -> bool:
+        self._end()
+        return self._transport is not None and self._transport.can_write_eof()
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self.is_closed = True
+        self.resume_writing()
+        self._end()
+
+    def pause_writing(self) -> None:
+        if (source := self.source) and source._transport and not source.is_closed:
+            source._transport.pause_reading()
+
+    def resume_writing(self) -> None:
+        if (source := self.source) and source._transport and not source.is_closed:
+            source._transport.resume_reading()
+
+    def _end(self) -> None:
+        if not self._has_ended:
+            self._has_ended = True
+            self.receive(b"")
+
+
+class Listener:
+    def __init__(self, port: int, accept: Callable[[socket.socket], None]) -> None:
+        self.port = port
+        self._accept = accept
+        self._socket: socket.socket | None = None
+
+    def set_listening(self, wanted: bool) -> None:
+        """While it does not listen, connections to its port are refused."""
+        if wanted and not self._socket:
+            self._socket = socket.create_server(("127.0.0.1", self.port), backlog=1024)
+            self._socket.setblocking(False)
+            asyncio.get_running_loop().add_reader(self._socket, self._take, self._socket)
+        elif self._socket and not wanted:
+            asyncio.get_running_loop().remove_reader(self._socket)
+            self._socket.close()
+            self._socket = None
+
+    def _take(self, listening: socket.socket) -> None:
+        with suppress(BlockingIOError, ConnectionError):
+            self._accept(listening.accept()[0])

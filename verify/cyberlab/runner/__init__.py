@@ -1,0 +1,1 @@
+"""Runs a play on a lab, phase by phase, and gives an immutable result."""

@@ -1,0 +1,138 @@
+"""Takes the services' evidence and logs out of the lab, masks them, and has them examined."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec import structs
+
+from cyberlab.model.errors import CouldNotRun, Stop
+from cyberlab.model.evidence import EvidenceFile
+from cyberlab.model.masking import Masker
+from cyberlab.model.messages import Unread
+from cyberlab.model.verdict import Verdict
+from cyberlab.playbook.shapes import Templated
+from cyberlab.rpc import calls
+from cyberlab.runner import http
+from cyberlab.runner.result import Evidence, Finding
+from cyberlab.runner.session import Session
+from cyberlab.system import checksums
+
+T = TypeVar("T")
+
+Examine = Callable[[Evidence], Mapping[str, EvidenceFile]]
+"""Checks the files by their formats, and says what is wrong with each."""
+
+_PIECE = 1024 * 1024
+_OVERLAP = 8192
+
+
+class Collector:
+    def __init__(self, folder: Path, examine: Examine) -> None:
+        """`folder` exists, and gets only what is safe to keep."""
+        self._folder = folder
+        self._examine = examine
+        self._doubts: list[str] = []
+
+    async def __call__(self, session: Session) -> Evidence:
+        """Evidence that is missing or damaged counts against the run."""
+        lab = session.play.lab.file
+        labels, caveats = self._rendered(lab.manifest, session), self._rendered(lab.caveats, session)
+        files: dict[str, EvidenceFile] = {}
+        try:
+            files = await self._fetch(session)
+        except CouldNotRun as error:
+            self._doubts.append(f"the evidence could not be collected: {error}")
+        keys = {file.key: session.secrets[file.key] for file in files.values() if file.key}
+        evidence = Evidence(
+            self._folder, files, labels, tuple(each for each in caveats.values() if each.strip()), keys
+        )
+        breaks = session.play.entry.breaks
+        examined = {
+            name: structs.replace(file, broken_on_purpose=bool(file.broken) and name in breaks)
+            for name, file in self._examine(evidence).items()
+        }
+        findings = [
+            *(Finding(Verdict.INCONCLUSIVE, each) for each in self._doubts),
+            *_judged(examined, session),
+        ]
+        return evidence._replace(files=examined, findings=tuple(findings))
+
+    async def _fetch(self, session: Session) -> dict[str, EvidenceFile]:
+        entries = session.play.lab.file.evidence
+        downloads = {
+            name: calls.Download(task.service, http.compose(task, session.port_of(task.service)), task.timeout)
+            for name, task in self._rendered(
+                {name: each.http for name, each in entries.items()}, session
+            ).items()
+        }
+        await session.call(calls.Heal())
+        timeout = session.start_timeout + sum(each.timeout for each in downloads.values())
+        collected = await session.call(calls.Collect(downloads), timeout)
+        with tempfile.TemporaryDirectory(prefix="cyberlab-") as scratch:
+            await session.connection.fetch(collected.folder, private := Path(scratch))
+            if checksums.of_folder(private) != collected.checksums:
+                raise CouldNotRun("what was copied out of the lab does not match the checksums made inside it")
+            _keep_logs(private, self._folder, session.masker)
+            files = {}
+            for name in downloads:
+                entry = entries[name]
+                problem = collected.problems.get(name) or _keep(
+                    private / name, self._folder, entry.format, session.masker
+                )
+                if not problem:
+                    files[name] = EvidenceFile(entry.format, entry.key)
+                elif not (entry.optional and collected.statuses.get(name) == 404):
+                    self._doubts.append(f"{name} could not be kept: {problem}")
+        return files
+
+    def _rendered(self, values: Mapping[str, Templated[T]], session: Session) -> dict[str, T]:
+        """One that a play which ended early cannot fill in does not cost the others."""
+        rendered = {}
+        for name, value in values.items() if session.is_launched else ():
+            try:
+                rendered[name] = value.render(session.variables)
+            except (Stop, Unread) as error:
+                self._doubts.append(str(error))
+        return rendered
+
+
+def _keep_logs(source: Path, destination: Path, masker: Masker) -> None:
+    logs = sorted(source.glob("logs/*"))
+    for log in logs:  # a credential that one log names may stand bare in another
+        masker.learn(log.read_bytes().decode(errors="replace"))
+    (destination / "logs").mkdir()
+    for log in logs:
+        (destination / "logs" / log.name).write_bytes(masker.raw(log.read_bytes()))
+
+
+def _keep(path: Path, folder: Path, kind: str, masker: Masker) -> str | None:
+    """Say why a file cannot be kept. Masking would break a chain, so that is kept whole or not at all."""
+    needs_masking = False
+    with path.open("rb") as file:
+        piece = b""
+        while data := file.read(_PIECE):
+            piece = piece[-_OVERLAP:] + data
+            if secret := masker.secret_in(piece):
+                return f"it holds the secret `{secret}`"
+            if kind in ("raw", "json"):
+                needs_masking = needs_masking or masker.raw(piece) != piece
+            elif masker.finds_any(piece):
+                return "it holds a credential"
+    if needs_masking:
+        path.write_bytes(masker.raw(path.read_bytes()))
+    shutil.move(path, folder)
+    return None
+
+
+def _judged(files: Mapping[str, EvidenceFile], session: Session) -> Iterator[Finding]:
+    has_run_through = not any(task.went_wrong for task in session.history.ended_tasks())
+    for name, file in files.items():
+        if file.unchecked:
+            yield Finding(Verdict.INCONCLUSIVE, f"{name} could not be checked: {file.unchecked}")
+        elif file.broken and not file.broken_on_purpose:
+            yield Finding(Verdict.FAILED, f"{name} is broken: {file.broken}")
+        elif name in session.play.entry.breaks and not file.broken and has_run_through:
+            yield Finding(Verdict.INCONCLUSIVE, f"the play says that it breaks {name}, which is intact")

@@ -1,0 +1,222 @@
+"""One play's lab as the runner sees it: its secrets, addresses, variables and history."""
+
+import asyncio
+import secrets
+import time
+import uuid
+from collections import ChainMap
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import msgspec
+
+from cyberlab import protocols
+from cyberlab.lab.connections.base import Connection
+from cyberlab.model import events
+from cyberlab.model.credentials import may_name_a_credential
+from cyberlab.model.errors import CouldNotRun, suggestion
+from cyberlab.model.faults import Fault
+from cyberlab.model.history import History
+from cyberlab.model.lab import Outline, Program
+from cyberlab.model.masking import SHORTEST_GIVEN, Masker
+from cyberlab.model.messages import Message
+from cyberlab.model.types import CLIENT, link_name
+from cyberlab.playbook.language import Launcher
+from cyberlab.playbook.play import Play
+from cyberlab.playbook.source import PlaybookError, Where
+from cyberlab.playbook.template import FOLDERS, Scope
+from cyberlab.playbook.values import Invalid
+from cyberlab.rpc import calls
+from cyberlab.runner.addresses import DirectAddresses
+from cyberlab.runner.exchanges import Exchanges, View
+
+T = TypeVar("T")
+
+
+class Session:
+    def __init__(self, play: Play, connection: Connection, kept: "Session | None" = None) -> None:
+        """With `kept`, it takes over that session's lab, secrets and what its `setup` registered."""
+        self.play = play
+        self.connection = connection
+        self.uuid = str(uuid.uuid4())
+        self.history = History()
+        self.secrets: dict[str, str] = (
+            kept.secrets
+            if kept
+            else {name: secrets.token_hex(24) for name in play.lab.file.secrets} | {**play.options.secrets}
+        )
+        self.masker = _masker_for(play, self.secrets)
+        self.links: dict[str, str] = kept.links if kept else {}
+        self.direct: DirectAddresses = kept.direct if kept else DirectAddresses()
+        self.variables: dict[str, Any] = (kept.after_setup if kept else {}) | {
+            "run_uuid": self.uuid,
+            "reused": kept is not None,
+            "secrets": self.secrets,
+            "links": self.links,
+            "exchanges": self._exchanges_on,
+        }
+        self.after_setup: dict[str, Any] = {}
+        self.is_launched = False
+        self.start_timeout = 0.0
+        """How long it may take to start every service."""
+        self.request_seen = asyncio.Event()
+        """Set whenever a service begins an exchange that is not routine."""
+        self._exchanges = Exchanges(self.history, self.direct.links)
+        self._epoch = time.monotonic()
+
+    def now(self) -> float:
+        return round(time.monotonic() - self._epoch, 6)
+
+    def begin(self, phase: events.Phase) -> None:
+        self.history.append(events.PhaseBegan(self.now(), phase))
+
+    async def call(self, call: calls.Call[T], timeout: float = 0) -> T:
+        result = await self.connection.channel.call(call, timeout)
+        if self.history.overflow and self.history.phase != "evidence":
+            raise CouldNotRun(self.history.overflow)
+        return result
+
+    async def open(self) -> None:
+        """Reserve the lab's addresses, work out the variables, and start the services."""
+        lab = self.play.lab
+        await (self.call(calls.Renew(lab.file.keep)) if self.variables["reused"] else self._reserve())
+        self.connection.channel.on_event = self._record
+        self._epoch = time.monotonic()
+        self._set_variables()
+        programs = {name: await self._program(name) for name in lab.file.services}
+        self.start_timeout = sum(2 * program.ready_timeout for program in programs.values())
+        await self.call(calls.Launch(programs, self.play.entry.explore.ignore), self.start_timeout)
+        self.is_launched = True
+
+    def port_of(self, service: str) -> int:
+        addresses = self.variables["services"]
+        if service not in addresses:
+            raise CouldNotRun(f"the lab has no service `{service}`. {suggestion(service, addresses)}")
+        port: int = addresses[service]["port"]
+        return port
+
+    async def as_service(self, name: str, scope: Scope, render: Callable[[Scope], T]) -> T:
+        """Render with a service's own names. `link()` cannot wait, so new links open between two passes."""
+        self.port_of(name)
+        addresses, wanted = self.variables["services"], []
+
+        def link(callee: str) -> str:
+            if callee not in addresses:
+                raise Invalid(f"the lab has no service `{callee}`", suggestion(str(callee), addresses))
+            wanted.append(callee)
+            return self.links.get(link_name(name, callee), addresses[callee]["url"])
+
+        own = {key: addresses[name][key] for key in ("port", "ports", "data_dir")} | {"link": link}
+        scope = ChainMap(own, scope)  # type: ignore[arg-type]
+        rendered = render(scope)
+        new = [callee for callee in dict.fromkeys(wanted) if link_name(name, callee) not in self.links]
+        for callee in new:
+            wiring, port = (
+                self.play.lab.file.services[callee].wiring,
+                await self.call(calls.OpenLink(name, callee)),
+            )
+            self.links[link_name(name, callee)] = protocols.named(wiring.protocol).url(port, tls=wiring.tls)
+        return render(scope) if new else rendered
+
+    def link_named(self, written: str) -> str:
+        link = "->".join(map(str.strip, written.split("->")))
+        known = [*self.links, *(link_name(CLIENT, name) for name in self.variables["services"])]
+        if link not in known:
+            raise Invalid(f"the lab has no link `{written}`", suggestion(link, known))
+        return link
+
+    def resolved(self, fault: Fault) -> Fault:
+        """Return the fault with its links as the lab names them, if the lab can inject it."""
+        fault = msgspec.structs.replace(fault, link=self.link_named(fault.link))
+        if fault.before:
+            fault.before = msgspec.structs.replace(fault.before, link=self.link_named(fault.before.link))
+        protocol = self.play.lab.protocol_of(fault.link)
+        if not protocols.named(protocol).allows(fault):
+            raise Invalid(f"no network or server can cause {fault.do} on {protocol}")
+        if problem := fault.objection():
+            raise Invalid(problem)
+        return fault
+
+    def keep_off_command_line(self, argv: Iterable[str], where: Where) -> None:
+        if secret := self.masker.secret_in("\0".join(argv).encode()):
+            problem = f"the secret `{secret}` would be on a command line, which every process can read"
+            raise PlaybookError(where, problem, "Pass it in `env` instead.")
+
+    def learn_credentials(self, message: Message) -> None:
+        body = message.body.decode(errors="replace")
+        if may_name_a_credential(f"{message.fields}{body}"):
+            self.masker.learn([message.fields, body])
+
+    def _record(self, event: events.LabEvent) -> None:
+        self.history.append(event)
+        if isinstance(event, events.Sent):
+            self.learn_credentials(event.request)
+            if event.is_a_services_own:
+                self.request_seen.set()
+        elif isinstance(event, events.Answered):
+            self.learn_credentials(event.reply)
+
+    async def _reserve(self) -> None:
+        lab, needs = self.play.lab, self.play.needs
+        wirings = {name: entry.wiring for name, entry in lab.file.services.items()}
+        outlines = {name: Outline(each.protocol, each.ports, each.tls) for name, each in wirings.items()}
+        folders = {folder: self.connection.locate(folder) for folder in needs.folders}
+        opened = await self.call(
+            calls.Open(outlines, list(folders.values()), lab.preload, self.play.needs_authority)
+        )
+        self.direct.learn(opened.services, self.play.sources)
+        self.variables |= opened.tls | {
+            "services": msgspec.to_builtins(opened.services),
+            "lab_dir": folders.get(lab.layers[0].path.parent),
+            FOLDERS: {source: folders.get(source.path.parent) for source in lab.layers},
+        }
+
+    def _set_variables(self) -> None:
+        """`-e` outranks the play, which outranks the lab. Each is worked out after those that it uses."""
+        given = self.play.options.extra_vars
+        pending = self.play.lab.file.vars | self.play.entry.vars
+        pending = {name: value for name, value in pending.items() if name not in given}
+        self.variables |= given
+        while pending:
+            ready = [name for name, value in pending.items() if value.names.isdisjoint(pending)]
+            if not ready:
+                raise next(iter(pending.values())).node.error(
+                    f"these depend on each other: {', '.join(pending)}"
+                )
+            for name in ready:
+                value = self.variables[name] = pending.pop(name).render(self.variables)
+                is_credential = name in self.play.credentials.variables and self.uuid not in str(value)
+                self.masker.learn(value, "secret" if is_credential else name)
+
+    async def _program(self, name: str) -> Program:
+        entry = self.play.lab.file.services[name]
+        launcher: Launcher = await self.as_service(name, self.variables, entry.launcher.render)
+        node, ready = entry.launcher.node, launcher.ready
+        if isinstance(ready, str) and ready != "tcp" and not ready.startswith("/"):
+            raise node.value["ready"].error("`ready` is a path such as /health, `tcp`, or a command as a list")
+        for file in launcher.files:
+            if file.startswith("/") or ".." in file.split("/"):
+                raise node.value["files"].error(f"{file} is outside the service's data folder")
+        fields = msgspec.structs.asdict(launcher)
+        fields["env"] = {key: value for key, value in launcher.env.items() if value is not None}
+        program = Program(**fields, python=entry.wiring.python, after=entry.after)
+        self.keep_off_command_line(program.command_lines, node.where)
+        self.masker.learn([program.env, program.files, program.command_lines])
+        self.direct.given(
+            name, [*(program.command or ()), *program.args, *program.env.values(), *program.files.values()]
+        )
+        return program
+
+    def _exchanges_on(self, link: str, **filters: Any) -> list[View]:
+        return self._exchanges.on(self.link_named(link), filters)
+
+
+def _masker_for(play: Play, lab_secrets: dict[str, str]) -> Masker:
+    masker = Masker(lab_secrets)
+    for name, value in play.options.extra_vars.items():
+        masker.learn(value, name, SHORTEST_GIVEN)
+        if name in play.credentials.variables:
+            masker.learn(value, "secret")
+    for name, value in play.credentials.written:
+        masker.add_written(name, value)
+    return masker

@@ -1,0 +1,33 @@
+"""Requests to a service that are no part of the history: probes of readiness, and downloads of evidence."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import closing, suppress
+
+from cyberlab.protocols.base import Reply, Unreadable
+from cyberlab.protocols.http.codec import HttpCodec, whole_request
+from cyberlab.runtimes.base import Service
+
+
+async def accepts(service: Service) -> bool:
+    with suppress(OSError):
+        (await asyncio.open_connection("127.0.0.1", service.port))[1].close()
+        return True
+    return False
+
+
+async def fetch(service: Service, request: bytes, sink: Callable[[bytes], object] = len) -> int:
+    """Return the status of a whole reply, whose body went to `sink`, or raise `OSError`."""
+    codec = HttpCodec(sink=sink)
+    codec.delivered(whole_request(request))
+    reader, writer = await asyncio.open_connection("127.0.0.1", service.port, ssl=service.tls)
+    with closing(writer):
+        writer.write(request)
+        while True:
+            for item in codec.from_callee(data := await reader.read(256 * 1024)):
+                if isinstance(item, Unreadable):
+                    raise OSError(f"the reply could not be read: {item}")
+                if isinstance(item, Reply) and item.message:
+                    return int(item.message.operation)
+            if not data:
+                raise OSError("the connection closed before the reply was whole")

@@ -1,0 +1,132 @@
+"""The ancestor of every process in a lab.
+
+It imports the lab's Python services once and forks them warm, each below a keeper. It never sees a secret: each
+program reads its own command and environment from a socket, after the fork. When the supervisor goes, however
+it goes, this process kills what is left and removes the private state.
+
+The supervisor sends `F` with three descriptors: that socket, and the program's output and error. On the socket
+it gets the keeper's two lines, with `!` and a reason between them if the program cannot be run. `K` kills every
+process, and is answered with `K`.
+"""
+
+import gc
+import json
+import os
+import pkgutil
+import shutil
+import signal
+import socket
+import sys
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from cyberlab.runtimes import keeper, shared_memory
+from cyberlab.system import linux
+
+
+class _Server:
+    def __init__(self, notes: Path) -> None:
+        self._control = socket.socket(fileno=0)
+        self._notes = notes
+        self._keepers: set[int] = set()
+
+    def serve(self) -> socket.socket | None:
+        """Return in each program's process, with its socket; and in the server when it is time to go."""
+        with suppress(ConnectionError):
+            while True:
+                order, descriptors, _, _ = socket.recv_fds(self._control, 1, 3)
+                self._reap()
+                if order == b"K":
+                    self._kill_all()
+                    self._control.send(b"K")
+                elif order != b"F":
+                    break
+                elif channel := self._fork(*descriptors):
+                    return channel
+        self._kill_all()
+        return None
+
+    def _fork(self, channel: int, output: int, errors: int) -> socket.socket | None:
+        if pid := os.fork():
+            self._keepers.add(pid)
+            for descriptor in (channel, output, errors):
+                os.close(descriptor)
+            return None
+        self._control.close()
+        os.set_inheritable(os.open(os.devnull, os.O_RDONLY), True)  # takes the place of descriptor 0
+        for descriptor, place in ((output, 1), (errors, 2)):
+            os.dup2(descriptor, place)
+            os.close(descriptor)
+        os.set_inheritable(channel, False)
+        own = socket.socket(fileno=channel)
+        keeper.fork_program(own, self._notes)
+        return own
+
+    def _reap(self) -> None:
+        with suppress(ChildProcessError):
+            while pid := os.waitpid(-1, os.WNOHANG)[0]:
+                self._keepers.discard(pid)
+
+    def _kill_all(self) -> None:
+        for pid in self._keepers:
+            os.kill(pid, signal.SIGTERM)
+            os.kill(pid, signal.SIGCONT)
+        while self._keepers:
+            os.waitpid(self._keepers.pop(), 0)
+        keeper.kill_descendants()  # of a keeper that was itself killed
+        shared_memory.remove(self._notes.glob("*"))
+
+
+def _preload(folders: list[str], modules: list[str]) -> None:
+    """Keep the libraries warm, but not the lab's own modules, which may read settings as they are imported."""
+    sys.path[:0] = folders
+    for module in modules:
+        with suppress(Exception, SystemExit):  # the child meets the same error, and it goes to that log
+            import_module(module)
+    own = {module.name for module in pkgutil.iter_modules(folders)} | {name.split(".")[0] for name in modules}
+    for name in list(sys.modules):
+        if name.split(".")[0] in own - {"cyberguard", "cyberlab"}:
+            del sys.modules[name]
+    sys.stdout.flush()
+    gc.freeze()
+
+
+def _become(channel: socket.socket) -> None:
+    with channel:
+        with channel.makefile("rb") as lines:
+            orders: dict[str, Any] = json.loads(lines.readline())
+        os.chdir(orders["cwd"])
+        if orders["stdin"]:
+            with Path(orders["stdin"]).open("rb") as stdin:
+                os.dup2(stdin.fileno(), 0)
+        if not orders["python"]:
+            signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+            try:
+                os.execvpe(orders["argv"][0], orders["argv"], orders["env"])
+            except (OSError, ValueError) as error:
+                channel.sendall(f"!{getattr(error, 'strerror', error)}\n".encode())
+                os._exit(127)
+    os.environ.clear()
+    os.environ.update(orders["env"])
+    sys.argv = orders["argv"]
+    result = pkgutil.resolve_name(orders["python"])()
+    if hasattr(result, "__await__"):
+        import_module("asyncio").run(result)
+
+
+def main() -> None:
+    state, notes, folders, modules = json.loads(sys.argv[1])
+    linux.hide_memory()
+    linux.adopt_orphans()
+    _preload(folders, modules)
+    if channel := _Server(Path(notes)).serve():
+        _become(channel)
+    else:
+        shutil.rmtree(state, ignore_errors=True)
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

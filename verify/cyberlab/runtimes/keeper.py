@@ -1,0 +1,77 @@
+"""The parent of one program in a lab, which answers for all that the program starts.
+
+It adopts the program's orphans, so every descendant stays below it, in whatever process group or session. When
+the program ends, or when the keeper gets SIGTERM, it kills them all, and only then reports the exit code.
+"""
+
+import os
+import signal
+import socket
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+from cyberlab.runtimes import shared_memory
+from cyberlab.system import linux
+
+_SIGNALS = {signal.SIGCHLD, signal.SIGTERM}
+
+
+def fork_program(channel: socket.socket, notes: Path) -> None:
+    """Return in the program's process. The keeper sends both process IDs, and later the exit code."""
+    linux.adopt_orphans()
+    watch = shared_memory.Watch(notes / str(os.getpid()))
+    signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
+    if pid := os.fork():
+        _keep(pid, channel, watch)
+    os.setpgid(0, 0)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
+
+
+def kill_descendants(watch: shared_memory.Watch | None = None, group: int | None = None) -> dict[int, int]:
+    """Return the exit code of each child once none is left. All stop first, so that none sees another die."""
+    codes = {}
+    while True:
+        _signal_group(group, signal.SIGSTOP)
+        pids = linux.descendants_of(os.getpid())
+        _signal_each(pids, signal.SIGSTOP)
+        if watch:
+            watch.note([*pids, *([group] if group else ())])
+        _signal_group(group, signal.SIGKILL)
+        _signal_each(pids, signal.SIGKILL)
+        watch = group = None
+        try:
+            pid, status = os.wait()
+            while pid:
+                codes[pid] = os.waitstatus_to_exitcode(status)
+                pid, status = os.waitpid(-1, os.WNOHANG)
+        except ChildProcessError:
+            return codes
+
+
+def _keep(program: int, channel: socket.socket, watch: shared_memory.Watch) -> NoReturn:
+    try:
+        with suppress(OSError):
+            os.setpgid(program, program)  # also here, so that the group exists before anyone learns its ID
+        with suppress(OSError):
+            channel.sendall(b"%d %d\n" % (os.getpid(), program))
+        codes: dict[int, int] = {}
+        while program not in codes and signal.sigwait(_SIGNALS) == signal.SIGCHLD:
+            while program not in codes and (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                codes = {ended[0]: os.waitstatus_to_exitcode(ended[1])}
+        codes |= kill_descendants(watch, program)
+        channel.sendall(b"%d\n" % codes[program])
+    finally:
+        os._exit(0)
+
+
+def _signal_group(group: int | None, number: signal.Signals) -> None:
+    if group:
+        with suppress(OSError):
+            os.killpg(group, number)
+
+
+def _signal_each(pids: list[int], number: signal.Signals) -> None:
+    for pid in pids:
+        with suppress(OSError):
+            os.kill(pid, number)

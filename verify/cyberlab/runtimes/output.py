@@ -1,0 +1,33 @@
+"""What a process has written, up to a limit."""
+
+import re
+
+_BREAK = re.compile(rb"[\n\r]|\Z")
+_NEAR = 64 * 1024
+
+
+class Output:
+    """Keeps the last three quarters of `limit` or more, from the start of a line if one is near."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._data = bytearray()
+        self.is_cut = False
+
+    def add(self, data: bytes) -> None:
+        self._data += data
+        if len(self._data) > self._limit:
+            latest = len(self._data) - self._limit * 3 // 4
+            near = max(latest - _NEAR, len(self._data) - self._limit)
+            found = _BREAK.search(self._data, near, latest)
+            del self._data[: found.end() if found else latest]
+            self.is_cut = True
+
+    def __bytes__(self) -> bytes:
+        return (b"[earlier output was dropped]\n" if self.is_cut else b"") + self._data
+
+    def text(self) -> str:
+        return self._data.decode(errors="replace")
+
+    def tail(self, lines: int = 20) -> str:
+        return b"\n".join(self._data[-_NEAR:].rstrip().rsplit(b"\n", lines)[-lines:]).decode(errors="replace")

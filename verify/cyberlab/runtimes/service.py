@@ -1,0 +1,261 @@
+"""A service that runs as a process, across all of its starts and deaths."""
+
+import asyncio
+import os
+import shutil
+import ssl
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from cyberlab.model.errors import CouldNotRun
+from cyberlab.model.events import ServiceEvent, ServiceState
+from cyberlab.model.lab import Program
+from cyberlab.protocols.base import Protocol
+from cyberlab.protocols.http import composing
+from cyberlab.rpc.calls import ControlService, ServiceStatus
+from cyberlab.runtimes.base import Journal
+from cyberlab.runtimes.fetch import accepts, fetch
+from cyberlab.runtimes.output import Output
+from cyberlab.runtimes.processes import CannotRun, ForkServer, Process
+
+MAX_LOG = 4 * 1024 * 1024
+_GRACE = 10
+_NO_ENGINE = "unix:///a-service-gets-no-container-engine/because-the-lab-could-not-kill-its-containers"
+_PAUSES = count(1)
+
+
+class DidNotStart(CouldNotRun):
+    pass
+
+
+@dataclass(frozen=True)
+class Site:
+    """What the services of one lab share."""
+
+    scratch: Path
+    forks: ForkServer
+    journal: Journal
+    on_change: Callable[[], None]
+    """Called when a service goes up or down."""
+
+    def environment(self, home: Path) -> dict[str, str]:
+        """Return all that a process in the lab inherits."""
+        return {
+            "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)]),
+            "HOME": str(home),
+            "TMPDIR": str(self.scratch),
+            "LANG": "C.UTF-8",
+            "PYTHONUNBUFFERED": "1",
+        }
+
+
+class ProcessService:
+    program: Program
+
+    def __init__(
+        self, name: str, protocol: Protocol, port: int, tls: ssl.SSLContext | None, data_dir: Path, site: Site
+    ) -> None:
+        self.name = name
+        self.protocol = protocol
+        self.port = port
+        self.tls = tls
+        self.data_dir = data_dir
+        self.log = Output(MAX_LOG)
+        self.is_up = False
+        self.was_killed = False
+        self.pause = 0
+        self.is_dead = False
+        """Whether it was killed or crashed, and has not been started since."""
+        self._site = site
+        self._process: Process | None = None
+        self._processes: list[Process] = []
+        self._exit_code: int | None = None
+        self._changing = asyncio.Lock()
+
+    @property
+    def is_running(self) -> bool:
+        return self._process is not None
+
+    @property
+    def has_started(self) -> bool:
+        return bool(self._processes)
+
+    async def control(self, order: ControlService) -> ServiceStatus:
+        """Carry out a `service` task. A start that fails is reported, since a check may expect it."""
+        env = {name: value for name, value in (self.program.env | order.env).items() if value is not None}
+        changed, self.program.env = env != self.program.env, env
+        error = None
+        if order.state in ("killed", "restarted"):
+            await self.kill()
+        elif order.state == "stopped" or (changed and order.state == "started"):
+            await self.stop()
+        if order.state in ("started", "restarted"):
+            try:
+                await self.start()
+            except DidNotStart as failure:
+                error = str(failure)
+        elif order.state == "paused":
+            await self._running("paused").pause()
+            self.pause = self.pause or next(_PAUSES)
+            self._record("paused")
+        if order.disk:
+            self._running("given another disk").limit_files(full=order.disk == "full")
+            self._record("disk_full" if order.disk == "full" else "disk_free")
+        return ServiceStatus(self.is_running, self._exit_code, self.log.tail(), error)
+
+    async def start(self) -> None:
+        """Return when the service is ready. One that runs already is left alone, or resumed."""
+        async with self._changing:
+            if self._process:
+                self._resume(self._process)
+                return
+            self.data_dir.mkdir(exist_ok=True)
+            if not self.has_started:
+                await self._prepare()
+            program = self.program
+            argv = [*(program.command or [self.name]), *program.args]
+            if not _is_probed_by_port(program):
+                self._set_up(True)
+            process = await self._site.forks.spawn(
+                argv, self._env(), self.data_dir, self.log.add, python=program.python
+            )
+            self._process, self._exit_code, self.is_dead = process, None, False
+            self._processes.append(process)
+            process.ended.add_done_callback(lambda _: self._ended(process, "exited"))
+            self._record("started")
+            await self._await_ready(process)
+
+    async def stop(self) -> None:
+        if process := self._process:
+            self._resume(process)
+            self._ended(process, "stopped")
+            process.terminate()
+            await self._reap(process, grace=_GRACE)
+
+    async def kill(self) -> None:
+        if process := self._process:
+            process.begin_kill()
+            self._ended(process, "killed")
+            await self._reap(process, grace=0)
+
+    async def renew(self) -> None:
+        """Make it as it was before its first start."""
+        await self.kill()
+        self._site.forks.remove_shared_memory(self._processes)
+        shutil.rmtree(self.data_dir, ignore_errors=True)
+        self.data_dir.mkdir()
+        self.log, self._processes, self._exit_code = Output(MAX_LOG), [], None
+        self.is_dead = self.was_killed = False
+
+    def abandon(self) -> None:
+        """Record nothing more, because the lab is closing."""
+        self._process = None
+
+    async def _reap(self, process: Process, grace: float) -> None:
+        async with self._changing:  # a start must not overlap the old process
+            await process.wait(grace)
+            await process.kill()
+            self._exit_code = process.ended.result()
+            if await accepts(self):
+                self._record("survived")
+
+    async def _prepare(self) -> None:
+        for name, text in self.program.files.items():
+            path = self.data_dir / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(text.encode())
+        if init := self.program.init:
+            try:
+                done = await self._site.forks.run(init, self._env(), self.data_dir, self.program.ready_timeout)
+            except CannotRun as error:
+                raise DidNotStart(f"the service {self.name} did not start: {error}") from None
+            self.log.add((done.stdout + done.stderr).encode())
+            if done.code != 0:
+                how = "took too long" if done.code is None else f"exited with {done.code}"
+                raise self._did_not_start(f"its `init` {how}")
+
+    async def _await_ready(self, process: Process) -> None:
+        pause = 0.004
+        try:
+            async with asyncio.timeout(self.program.ready_timeout):
+                while not await self._is_ready():
+                    if (code := await process.wait(pause)) is None:
+                        pause = min(pause * 1.2, 0.1)
+                        continue
+                    self._ended(process, "exited")  # its callback may not have run yet
+                    if self._exit_code is None:
+                        return  # a fault killed it on its way up, which is the play's business
+                    if process.cannot_run:
+                        problem = CannotRun((self.program.command or [""])[0], process.cannot_run)
+                        raise DidNotStart(f"the service {self.name} did not start: {problem}")
+                    raise self._did_not_start(f"it exited with {code}")
+        except TimeoutError:
+            self._ended(process, "killed")
+            await process.kill()
+            raise self._did_not_start(f"it was not ready within {self.program.ready_timeout:g} s") from None
+
+    async def _is_ready(self) -> bool:
+        ready = self.program.ready
+        if ready is None:
+            return True
+        if isinstance(ready, list):
+            return (await self._site.forks.run(ready, self._env(), self.data_dir, _GRACE)).code == 0
+        if ready == "tcp":
+            self._set_up(await accepts(self) and self.is_running)
+            return self.is_up
+        with suppress(OSError):
+            status = await fetch(self, composing.request("GET", ready, self.port))
+            self._set_up(self.is_running)
+            return status in range(200, 300)
+        return False
+
+    def _resume(self, process: Process) -> None:
+        if self.pause:
+            self.pause = 0
+            process.resume()
+            self._record("resumed")
+
+    def _running(self, to_be: str) -> Process:
+        if self._process is None:
+            raise CouldNotRun(f"{self.name} is not running, so it cannot be {to_be}")
+        return self._process
+
+    def _ended(self, process: Process, how: ServiceState) -> None:
+        if self._process is process:
+            self._process, self.pause, self.was_killed = None, 0, how == "killed"
+            if how == "exited" and not process.ended.cancelled():
+                self._exit_code = process.ended.result()
+            if process.cannot_run:
+                self.log.add(f"cannot run {(self.program.command or [''])[0]}: {process.cannot_run}\n".encode())
+            self.is_dead = how == "killed" or (how == "exited" and self._exit_code != 0)
+            self._record(how)
+            self._set_up(False)
+
+    def _set_up(self, is_up: bool) -> None:
+        if is_up != self.is_up:
+            self.is_up, self.was_killed = is_up, self.was_killed and not is_up
+            self._site.on_change()
+
+    def _record(self, state: ServiceState) -> None:
+        self._site.journal.record(ServiceEvent(self._site.journal.now(), self.name, state, self._exit_code))
+
+    def _env(self) -> dict[str, str]:
+        return self._site.environment(self.data_dir) | {"DOCKER_HOST": _NO_ENGINE} | self.program.env
+
+    def _did_not_start(self, why: str) -> DidNotStart:
+        log = self.log.tail()
+        ending = (
+            "Its log ends:\n" + "\n".join(f"  {line}" for line in log.split("\n"))
+            if log
+            else "Its log is empty."
+        )
+        return DidNotStart(f"the service {self.name} did not start: {why}. {ending}")
+
+
+def _is_probed_by_port(program: Program) -> bool:
+    """Say whether the lab will see when the program begins to take connections."""
+    return isinstance(program.ready, str)

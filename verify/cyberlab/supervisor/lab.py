@@ -1,0 +1,195 @@
+"""One lab, from the moment that its ports are reserved until nothing of it is left."""
+
+import asyncio
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cyberlab import protocols
+from cyberlab.model.errors import CouldNotRun, suggestion
+from cyberlab.model.lab import Address
+from cyberlab.proxy.flight import Link
+from cyberlab.proxy.proxy import Proxy
+from cyberlab.rpc import calls
+from cyberlab.runtimes import storage
+from cyberlab.runtimes.ports import Ports
+from cyberlab.runtimes.processes import ForkServer
+from cyberlab.runtimes.service import DidNotStart, ProcessService, Site
+from cyberlab.supervisor import collection
+from cyberlab.supervisor.client import Client
+from cyberlab.supervisor.outbox import Outbox
+
+if TYPE_CHECKING:
+    from cyberlab.supervisor.authority import Authority
+
+_POLL_SECONDS = 0.005
+
+
+class Lab:
+    def __init__(self, root: Path, artifacts: Path, forks: ForkServer, outbox: Outbox) -> None:
+        self._root = root
+        self._data = root / "data"
+        self._artifacts = artifacts
+        self._outbox = outbox
+        self._site = Site(root / "tmp", forks, outbox, self._service_changed)
+        self._ports = Ports()
+        self._authority: Authority | None = None
+        self._services: dict[str, ProcessService] = {}
+        self._proxy = Proxy(outbox)
+        self._client = Client(self._proxy)
+        asyncio.get_running_loop().set_exception_handler(
+            lambda _, context: self._proxy.flights.fail(
+                context.get("exception") or Exception(context["message"])
+            )
+        )
+
+    def open(self, call: calls.Open) -> calls.Opened:
+        self._data.mkdir()
+        self._site.scratch.mkdir()
+        if call.authority:
+            from cyberlab.supervisor.authority import Authority
+
+            self._authority = Authority(self._root)
+        addresses = {}
+        for name, outline in call.services.items():
+            protocol, port, data_dir = (
+                protocols.named(outline.protocol),
+                self._ports.reserve(),
+                self._data / name,
+            )
+            tls = self._authority.client if self._authority and outline.tls else None
+            data_dir.mkdir()
+            self._services[name] = ProcessService(name, protocol, port, tls, data_dir, self._site)
+            ports = {each: self._ports.reserve() for each in outline.ports}
+            addresses[name] = Address(port, protocol.url(port, tls=outline.tls), ports, str(data_dir))
+        return calls.Opened(addresses, self._authority.paths if self._authority else {})
+
+    async def perform(self, call: calls.AnyCall) -> object:
+        result = await self._perform(call)
+        self._proxy.flights.record_open_replies()
+        self._proxy.flights.check()
+        return result
+
+    async def close(self) -> None:
+        for service in self._services.values():
+            service.abandon()
+        self._client.disconnect()
+        self._proxy.close()
+        try:
+            await self._site.forks.kill_all()
+        finally:
+            self._ports.release()
+            shutil.rmtree(self._artifacts, ignore_errors=True)
+            shutil.rmtree(self._root)
+
+    async def _perform(self, call: calls.AnyCall) -> object:  # noqa: C901
+        match call:
+            case calls.SendHttp():
+                return await self._client.send(call, self._service(call.service))
+            case calls.OpenLink():
+                return self._open_link(self._service(call.caller), self._service(call.callee))
+            case calls.Launch():
+                await self._launch(call)
+            case calls.ControlService():
+                return await self._service(call.name).control(call)
+            case calls.RunSql():
+                return await asyncio.to_thread(storage.run_sql, call, self._path(call.service, call.db))
+            case calls.ChangeFile():
+                source = None if call.src is None else self._path(call.service, call.src)
+                return storage.change_file(call, self._path(call.service, call.path), source)
+            case calls.RunCommand():
+                folder = self._service(call.service).data_dir if call.service else self._site.scratch
+                env = self._site.environment(folder) | call.env
+                return await self._site.forks.run(call.argv, env, folder, call.timeout, call.stdin)
+            case calls.Arm():
+                return self._proxy.arm(call.fault)
+            case calls.ArmSchedule():
+                self._proxy.arm_schedule(call.faults)
+            case calls.AwaitFault():
+                await self._proxy.await_fault(call.id, call.timeout)
+            case calls.Release():
+                await self._proxy.release(call.id)
+            case calls.ReleaseLate():
+                return await self._proxy.release_late()
+            case calls.AwaitQuiet():
+                return await self._await_quiet(call)
+            case calls.AwaitWrites():
+                return await self._proxy.await_writes(call.timeout)
+            case calls.Heal():
+                return await self._proxy.heal()
+            case calls.Renew():
+                await self._renew(call)
+            case calls.Collect():
+                return await self._collect(call)
+            case _:
+                raise CouldNotRun(f"an open lab does not take {type(call).__name__}")
+        return None
+
+    def _service_changed(self) -> None:
+        self._client.disconnect()
+        self._proxy.follow_callees()
+
+    def _open_link(self, caller: ProcessService, callee: ProcessService) -> int:
+        port, tls = self._ports.reserve(), self._authority.server if self._authority and callee.tls else None
+        self._proxy.open_link(Link(caller, callee), port, tls)
+        return port
+
+    async def _launch(self, call: calls.Launch) -> None:
+        self._proxy.ignored = call.ignore
+        starts: dict[str, asyncio.Task[None]] = {}
+
+        async def start(name: str) -> None:
+            for earlier in call.programs[name].after:
+                await starts[earlier]
+            await self._services[name].start()
+
+        for name, program in call.programs.items():
+            self._services[name].program = program
+            if program.autostart:
+                starts[name] = asyncio.create_task(start(name))
+        try:
+            await asyncio.gather(*starts.values())
+        finally:
+            for task in starts.values():
+                task.cancel()
+            await asyncio.gather(*starts.values(), return_exceptions=True)
+
+    async def _renew(self, call: calls.Renew) -> None:
+        await asyncio.gather(*(each.renew() for name, each in self._services.items() if name not in call.keep))
+        self._client.disconnect()
+        self._proxy.reset(call.keep)
+        self._outbox.restart_clock()
+
+    async def _await_quiet(self, call: calls.AwaitQuiet) -> bool:
+        """A fault may kill a service again as it starts, or as it takes up its work."""
+        flights, deadline = self._proxy.flights, time.monotonic() + call.timeout
+        flights.touch()
+        while True:
+            if call.revive and (dead := [service for service in self._services.values() if service.is_dead]):
+                await asyncio.gather(*(service.start() for service in dead))
+                flights.touch()
+            is_whole = not (call.revive and any(service.is_dead for service in self._services.values()))
+            if is_whole and (call.quiet is None or flights.is_quiet_for(call.quiet)):
+                return True
+            if time.monotonic() > deadline:
+                return False
+            await asyncio.sleep(_POLL_SECONDS)
+
+    async def _collect(self, call: calls.Collect) -> calls.Collected:
+        """A service that the play left dead or paused is brought back to give its evidence."""
+        for name in {download.service for download in call.evidence.values()}:
+            if self._service(name).has_started:
+                with suppress(DidNotStart):
+                    await self._services[name].start()
+        self._client.disconnect()
+        return await collection.collect(call, self._services, self._artifacts)
+
+    def _path(self, service: str, name: str) -> Path:
+        return storage.inside(self._data, self._service(service).data_dir, name)
+
+    def _service(self, name: str) -> ProcessService:
+        if name not in self._services:
+            raise CouldNotRun(f"the lab has no service `{name}`. {suggestion(name, self._services)}")
+        return self._services[name]

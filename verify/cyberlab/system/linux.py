@@ -1,0 +1,66 @@
+"""Process controls that only Linux has. Elsewhere they do nothing."""
+
+import ctypes
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+_PROC = Path("/proc")
+_PR_SET_DUMPABLE = 4
+_PR_SET_CHILD_SUBREAPER = 36
+_LISTS_CHILDREN = (_PROC / "thread-self/children").exists()
+
+libc = ctypes.CDLL(None, use_errno=True)
+
+
+def hide_memory() -> None:
+    """Close this process's memory and environment, and those of its forks, to others of the same user."""
+    _prctl(_PR_SET_DUMPABLE, 0)
+
+
+def adopt_orphans() -> None:
+    """Become the parent of descendants that outlive theirs, so that a daemon cannot slip away."""
+    _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def children_of(pid: int) -> list[int]:
+    if not _LISTS_CHILDREN:
+        return [number for number, (_, parent) in _stats(_PROC) if int(parent) == pid]
+    children: list[int] = []
+    for thread in _numbered(_PROC / f"{pid}/task"):
+        with suppress(OSError):
+            children += map(int, (thread / "children").read_bytes().split())
+    return children
+
+
+def descendants_of(pid: int) -> list[int]:
+    """Parents come before their children."""
+    found = children_of(pid)
+    for child in found:
+        found += children_of(child)
+    return found
+
+
+def is_awake(pid: int) -> bool:
+    """Say whether a thread of the process could still run. SIGSTOP takes a moment to reach them all."""
+    return any(state in b"RS" for _, (state, _) in _stats(_PROC / f"{pid}/task"))
+
+
+def _numbered(folder: Path) -> list[Path]:
+    with suppress(OSError):
+        return [entry for entry in folder.iterdir() if entry.name.isdecimal()]
+    return []
+
+
+def _stats(folder: Path) -> Iterator[tuple[int, list[bytes]]]:
+    """Yield the state and parent of each process or thread in a folder of /proc."""
+    for entry in _numbered(folder):
+        with suppress(OSError):
+            if fields := (entry / "stat").read_bytes().rpartition(b")")[2].split()[:2]:
+                yield int(entry.name), fields
+
+
+def _prctl(option: int, value: int) -> None:
+    if sys.platform == "linux" and libc.prctl(option, value, 0, 0, 0):
+        raise OSError(ctypes.get_errno(), "prctl failed")
