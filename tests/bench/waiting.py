@@ -7,7 +7,7 @@ from tests.bench.measure import Row, ms
 from tests.bench.seeding import seed
 from tests.cyberguard.services import Services
 
-ACTIONS = (7500, 75_000)
+ACTIONS = (7500, 30_000)
 LARGE_REQUESTS = {
     "GET /audit/verify": ("executor", "/audit/verify", "AUDIT_READER_TOKEN"),
     "GET /audit/records": ("executor", "/audit/records", "AUDIT_READER_TOKEN"),

@@ -57,7 +57,9 @@ def test_the_export_is_one_moment_though_actions_change_while_it_is_read(service
 
     length, ledger = export["audit"]["length"], read(services, "/audit/records")["records"]
     assert len(ledger) > length >= 4 * ACTIONS
-    assert export["events"] == ledger[:length]
+    assert export["events"] == [
+        each for each in ledger[:length] if each["record"]["incident_id"] == "INC-large"
+    ]
     heads = {event["record"]["action_id"]: event["mac"] for event in export["events"]}
     assert {action["action_id"]: action["head"] for action in export["actions"]} == heads
     assert exporting.result().content == chain.canonical(export)

@@ -109,21 +109,26 @@ class Handler(web.RequestHandler):
         self.set_status(reply.status)
         for name, value in reply.headers.items():
             self.set_header(name, value)
-        pending = bytearray()
         try:
-            async for piece in paced([reply.content] if isinstance(reply.content, bytes) else reply.content):
-                pending += piece
-                if len(pending) >= _FLUSH_EVERY:
-                    self.write(bytes(pending))
-                    pending.clear()
-                    await asyncio.wait_for(self.flush(), self._write_timeout)
-            if not (sent := self.finish(bytes(pending))).done():
+            rest = reply.content if isinstance(reply.content, bytes) else await self._stream(reply.content)
+            if not (sent := self.finish(rest)).done():
                 await asyncio.wait_for(sent, self._write_timeout)
         except StreamClosedError:
             pass
         except TimeoutError:
             print_line(f"hung up on a reader of {self.request.path} that stalled for {self._write_timeout:g} s")
             cast(HTTP1Connection, self.request.connection).close()
+
+    async def _stream(self, pieces: Iterable[bytes]) -> bytes:
+        """Send the pieces as they add up, and return the rest. A short reply thus gets a Content-Length."""
+        pending = bytearray()
+        async for piece in paced(pieces):
+            pending += piece
+            if len(pending) >= _FLUSH_EVERY:
+                self.write(bytes(pending))
+                pending.clear()
+                await asyncio.wait_for(self.flush(), self._write_timeout)
+        return bytes(pending)
 
 
 def _as_reply(result: object) -> Reply:
