@@ -49,9 +49,11 @@ class Retries:
 
     def learn(self, schedule: Schedule, history: History, longest_silence: float | None) -> None:
         sent = sent_since(history, fault_id(len(schedule) - 1) if schedule else None)
-        is_background = not _unprompted(history).isdisjoint(each.exchange for each in sent)
+        is_background = not _in_the_foreground(history).issuperset(each.exchange for each in sent)
+        expected = Counter(each.link for each in sent if is_background)
         silence = 0 if longest_silence is None else min(self._limit, 2 * longest_silence + _MARGIN)
-        self._habits[_trouble(schedule)] = _Habit(Counter(each.link for each in sent if is_background), silence)
+        earlier = self._habits.get(trouble := _trouble(schedule), _Habit(Counter(), 0))
+        self._habits[trouble] = _Habit(earlier.expected | expected, max(earlier.silence, silence))
 
     def for_replay(self, schedule: Schedule, *, settles: bool) -> float:
         """Say how long a replay must wait. `settles` is whether the play itself says when its work is done."""
@@ -75,16 +77,19 @@ def _trouble(schedule: Schedule) -> Hashable | None:
     return len(schedule), place._replace(nth=0), steps[-1], variant.on("").status, *killed
 
 
-def _unprompted(history: History) -> set[int]:
-    """Return the exchanges that began while the playbook was waiting for no reply."""
+def _in_the_foreground(history: History) -> set[int]:
+    """Return the exchanges that began and ended while the playbook waited for one and the same reply."""
     awaited: set[int] = set()
+    within: dict[int, set[int]] = {}
     found = set()
     for event in history:
         if isinstance(event, Sent):
             if is_clients(event.link) and not event.routine:
                 awaited.add(event.exchange)
-            elif not awaited:
-                found.add(event.exchange)
+            else:
+                within[event.exchange] = {*awaited}
         elif isinstance(event, Returned):
             awaited.discard(event.exchange)
+            if within.pop(event.exchange, set()) & awaited:
+                found.add(event.exchange)
     return found

@@ -118,9 +118,8 @@ class Search:
                 self.passes_unfaulted = False
                 summary.reasons.append(f"the play does not pass as it is: {trial.reason or trial.broken[0]}")
                 return False
-            if not results:
-                self._coverage.check_scope()
-                self._retries.learn((), trial.result.history, trial.result.longest_silence)
+            self._coverage.check_scope()
+            self._retries.learn((), trial.result.history, trial.result.longest_silence)
             results.append(trial.result)
         masker = results[0].masker
         one, another = (named_exchanges(result.history) for result in results)
