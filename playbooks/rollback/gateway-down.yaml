@@ -3,6 +3,8 @@
   lab: alerts
   tasks:
     - service: {name: gateway, state: killed}
+    - name: Two tries are recorded, and later ones are refused
+      fault: {link: bridge->gateway, do: drop_request, times: 2}
     - import_tasks: ../tasks/rollback/send.yaml
     - import_tasks: ../tasks/rollback/send.yaml
       vars: {alerts: ["{{ resolved }}", "{{ firing | combine({'fingerprint': 'b2'}) }}"]}
