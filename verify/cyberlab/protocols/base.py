@@ -13,7 +13,8 @@ all there, and yield what they find. A protocol of lines needs no more than this
             line = yield from stream.until(b"\\n")
             yield Reply(self.waiting.popleft(), stream.take(), Message("reply", {}, line))
 
-Every byte that is read must be taken and yielded, so that without a fault the bytes pass unchanged.
+Every byte that is read must be taken and yielded, so that without a fault the bytes pass unchanged. The one
+exception is a request that its caller never finishes: the callee gets none of it.
 """
 
 from abc import ABC, abstractmethod
@@ -93,6 +94,7 @@ class Stream:
 
     def __init__(self) -> None:
         self.has_ended = False
+        self.is_unreadable = False
         self._data = bytearray()
         self._position = 0
 
@@ -154,7 +156,6 @@ class Codec(ABC):
     def __init__(self) -> None:
         self.waiting: deque[Request] = deque()
         """The requests that the callee was given and has not answered, oldest first."""
-        self._is_unreadable = False
         self._caller, self._callee = Stream(), Stream()
         self._requests = self.read_caller(self._caller)
         self._replies = self.read_callee(self._callee)
@@ -174,11 +175,16 @@ class Codec(ABC):
         return self._feed(self._requests, self._caller, data)
 
     def from_callee(self, data: bytes) -> list[Item]:
-        return self._feed(self._replies, self._callee, data)
+        items = self._feed(self._replies, self._callee, data)
+        if not data and (rest := self._callee.take(everything=True)):
+            items.append(Passed(rest))
+        return items
 
-    def held_back(self, *, by_caller: bool) -> bytes:
-        """Once the connection is unreadable, hand over the part of a message that was waiting for its rest."""
-        return (self._caller if by_caller else self._callee).take(everything=True)
+    def stop_reading(self, *, caller: bool) -> bytes:
+        """Pass one side unread from now on, and hand over the part of a message that was kept back."""
+        stream = self._caller if caller else self._callee
+        stream.is_unreadable = True
+        return stream.take(everything=True)
 
     def reconnect(self) -> None:
         """Forget the callee's side, because the next request goes on a new connection."""
@@ -190,14 +196,14 @@ class Codec(ABC):
         stream.add(data)
         items: list[Item] = []
         try:
-            while not self._is_unreadable and (item := next(reader, None)) is not None:
+            while not stream.is_unreadable and (item := next(reader, None)) is not None:
                 items.append(item)
         except Ended:
             pass
         except Unreadable as reason:
-            self._is_unreadable = True
+            stream.is_unreadable = True
             items.append(reason)
-        if self._is_unreadable and (rest := stream.take(everything=True)):
+        if stream.is_unreadable and (rest := stream.take(everything=True)):
             items.append(Passed(rest))
         return items
 

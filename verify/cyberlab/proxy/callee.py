@@ -1,8 +1,10 @@
 """The proxy's connection to a callee: it delivers requests, and records each reply."""
 
 import asyncio
+import ssl
 
 from cyberlab.model import events
+from cyberlab.model.errors import CouldNotRun
 from cyberlab.model.messages import MAX_RECORDED_BODY
 from cyberlab.protocols.base import Codec, Passed, Reply, Request, Unreadable
 from cyberlab.proxy.flight import Delivery, Flights, InFlightRequest, Link
@@ -25,7 +27,7 @@ class Receiver:
         pass
 
     def on_callee_closed(self) -> None:
-        pass
+        """The callee will send no more."""
 
 
 class CalleeSide:
@@ -38,17 +40,21 @@ class CalleeSide:
         self._codec = codec
         self._receiver = receiver
         self._is_connected = False
+        self._has_ended = False
         flights.spawn(self._connect())
 
     def deliver(self, exchange: InFlightRequest) -> Delivery:
         delivery = self.open[exchange.request] = Delivery(exchange)
         self._flights.deliveries.add(delivery)
         self._codec.delivered(exchange.request)
-        if self.socket.write(exchange.request.raw) and self._is_connected:
+        if self._has_ended:
+            self._give_up("connection closed")
+        elif self.socket.write(exchange.request.raw) and self._is_connected:
             self._flights.delivered(delivery)
         return delivery
 
     def close(self, error: str = "connection closed") -> None:
+        self._has_ended = True
         self.socket.close()
         self._give_up(error)
 
@@ -70,6 +76,8 @@ class CalleeSide:
                     "connection refused" if isinstance(error, ConnectionRefusedError) else "connection closed"
                 )
                 self._receiver.on_callee_closed()
+            if not isinstance(error, ConnectionError | TimeoutError | ssl.SSLError):
+                raise CouldNotRun(f"the proxy could not connect to {callee.name}: {error}") from None
 
     def _connected(self) -> None:
         self._is_connected = True
@@ -86,7 +94,8 @@ class CalleeSide:
                 self._receiver.on_unreadable()
                 self.note_unreadable(item)
         if not data:
-            self.close()
+            self._has_ended = True
+            self._give_up("connection closed")
             self._receiver.on_callee_closed()
 
     def _reply(self, part: Reply) -> None:
@@ -110,8 +119,7 @@ class CalleeSide:
                     0 if part.streams else STREAM_AFTER, self._streams, delivery
                 )
             delivery.so_far = part.so_far
-            self._flights.streaming.add(delivery)
-            self._flights.changed(delivery.exchange)
+            self._flights.grew(delivery)
         self._receiver.on_bytes(part.raw, delivery)
         if part.message:
             self._receiver.on_change(delivery)

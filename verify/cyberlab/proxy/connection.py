@@ -50,8 +50,6 @@ class Connection(Receiver):
         self.polled = False
         """Whether its requests are routine, whatever they are."""
         self.on_return: Callable[[int, Message | None, str], None] = lambda exchange, reply, error: None
-        self.awaited: list[InFlightRequest] = []
-        """The requests whose caller has not yet got a reply or lost the connection."""
         self.is_closed = False
         self.is_kept = False
         """Whether the callee's side must stay open for a late request."""
@@ -60,8 +58,11 @@ class Connection(Receiver):
         self._codec = codec
         self._has_sessions = link.callee.protocol.has_sessions
         self._callee: CalleeSide | None = None
+        self._awaited: dict[InFlightRequest, None] = {}
+        """The requests whose caller has not yet got a reply or lost the connection, oldest first."""
         self._queue: deque[Item] = deque()
         self._in_fault: InFlightRequest | None = None
+        self._treatment: asyncio.Task[object] | None = None
         self._withheld: bytearray | None = None
         """The callee's bytes, while a fault keeps them from the caller."""
         self._is_unreadable = False
@@ -69,6 +70,8 @@ class Connection(Receiver):
         self._caller_has_ended = False
         self._caller_is_gone = False
         self._callee_has_ended = False
+        self._is_spent = False
+        """Whether a reply was cut off, or said that it is the last."""
 
     def submit(self, item: Item) -> None:
         self._queue.append(item)
@@ -80,6 +83,13 @@ class Connection(Receiver):
         self._from_caller(b"")
 
     # The steps of a fault
+
+    async def await_turn(self) -> bool:
+        """Wait for the replies to earlier requests, and say whether the connection can carry another."""
+        earlier = self._callee.open.values() if self._callee else ()
+        await self._flights.until(lambda: all(each.is_stream and self._has_sessions for each in earlier))
+        self.free_callee()
+        return not (self._callee_is_done or self._is_unreadable)
 
     def forward(self, exchange: InFlightRequest) -> Delivery:
         delivery = self._paired().deliver(exchange)
@@ -93,85 +103,82 @@ class Connection(Receiver):
 
     def return_withheld(self, delivery: Delivery) -> None:
         withheld, self._withheld = bytes(self._withheld or b""), None
-        delivery.is_flowing = True
-        self.on_bytes(withheld, delivery)
+        delivery.is_flowing = self._write(withheld)
         if delivery.so_far and not delivery.has_ended:
-            self._flights.streaming.add(delivery)
+            self._flights.grew(delivery)
         self.on_change(delivery)
 
     def respond(self, exchange: InFlightRequest, reply: Reply) -> None:
         """Give the caller a reply that is not the callee's own."""
         if not self._has_sessions:
-            self.disconnect_callee()
+            self._disconnect_callee()
         self._withheld = None
         got = reply.message if self._write(reply.raw) else None
         self._return(exchange, got, got, "connection closed")
-        if reply.closes or exchange.request.closes:
+        if reply.closes or exchange.request.closes or self._is_unreadable:
             self.close()
 
-    def disconnect_callee(self) -> None:
-        """Free a callee that serves one connection at a time. The next delivery connects again."""
-        if callee := self._callee:
-            self._callee = None
-            callee.close()
-            self._codec.reconnect()
+    def free_callee(self) -> None:
+        """Close an idle connection, as the callee may serve one at a time. A delivery connects again."""
+        if self._callee and not (self._has_sessions or self._callee.open or self._is_unreadable):
+            self._disconnect_callee()
 
-    def hang_up(self, error: str = "connection closed") -> None:
+    def hang_up(self) -> None:
         """Close the caller's side alone."""
         self._caller_is_gone = self._caller_has_ended = True
         self.caller.close()
-        self._return_nothing(error)
+        self._return_nothing("connection closed")
         while self._queue:
             if isinstance(item := self._queue.popleft(), Request):
                 lost = self._flights.begin(self.link, self.number, item, routine=self.polled, counts=False)
                 self._flights.returned(lost, None)
 
-    def close(self, error: str = "connection closed") -> None:
+    def close(self) -> None:
         if not self.is_closed:
             self.is_closed = True
-            self.disconnect_callee()
-            self.hang_up(error)
+            if self._treatment and self._treatment is not asyncio.current_task():
+                self._treatment.cancel()
+            self._disconnect_callee()
+            self.hang_up()
             self._gate.forget(self)
 
     @property
-    def callee_is_idle(self) -> bool:
-        return not (self._callee and self._callee.open)
+    def is_in_fault(self) -> bool:
+        return self._in_fault is not None
 
     @property
     def is_reusable(self) -> bool:
-        return not (self._caller_has_ended or self._callee_has_ended or self._is_unreadable)
+        return not (self._caller_has_ended or self._callee_has_ended or self._is_spent or self._is_unreadable)
 
     # What the callee does
 
     def on_bytes(self, raw: bytes, delivery: Delivery | None) -> None:
         if self._withheld is not None:
             self._withheld += raw
-            if len(self._withheld) > MAX_BUFFERED_BODY and self._callee:
-                self._callee.close(f"the reply is over the limit of {MAX_BUFFERED_BODY >> 20} MiB")
+            if len(self._withheld) > MAX_BUFFERED_BODY:
+                self._disconnect_callee(f"the reply is over the limit of {MAX_BUFFERED_BODY >> 20} MiB")
         elif not self._write(raw):
             if delivery and not delivery.is_stream:
                 delivery.is_flowing = False
-            if self._is_unreadable or (delivery and delivery.is_stream):
+            if not self._in_fault and (self._is_unreadable or (delivery and delivery.is_stream)):
                 self.close()
 
     def on_change(self, delivery: Delivery) -> None:
         if delivery.has_ended and (delivery.is_flowing or delivery.exchange is not self._in_fault):
             got = delivery.reply if delivery.is_flowing else None
             self._return(delivery.exchange, got and delivery.number, got, delivery.error)
-            self._callee_has_ended |= delivery.closes and not isinstance(self.caller, Socket)
+        if delivery.has_ended and self._withheld is None:
+            self._is_spent |= delivery.closes or not (delivery.reply and delivery.reply.complete)
         self._close_if_done()
 
     def on_unreadable(self) -> None:
         self._is_unreadable = True
-        if raw := self._codec.held_back(by_caller=True):
+        if raw := self._codec.stop_reading(caller=True):
             self.submit(Passed(raw))
 
     def on_callee_closed(self) -> None:
-        if self._in_fault and self._withheld is None and not self._has_sessions:
-            self.disconnect_callee()  # it closed an idle connection, and has not seen the request yet
-        else:
-            self._callee_has_ended = True
-            self._close_if_done()
+        self._callee_has_ended = True
+        self._close_if_done()
 
     # What the caller does
 
@@ -194,39 +201,52 @@ class Connection(Receiver):
     def _advance(self) -> None:
         while self._queue and not self._in_fault:
             item = self._queue.popleft()
-            if isinstance(item, Request):
+            if isinstance(item, Request) and self._callee_is_done:
+                self._queue.appendleft(item)
+                self.close()
+            elif isinstance(item, Request):
                 exchange, treatment = self._gate.admit(self, item)
-                self.awaited.append(exchange)
+                self._awaited[exchange] = None
                 if treatment:
                     self._in_fault = exchange
-                    self._flights.spawn(self._treat(exchange, treatment))
+                    self._treatment = self._flights.spawn(self._treat(treatment))
                 else:
                     self.forward(exchange)
             elif isinstance(item, Passed):
-                self._paired().socket.write(item.raw)
+                if not self._paired().socket.write(item.raw) and self._callee_has_ended:
+                    self.close()
             elif isinstance(item, Answer):
                 self._write(item.raw)
             elif isinstance(item, Unreadable):
                 self._is_unreadable = True
-                self.on_bytes(self._codec.held_back(by_caller=False), None)
+                self.on_bytes(self._codec.stop_reading(caller=False), None)
                 self._paired().note_unreadable(item)
         self._close_if_done()
 
-    async def _treat(self, exchange: InFlightRequest, treatment: Callable[[], Awaitable[None]]) -> None:
+    async def _treat(self, treatment: Callable[[], Awaitable[None]]) -> None:
         try:
             await treatment()
-        finally:
-            self._in_fault = None
+        except Exception:
+            self.close()
+            raise
+        self._in_fault = self._treatment = None
         self._advance()
 
     def _close_if_done(self) -> None:
         """Pass on either side's close, as soon as that loses nothing that belongs on record."""
         if self.is_closed or self._in_fault or self.is_kept:
             return
-        if self._callee_has_ended:
+        if not self._callee_is_done:
+            if self._caller_has_ended and not self._queue:
+                self._abandon()
+        elif self._is_unreadable and not self._caller_has_ended and isinstance(self.caller, Socket):
+            self.caller.half_close()  # the callee may still be listening
+        else:
             self.close()
-        elif self._caller_has_ended and not self._queue:
-            self._abandon()
+
+    @property
+    def _callee_is_done(self) -> bool:
+        return self._callee_has_ended or (self._is_spent and not self._callee)
 
     def _abandon(self) -> None:
         callee = self._callee
@@ -248,6 +268,12 @@ class Connection(Receiver):
                 self.caller.source, self._callee.socket.source = self._callee.socket, self.caller
         return self._callee
 
+    def _disconnect_callee(self, error: str = "connection closed") -> None:
+        if callee := self._callee:
+            self._callee, self._callee_has_ended = None, False
+            callee.close(error)
+            self._codec.reconnect()
+
     def _write(self, raw: bytes) -> bool:
         self._caller_is_gone = self._caller_is_gone or (bool(raw) and not self.caller.write(raw))
         return not self._caller_is_gone
@@ -255,15 +281,15 @@ class Connection(Receiver):
     def _return(
         self, exchange: InFlightRequest, got: int | Message | None, reply: Message | None, error: str
     ) -> None:
-        if exchange in self.awaited:
-            self.awaited.remove(exchange)
+        if exchange in self._awaited:
+            del self._awaited[exchange]
             self._flights.returned(exchange, got)
             self.on_return(exchange.number, reply, error)
 
     def _return_nothing(self, error: str) -> None:
         for delivery in self._callee.open.values() if self._callee else ():
             if delivery.is_flowing and delivery.so_far:
-                self._return(delivery.exchange, delivery.number, None, error)
+                self._return(delivery.exchange, delivery.so_far(), None, error)
             delivery.is_flowing = False
-        for exchange in list(self.awaited):
+        for exchange in list(self._awaited):
             self._return(exchange, None, None, error)

@@ -13,6 +13,9 @@ from cyberlab.model.types import CLIENT, link_name
 from cyberlab.protocols.base import Reply, Request
 from cyberlab.runtimes.base import Journal, Service
 
+_RECORD_EVERY = 0.25
+"""Seconds between two records of a reply that is still growing."""
+
 
 class Link:
     def __init__(self, caller: Service | None, callee: Service) -> None:
@@ -67,9 +70,10 @@ class Flights:
         self.deliveries: set[Delivery] = set()
         self.in_faults: set[InFlightRequest] = set()
         """The requests that a fault is acting on, or that wait for a late one."""
-        self.streaming: set[Delivery] = set()
-        """The open replies that have grown since they were last recorded."""
         self.connection_numbers = count(1)
+        self._grown: set[Delivery] = set()
+        """The open replies that have grown since they were last recorded."""
+        self._recording: asyncio.TimerHandle | None = None
         self._exchange_numbers = count(1)
         self._last_activity = 0.0
         self._tasks: set[asyncio.Task[Any]] = set()
@@ -94,13 +98,21 @@ class Flights:
         delivery.pause = delivery.exchange.link.callee.pause
         self.journal.record(events.Delivered(self.journal.now(), delivery.exchange.number))
 
+    def grew(self, delivery: Delivery) -> None:
+        self._grown.add(delivery)
+        if not self._recording:
+            self._recording = asyncio.get_running_loop().call_later(_RECORD_EVERY, self._record_in_turn)
+        self.changed(delivery.exchange)
+
     def ended(self, delivery: Delivery) -> None:
         delivery.has_ended = True
         delivery.reply = delivery.reply or (delivery.so_far() if delivery.so_far else None)
+        self.deliveries.discard(delivery)
+        self._grown.discard(delivery)
+        if delivery.number > 1:
+            self.record_open_replies()  # the reply to an earlier copy began first, and may be a stream
         if delivery.reply:
             self._answered(delivery, delivery.reply)
-        self.deliveries.discard(delivery)
-        self.streaming.discard(delivery)
         self.changed(delivery.exchange)
 
     def returned(self, exchange: InFlightRequest, got: int | Message | None, *, final: bool = True) -> None:
@@ -109,8 +121,8 @@ class Flights:
 
     def record_open_replies(self) -> None:
         """Record what streams have carried so far, because a check may be about to look."""
-        while self.streaming:
-            delivery = self.streaming.pop()
+        while self._grown:
+            delivery = self._grown.pop()
             assert delivery.so_far
             self._answered(delivery, delivery.so_far())
             if delivery.is_flowing:
@@ -173,6 +185,10 @@ class Flights:
     def cancel(self) -> None:
         for task in self._tasks:
             task.cancel()
+
+    def _record_in_turn(self) -> None:
+        self._recording = None
+        self.record_open_replies()
 
     def _reap(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)

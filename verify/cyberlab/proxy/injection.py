@@ -42,32 +42,38 @@ class Injection:
             self.connection.is_kept = self._has_sessions
 
     async def run(self) -> None:
-        connection, fault = self.connection, self.armed.fault
-        if not self._has_sessions:
-            await self.flights.until(lambda: connection.callee_is_idle)
-        for step in fault.steps:
+        for step in self.armed.fault.steps:
             await self._take(step)
         self.has_fired = True
 
+    def miss(self) -> None:
+        """Give up, because the connection ended before the request's turn."""
+        self.has_fired = True
+        if self in self.armed.late:
+            self.armed.late.remove(self)
+        if not self.exchange.link.callee.was_killed:
+            self.ineffective("the callee ended the connection before the request's turn")
+
     async def deliver_late(self) -> None:
-        if self._has_sessions:
+        if not self._has_sessions:
+            await self._copy(LATE_TIMEOUT)
+        elif not await self.flights.until(lambda: self.has_fired, LATE_TIMEOUT):
+            self.ineffective(f"the callee did not answer an earlier request within {LATE_TIMEOUT} s")
+        elif not self.connection.is_closed:
             self._confirm(await self._answer(self.connection.deliver(self.exchange), LATE_TIMEOUT))
             self.connection.close()
-        else:
-            await self._copy(LATE_TIMEOUT)
 
     def ineffective(self, reason: str) -> None:
         record(self.flights, self.armed, "ineffective", self.exchange.number, reason)
 
-    async def _take(self, step: Step) -> None:  # noqa: C901
+    async def _take(self, step: Step) -> None:
         connection, exchange, fault = self.connection, self.exchange, self.armed.fault
         match step:
             case Step.DELIVER:
                 self._withheld = connection.deliver(exchange)
                 self._confirm(await self._answer(self._withheld))
             case Step.COPY:
-                if connection.callee_is_idle:
-                    connection.disconnect_callee()
+                connection.free_callee()
                 await self._copy()
             case Step.WAIT:
                 self.has_fired, exchange.is_held = True, not fault.seconds

@@ -53,15 +53,18 @@ class Proxy:
         self._connections.discard(connection)
 
     def reset(self, keep: Iterable[str]) -> None:
-        """Drop every fault and all that one could still deliver. Connections between kept services stay."""
+        """Drop every fault and all that one could deliver. Kept services keep their sound connections."""
         self._scheduler, self._has_schedule = Scheduler(), False
         self._injections.clear()
         for release in self._releases:
             release.cancel()
         for connection in list(self._connections):
             caller, callee = connection.link.caller, connection.link.callee
-            if not (caller and {caller.name, callee.name} <= {*keep}):
+            is_kept = caller and {caller.name, callee.name} <= {*keep}
+            if not (is_kept and connection.is_reusable) or connection.is_in_fault:
                 connection.close()
+        self.flights.in_faults.clear()
+        self.follow_callees()
 
     def close(self) -> None:
         self.reset(())
@@ -75,6 +78,8 @@ class Proxy:
         self, connection: Connection, request: Request
     ) -> tuple[InFlightRequest, Callable[[], Awaitable[None]] | None]:
         link = connection.link
+        if link.caller and not link.caller.is_up:
+            link.caller.check_port()  # it may be announcing itself, and be called back at once
         routine = connection.polled or self._is_ignored(link, request)
         counts = self._has_schedule and not routine and link.callee.is_up
         exchange = self.flights.begin(link, connection.number, request, routine=routine, counts=counts)
@@ -182,11 +187,14 @@ class Proxy:
         injection: Injection | None,
     ) -> None:
         try:
-            if releases and connection.callee_is_idle and not exchange.link.callee.protocol.has_sessions:
-                connection.disconnect_callee()
+            has_turn = await connection.await_turn()
             for armed, release in releases.items():
                 await self._await_overtaking(armed, release, exchange)
-            if injection:
+            if not has_turn:
+                connection.close()
+                if injection:
+                    injection.miss()
+            elif injection:
                 await injection.run()
             else:
                 connection.forward(exchange)

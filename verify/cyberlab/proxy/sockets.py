@@ -12,7 +12,7 @@ class Socket(asyncio.Protocol):
 
     def __init__(self, receive: Callable[[bytes], None], connected: Callable[[], object] = bool) -> None:
         """`receive` gets the peer's bytes, and empty bytes once when there will be no more."""
-        self.receive = receive
+        self._receive = receive
         self._connected = connected
         self.source: Socket | None = None
         """The socket whose bytes are written to this one. It is not read while this one is full."""
@@ -36,12 +36,10 @@ class Socket(asyncio.Protocol):
         return not self._transport.is_closing()
 
     def half_close(self) -> None:
-        self._is_half_closed = True
-        if self._transport and not self._transport.can_write_eof():
-            self._transport.close()
-        elif self._transport:
-            with suppress(OSError):
-                self._transport.write_eof()
+        """Tell the peer that nothing more will be sent. Under TLS that ends the connection."""
+        if not (self._is_half_closed or self.is_closed):
+            self._is_half_closed = True
+            self._send_eof()
 
     def close(self) -> None:
         """Close it once what was written has gone. Nothing more is received."""
@@ -59,11 +57,11 @@ class Socket(asyncio.Protocol):
         self._waiting.clear()
         self._connected()
         if self._is_half_closed:
-            self.half_close()
+            self._send_eof()
 
     def data_received(self, data: bytes) -> None:
         if not self._has_ended:
-            self.receive(data)
+            self._receive(data)
 
     def eof_received(self) -> bool:
         self._end()
@@ -82,23 +80,32 @@ class Socket(asyncio.Protocol):
         if (source := self.source) and source._transport and not source.is_closed:
             source._transport.resume_reading()
 
+    def _send_eof(self) -> None:
+        if self._transport and not self._transport.can_write_eof():
+            self._transport.close()
+        elif self._transport:
+            with suppress(OSError):
+                self._transport.write_eof()
+
     def _end(self) -> None:
         if not self._has_ended:
             self._has_ended = True
-            self.receive(b"")
+            self._receive(b"")
 
 
 class Listener:
     def __init__(self, port: int, accept: Callable[[socket.socket], None]) -> None:
-        self.port = port
+        self._port = port
         self._accept = accept
         self._socket: socket.socket | None = None
 
     def set_listening(self, wanted: bool) -> None:
         """While it does not listen, connections to its port are refused."""
         if wanted and not self._socket:
-            self._socket = socket.create_server(("127.0.0.1", self.port), backlog=1024)
+            self._socket = socket.create_server(("127.0.0.1", self._port), backlog=1024)
             self._socket.setblocking(False)
+            # Accepted sockets inherit it. Without it, a reply that comes in two parts waits 40 ms for an ACK.
+            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             asyncio.get_running_loop().add_reader(self._socket, self._take, self._socket)
         elif self._socket and not wanted:
             asyncio.get_running_loop().remove_reader(self._socket)

@@ -31,4 +31,7 @@ class Service(Protocol):
     @property
     def is_running(self) -> bool: ...
 
+    def check_port(self) -> None:
+        """See whether a service that is starting has begun to take connections."""
+
     async def kill(self) -> None: ...

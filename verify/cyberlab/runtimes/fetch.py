@@ -1,19 +1,24 @@
 """Requests to a service that are no part of the history: probes of readiness, and downloads of evidence."""
 
 import asyncio
+import socket
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 
 from cyberlab.protocols.base import Reply, Unreadable
 from cyberlab.protocols.http.codec import HttpCodec, whole_request
 from cyberlab.runtimes.base import Service
 
 
-async def accepts(service: Service) -> bool:
-    with suppress(OSError):
-        (await asyncio.open_connection("127.0.0.1", service.port))[1].close()
-        return True
-    return False
+def accepts(service: Service) -> bool:
+    """On loopback a connection is made or refused at once. It waits only for a listener with a full backlog."""
+    with socket.socket() as probe:
+        probe.settimeout(0.05)
+        try:
+            probe.connect(("127.0.0.1", service.port))
+        except OSError as error:
+            return isinstance(error, TimeoutError)
+    return True
 
 
 async def fetch(service: Service, request: bytes, sink: Callable[[bytes], object] = len) -> int:

@@ -124,7 +124,8 @@ def main() -> None:
     if channel := _Server(Path(notes)).serve():
         _become(channel)
     else:
-        shutil.rmtree(state, ignore_errors=True)
+        for folder in (notes, state):
+            shutil.rmtree(folder, ignore_errors=True)
         os._exit(0)
 
 

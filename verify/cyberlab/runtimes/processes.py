@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import resource
+import shutil
 import signal
 import socket
 import subprocess
@@ -49,7 +50,9 @@ class Process:
     async def pause(self) -> None:
         """Return once no thread of any descendant can answer any more."""
         deadline = time.monotonic() + _TIMEOUT
-        while any(map(linux.is_awake, self._signal_all(signal.SIGSTOP))):
+        stopped: list[int] | None = None
+        while (pids := self._signal_all(signal.SIGSTOP)) != stopped:  # one may have forked before it stopped
+            stopped = None if any(map(linux.is_awake, pids)) else pids
             if time.monotonic() > deadline:
                 raise CouldNotRun(f"process {self._pid} did not pause within {_TIMEOUT} s")
             await asyncio.sleep(0.001)
@@ -108,7 +111,8 @@ class Process:
 class ForkServer:
     def __init__(self, state: Path, folders: Sequence[str], preload: Sequence[str]) -> None:
         self._state = state
-        self._notes = Path(tempfile.mkdtemp(prefix="shared-memory-", dir=state))
+        self._notes = Path(tempfile.mkdtemp(prefix="cyberlab-notes-"))
+        """Not in `state`, which the first fork server to go removes."""
         self._control, theirs = socket.socketpair()
         with theirs:
             orders = json.dumps([str(state), str(self._notes), folders, preload])
@@ -181,8 +185,10 @@ class ForkServer:
             given.write(stdin.encode())
             given.flush()
             process = await self.spawn(argv, env, cwd, bounded(output), bounded(errors), stdin=Path(given.name))
-            code = await process.wait(timeout)
-            await process.kill()
+            try:
+                code = await process.wait(timeout)
+            finally:
+                await process.kill()
         if process.cannot_run:
             raise CannotRun(argv[0], process.cannot_run)
         if output.is_cut or errors.is_cut:
@@ -210,6 +216,7 @@ class ForkServer:
             self._process.wait(timeout=_TIMEOUT if self._running else 2)
         except subprocess.TimeoutExpired:  # still importing, so it has no children
             self._process.kill()
+        shutil.rmtree(self._notes, ignore_errors=True)
 
 
 class CannotRun(CouldNotRun):

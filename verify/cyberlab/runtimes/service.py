@@ -129,6 +129,10 @@ class ProcessService:
             self._record("started")
             await self._await_ready(process)
 
+    def check_port(self) -> None:
+        if self.is_running and not self.is_up:
+            self._set_up(accepts(self))
+
     async def stop(self) -> None:
         if process := self._process:
             self._resume(process)
@@ -159,9 +163,10 @@ class ProcessService:
         async with self._changing:  # a start must not overlap the old process
             await process.wait(grace)
             await process.kill()
-            self._exit_code = process.ended.result()
-            if await accepts(self):
-                self._record("survived")
+            if self._processes[-1:] == [process]:
+                self._exit_code = process.ended.result()
+                if accepts(self):
+                    self._record("survived")
 
     async def _prepare(self) -> None:
         for name, text in self.program.files.items():
@@ -205,7 +210,7 @@ class ProcessService:
         if isinstance(ready, list):
             return (await self._site.forks.run(ready, self._env(), self.data_dir, _GRACE)).code == 0
         if ready == "tcp":
-            self._set_up(await accepts(self) and self.is_running)
+            self.check_port()
             return self.is_up
         with suppress(OSError):
             status = await fetch(self, composing.request("GET", ready, self.port))

@@ -18,7 +18,11 @@ TOKEN = r"[\w!#$%&'*+.^`|~-]+"
 _READS = frozenset({"GET", "HEAD", "OPTIONS", "TRACE"})
 _REQUEST_LINE = re.compile(rf"({TOKEN}) (\S+) HTTP/1\.([01])", re.ASCII)
 _STATUS_LINE = re.compile(r"HTTP/1\.([01]) ([0-9]{3})(?: .*)?")
-_COULD_START = re.compile(rb"[\r\n]*(?:[\w!#$%&'*+.^`|~-]+(?: [^\0]*)?)?")
+_BEGINNINGS = {
+    _REQUEST_LINE: re.compile(rf"(?:{TOKEN}(?: [^\0]*)?)?", re.ASCII),
+    _STATUS_LINE: re.compile(r"|H|HT|HTT|HTTP|HTTP/.*"),
+}
+"""What each first line may look like before its end has arrived."""
 _END_OF_HEAD = re.compile(rb"[^\r\n]\r?\n\r?\n")
 _CHUNK_SIZE = re.compile(rb"([0-9a-fA-F]{1,15})[ \t]*(?:;.*)?\r?\n")
 _AUTHORITY = re.compile(r"\Ahttps?://[^/?]*")
@@ -38,7 +42,7 @@ class HttpCodec(Codec):
     def read_caller(self, stream: Stream) -> Reading[None]:
         while True:
             start, headers = yield from _read_head(stream, _REQUEST_LINE)
-            if "100-continue" in words(headers, "expect"):
+            if _expects_continue(headers):
                 yield Answer(b"HTTP/1.1 100 Continue\r\n\r\n")
             body = _request_body(start, headers)
             yield from _read_body(stream, _length(headers, 0), body.add)
@@ -49,10 +53,10 @@ class HttpCodec(Codec):
             start, headers = yield from _read_head(stream, _STATUS_LINE)
             status = int(start[2])
             if not self.waiting:  # such as the 408 with which a server closes an idle connection
-                yield from _read_body(stream, _length(headers, 0), len)
+                yield from _read_body(stream, _length(headers, _UNTIL_CLOSE), len)
                 yield Passed(stream.take())
-            elif status == 100:  # the proxy has said so itself
-                stream.take()
+            elif status == 100 and _expects_continue(self.waiting[0].message.fields["headers"]):
+                stream.take()  # the proxy has said so itself
             elif status < 200 and status != 101:
                 yield Reply(self.waiting[0], stream.take())
             else:
@@ -93,18 +97,15 @@ def _read_head(stream: Stream, first_line: re.Pattern[str]) -> Reading[tuple[re.
     """Another protocol is noticed by its first line, since it may never send an empty one."""
     while not (end := _END_OF_HEAD.search(head := stream.peek(MAX_HEAD))):
         first, is_whole, _ = head.lstrip(b"\r\n").partition(b"\n")
-        if not (
-            first_line.fullmatch(first.decode("latin-1").rstrip("\r"))
-            if is_whole
-            else _COULD_START.fullmatch(head)
-        ):
+        expected = first_line if is_whole else _BEGINNINGS[first_line]
+        if not expected.fullmatch(first.decode("latin-1").rstrip("\r")):
             raise _not_http(first)
         if len(head) == MAX_HEAD:
             raise Unreadable(f"a head is over the limit of {MAX_HEAD >> 10} KiB")
         try:
             yield from stream.more()
         except Ended:
-            if first and not is_whole:
+            if first and not is_whole and first_line is _REQUEST_LINE:
                 raise _not_http(first) from None
             raise
     return _parse_head((yield from stream.exactly(end.end())), first_line)
@@ -142,6 +143,10 @@ def _request_body(start: re.Match[str], headers: Pairs) -> Body:
     path = unquote(path) or "/"
     fields: dict[str, Field] = {"method": method, "path": path, "query": query, "headers": headers}
     return Body(f"{method} {path}", fields, headers, MAX_BUFFERED_BODY)
+
+
+def _expects_continue(headers: Field) -> bool:
+    return isinstance(headers, dict) and "100-continue" in words(headers, "expect")
 
 
 def _closes(minor: str, headers: Pairs) -> bool:
