@@ -11,11 +11,21 @@ COLD = {"services": {name: {"command": ["cyberguard", name]} for name in ("ident
 
 
 def rate(folder, *options):
-    """One shard of the space: the same schedules on both sides."""
+    """One shard of the space: the same schedules on both sides, with no wait for retries."""
     artifacts = folder / "artifacts"
     shutil.rmtree(artifacts, ignore_errors=True)
     places = ["--artifacts", artifacts, "--keys", folder / "keys"]
-    run(BIN / "cyberlab", "explore", "identity/explore", "--shard", "1/3", *places, *options)
+    run(
+        BIN / "cyberlab",
+        "explore",
+        "identity/explore",
+        "--shard",
+        "1/3",
+        "--retry-wait",
+        "0",
+        *places,
+        *options,
+    )
     summaries = [json.loads(path.read_text()) for path in artifacts.glob("EXPLORE-*.json")]
     return sum(summary["tally"]["tried"] for summary in summaries) / sum(each["seconds"] for each in summaries)
 

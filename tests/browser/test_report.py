@@ -41,7 +41,7 @@ def crash(user):
 def grid(user):
     assert user.cyberlab("init", ".").code == 0
     narrowed = ("--link", "worker->fleet", "--fault", "drop_request", "--fault", "drop_response")
-    ran = user.cyberlab("explore", "playbook.yaml", *narrowed, "--artifacts", "explored #1")
+    ran = user.cyberlab("explore", "playbook.yaml", *narrowed, "--retry-wait", 0, "--artifacts", "explored #1")
     assert ran.code == 1, ran.out
     (path,) = user.folder.glob("explored #1/*.html")
     assert path.name in ran.out

@@ -40,7 +40,11 @@ def test_options_reach_the_command(run_pytest):
 
 
 def test_each_shard_of_an_exploration_is_a_test(run_pytest):
-    out = run_pytest("--cyberlab-explore", "2", "--cyberlab-options=--fault drop_request --link relay->counter")
+    out = run_pytest(
+        "--cyberlab-explore",
+        "2",
+        "--cyberlab-options=--retry-wait 0 --fault drop_request --link relay->counter",
+    )
 
     assert "1 failed, 1 passed" in out
     assert "FAILED fragile.yaml::explore[" in out

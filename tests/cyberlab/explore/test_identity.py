@@ -49,7 +49,9 @@ def test_depth_1_on_every_link(project):
 def test_the_invariants_catch_a_broken_variant(project, variant):
     fault = SHOWN_BY[variant.name]
 
-    first_violation(project, variant, "--link", "executor->identity", "--fault", fault, "--jobs", 1)
+    first_violation(
+        project, variant, "--link", "executor->identity", "--fault", fault, "--jobs", 1, "--retry-wait", 0
+    )
 
 
 @pytest.mark.soak

@@ -59,6 +59,7 @@ def test_exploration_finds_that_nginx_repeats_a_write(project):
         "explore": {
             "links": ["nginx->counter"],
             "faults": ["drop_request", "drop_response", "respond_after", "kill_caller_after"],
+            "retry_wait": 0,
         },
     }
     playbook = plays.write(project, play)

@@ -20,7 +20,7 @@ def at_most(times, path):
 def play(**more):
     tasks = [call("/a"), call("/b"), call("/c")]
     written = {"tasks": tasks, "invariants": [at_most(9, "/a")], "explore": {"links": [LINK]}} | more
-    return written | {"explore": written["explore"] | {"retry_wait": 0.05}}
+    return written | {"explore": written["explore"] | {"retry_wait": 0}}
 
 
 @pytest.mark.parametrize(

@@ -39,9 +39,9 @@ _UNITS = {"h": 3600, "m": 60, "s": 1, "": 1}
 _SPAN = r"([0-9]+(?:\.[0-9]+)?) ?([hms]|$) ?"
 
 
-def _seconds(context: click.Context, option: click.Parameter, text: str | None) -> float:
+def _seconds(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
     if text is None:
-        return float("inf")
+        return None
     if not re.fullmatch(f"(?:{_SPAN})+", text):
         raise click.BadParameter(f"{text!r} is not a time such as 90, 90s, 10m or 1h30m")
     return sum(float(number) * _UNITS[unit] for number, unit in re.findall(_SPAN, text))
@@ -71,6 +71,12 @@ def _has_room(runs: int) -> bool:
 @click.option(
     "--budget", callback=_seconds, metavar="TIME", help="Start no schedule after this long, as in 10m."
 )
+@click.option(
+    "--retry-wait",
+    callback=_seconds,
+    metavar="TIME",
+    help="Wait this long for retries.  [default: the play's, or 5s]",
+)
 @click.option("--shard", callback=_shard, default="1/1", metavar="I/N", help="Try the Ith of N parts.")
 @click.option("--merge", is_flag=True, help="Add up shards. The arguments are their summaries or folders.")
 @click.option(
@@ -99,7 +105,8 @@ def _has_room(runs: int) -> bool:
 def main(
     playbooks: tuple[str, ...],
     depth: int,
-    budget: float,
+    budget: float | None,
+    retry_wait: float | None,
     shard: Shard,
     merge: bool,
     links: tuple[str, ...],
@@ -120,6 +127,7 @@ def main(
     A schedule that breaks one is written to ARTIFACTS/violations, as a playbook that `cyberlab run` fails on.
     """
     scope = Scope([links] if links else [], [faults] if faults else [])
+    deadline = float("inf") if budget is None else time.monotonic() + budget
     limits = Limits(
         depth,
         jobs or machine.cores(),

@@ -46,6 +46,8 @@ class Limits:
     deadline: float = float("inf")
     """On the monotonic clock. No schedule starts after it."""
     fail_fast: bool = False
+    retry_wait: float | None = None
+    """Outranks the play's own."""
 
 
 class Watcher(Protocol):
@@ -57,6 +59,7 @@ class Watcher(Protocol):
 class Search:
     def __init__(self, play: Play, run: Run, keep: Keep, limits: Limits, watcher: Watcher) -> None:
         narrowed = play.entry.explore
+        retry_wait = narrowed.retry_wait if limits.retry_wait is None else limits.retry_wait
         self.passes_unfaulted = True
         self._play = play
         self._run = run
@@ -70,7 +73,7 @@ class Search:
         self._tree = ScheduleTree()
         self._cells: dict[Node, Cell] = {}
         self._coverage = Coverage(self._scope)
-        self._retries = Retries(narrowed.retry_wait)
+        self._retries = Retries(retry_wait)
         self._violations = Violations(self._trial, keep, self._replay_wait)
         self._probing: dict[Hashable, list[Node]] = {}
         """For each probe that is under way, the schedules that wait for what it will show."""
@@ -83,7 +86,7 @@ class Search:
             play=play.name,
             playbook=play.where.source.name,
             depth=limits.depth,
-            retry_wait=narrowed.retry_wait,
+            retry_wait=retry_wait,
             shards=[limits.shard.number],
             shard_count=limits.shard.total,
             started_at=datetime.now(UTC),
@@ -270,6 +273,7 @@ class Search:
                 "extra_vars": repr(variables),
                 "tags": sorted(play.options.tags or ()),
                 "depth": self._limits.depth,
+                "retry_wait": self.summary.retry_wait,
                 "scope": [[sorted(selection) for selection in each] for each in self._scope],
                 "roots": sorted(str(schedule[0]) for schedule in first),
             }

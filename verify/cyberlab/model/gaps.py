@@ -35,7 +35,12 @@ def idle(link: str) -> Gap:
 
 def unread(event: e.UnreadTraffic) -> Gap:
     problem = f"traffic on {event.link} could not be read: {event.reason}"
-    return Gap("unread", event.link, problem, f"Have the caller speak the callee's `protocol`, {_or_leave_out(event.link)}")
+    return Gap(
+        "unread",
+        event.link,
+        problem,
+        f"Have the caller speak the callee's `protocol`, {_or_leave_out(event.link)}",
+    )
 
 
 def ineffective(history: History) -> Iterator[Gap]:
