@@ -38,7 +38,129 @@ def after_a_fault(task):
     return {"faults": [fault("drop_request")["fault"]], "tasks": [call(), task], "invariants": [ALWAYS]}
 
 
+def sending(**request):
+    return {"http": {"service": "counter", "method": "POST", **request}}
+
+
+def sent(condition, **request):
+    """In the condition, `all` are the playbook's exchanges with the counter, and `one` is the first."""
+    facts = {"all": "{{ exchanges('client->counter') }}", "one": "{{ exchanges('client->counter')[0] }}"}
+    return {"tasks": [sending(**request), {"set_fact": facts}, {"assert": {"that": condition}}]}
+
+
+def answered(reply, *tasks):
+    """The first task gets this reply."""
+    return {"tasks": [fault("respond", link="client->counter", status=200, **reply), *tasks]}
+
+
+def without_a_lab(*tasks):
+    return {"lab": {"services": {}}, "tasks": list(tasks)}
+
+
+BROTLI = {"headers": {"Content-Encoding": "br"}, "body": "victim"}
+DEEP = {"body": "[" * 70 + '"victim"' + "]" * 70}
+TWICE = {"query": {"id": ["other", "victim,x"]}}
+UNREAD = {
+    "a filter": "exchanges('client->counter', request={'json': 'victim'}) == []",
+    "selectattr": "all | selectattr('request.json', 'eq', 'victim') == []",
+    "map": "'victim' not in all | map(attribute='request.json', default='')",
+    "default": "one.request.json | default('') != 'victim'",
+    "is defined": "one.request.json is not defined",
+    "get": "one.request.get('json') is none",
+    "to_json": "'victim' not in one | to_json",
+    "string": "'victim' not in all | string",
+    "omit": "(one.request | omit('headers')).json is not defined",
+}
+
 CASES = {
+    **{f"Brotli by {way}": (sent(that, **BROTLI), "inconclusive", "`br`") for way, that in UNREAD.items()},
+    "deep JSON": (sent(UNREAD["default"], **DEEP), "inconclusive", "nests too deeply"),
+    "lax JSON": (sent(UNREAD["a filter"], body='{"a": "\t"}'), "inconclusive", "not strict"),
+    "an unread reply in a registered loop": (
+        answered(
+            BROTLI,
+            sending() | {"loop": [1], "register": "each"},
+            {"assert": {"that": "each.results | selectattr('text', 'search', 'victim') == []"}},
+        ),
+        "inconclusive",
+        "`br`",
+    ),
+    "an unread body can be shown, and ruled out": (
+        answered(
+            BROTLI,
+            sending() | {"register": "reply"},
+            {"debug": {"var": "reply"}, "observed": {"reply": "{{ reply }}"}},
+            {"assert": {"that": "exchanges('client->counter', reply={'text': '', 'status': 500}) == []"}},
+        ),
+        "passed",
+        "",
+    ),
+    "a reply that is no JSON is no empty list": (
+        answered({"body": "<p>"}, sending() | {"expect": {"that": "response.json | select == []"}}),
+        "failed",
+        "null where a list",
+    ),
+    "a cookie that is removed is not set": (
+        answered(
+            {"headers": {"Set-Cookie": "a=1; Max-Age=0"}}, sending() | {"expect": {"cookies": {"a": "1"}}}
+        ),
+        "failed",
+        "got nothing",
+    ),
+    "what was sent is found, however it is asked for": (
+        sent(
+            [
+                "exchanges('client->counter', query={'id': 'other'}) | length == 1",
+                "exchanges('client->counter', request={'size': 0}) | length == 1",
+                "all | selectattr('query.id', 'eq', 'other') | length == 1",
+                "not one.query.id != 'other' and one.query.id != 'none'",
+                "one.query.id == ['other', 'victim,x']",
+                "'victim' in one.query.id and one.query.id is match('victim')",
+                "'X-Force' in one.request.headers and one.request.headers['X-Force'] is defined",
+                "one.path == '/bob\\nadmin'",
+            ],
+            path="/bob%0Aadmin",
+            headers={"X-Force": "1"},
+            **TWICE,
+        ),
+        "passed",
+        "",
+    ),
+    "a path with a query": (none_with("path='/add?n=1'"), "inconclusive", "as `query`"),
+    "a request has no status": (none_with("request={'status': 200}"), "inconclusive", "`status`"),
+    "a filter that is null": (none_with("query=none"), "failed", "no exchange could match"),
+    "a missing mapping has no items": (checking("reply.json.gto | items == []"), "failed", "no `gto`"),
+    "a caller that has the direct address too": (
+        none_with("method='PUT'")
+        | {
+            "lab": {"extends": "counting.yaml", "services": {"relay": {"args": ["{{ services.counter.url }}"]}}}
+        },
+        "inconclusive",
+        "direct address",
+    ),
+    "a late request that overtakes nothing": (
+        {"tasks": [fault("late", before={"link": LINK, "match": {"path": "/never"}}), call(), ALWAYS]},
+        "inconclusive",
+        "late",
+    ),
+    "or waits on a mistyped link": (
+        {"tasks": [fault("late", before={"link": "relay->countr"}), call(), ALWAYS]},
+        "inconclusive",
+        "has no link",
+    ),
+    "the word error excuses no failed command": (
+        without_a_lab(FAILING | {"expect": {"that": "'error' not in response.stdout"}}),
+        "failed",
+        "exited with 7",
+    ),
+    "nor does the rc of another": (
+        without_a_lab(
+            {"command": ["true"], "register": "first"},
+            FAILING | {"expect": {"that": "first.rc == 0 and response.stdout == ''"}},
+        ),
+        "failed",
+        "exited with 7",
+    ),
     "a missing key is not something": (checking("reply.json.gto is not none"), "failed", "no `gto`"),
     "a missing key is no method": (checking("reply.json.items != []"), "failed", "no `items`"),
     "nor in brackets": (checking("reply.json['values'] != []"), "failed", "no `values`"),
@@ -50,7 +172,7 @@ CASES = {
     "a mistyped fault": (none_with("fault='drop_respons'"), "inconclusive", "drop_respons"),
     "a mistyped phase": (none_with("phase='task'"), "inconclusive", "'task'"),
     "a path without its slash": (none_with("path='add'"), "inconclusive", "Start it with `/`"),
-    "a number in a query": (none_with("query={'n': 1}"), "inconclusive", "Expected `str`"),
+    "a number in a query": (none_with("query={'n': 1}"), "inconclusive", "Expected `str | array`"),
     "a part that no request has": (none_with("request={'body': ''}"), "inconclusive", "`body`"),
     "a header in capitals": (none_with("reply={'headers': {'Content-Length': '12'}}"), "failed", "got 1"),
     "a filter that fits": (none_with("reply={'json': {'count': 1}}, fault=none"), "failed", "got 1"),

@@ -1,5 +1,7 @@
 """What playbooks mean, seen from outside: the exit code, the output and the bundle."""
 
+import subprocess
+import sys
 import textwrap
 
 import pytest
@@ -337,6 +339,46 @@ def test_nested_imports_loops_that_wait_and_which_variable_wins(run, project):
     )
 
     assert ran.code == 0, ran.out
+
+
+def test_an_inner_loop_has_its_own_item_and_a_default_name_is_filled_in(run):
+    ran = run("""
+        vars: {seen: [], namespace: shop}
+        tasks:
+          - loop: [[a, b], [c]]
+            block:
+              - {set_fact: {seen: "{{ seen + [own] }}"}, loop: "{{ item }}", vars: {own: "{{ item }}!"}}
+          - {http: {service: echo, path: "/{{ namespace }}"}, expect: {that: 'seen == ["a!", "b!", "c!"]'}}
+        """)
+
+    assert results(ran) == [("GET echo /shop", "passed")], ran.out
+
+
+def test_a_full_trace_ends_the_task_that_is_under_way(run, project):
+    project.write(
+        "play.yaml",
+        """
+        - lab: lab.yaml
+          tasks:
+            - parallel:
+                - {command: {argv: [sleep, "86400"], timeout: 86400}}
+                - {fault: {link: client->echo, do: hold, nth: 3}}
+                - {block: [{http: {service: echo, timeout: 86400}, loop: [1, 2, 3]}]}
+            - assert: {that: true}
+        """,
+    )
+    limited = "from cyberlab.model import history; history.MAX_EXCHANGES = 2; import cyberlab.__main__"
+
+    ran = subprocess.run(
+        [sys.executable, "-c", limited, "run", "play.yaml"],
+        cwd=project.folder,
+        env=project.env,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+
+    assert (ran.returncode, "reached its limit of 2 exchanges" in ran.stdout) == (3, True), ran.stdout
 
 
 def test_jobs_run_plays_side_by_side_and_the_worst_verdict_decides(project):

@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from cyberlab.cli import main
+from cyberlab.playbook.load import load
 
 HTTP = "http: {service: identity}"
 
@@ -99,6 +100,11 @@ MISTAKES = {
         "Did you mean `drop_re",
     ),
     "a mistyped lab": ("- lab: identty #!", "there is no lab `identty`", "`identity`?"),
+    "a mistyped bundled import": (
+        task("import_tasks: rollback/alrt #!"),
+        "no file or bundled",
+        "`rollback/alert`?",
+    ),
     "a mistyped import": (task("import_tasks: paly.yaml #!"), "cannot read", "`play.yaml`?"),
     "no lab": ("- name: x #!\n  tasks: []", "`lab` is missing", ""),
     "a built-in name": (task(f"{HTTP}\nregister: secrets #!"), "`secrets` is built in", "another name"),
@@ -159,6 +165,14 @@ def test_a_mistake_gets_its_line_its_cause_and_its_remedy(tmp_path, monkeypatch,
     assert excerpt == f"{number:>5} | {line}"
     assert cause in first, result.output
     assert remedy in "".join([first, *hint]), result.output
+
+
+def test_tasks_of_ones_own_can_import_bundled_ones(tmp_path):
+    (path := tmp_path / "play.yaml").write_text("- {lab: rollback, tasks: [{import_tasks: rollback/alert}]}")
+
+    (loaded,) = load(path)
+
+    assert {each.where.source.file_name for each in loaded.entry.tasks[0].inner} == {"alert.yaml"}
 
 
 def test_check_reports_every_playbook_and_run_starts_none(project):

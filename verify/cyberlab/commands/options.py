@@ -8,7 +8,7 @@ from typing import Any
 import click
 import msgspec
 
-_SHORTEST_SECRET = 4
+from cyberlab.model.spellings import SHORTEST
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
@@ -18,7 +18,7 @@ def _variables(context: click.Context, option: click.Parameter, given: tuple[str
     for text in given:
         name, equals, value = text.partition("=")
         if text.encode(errors="replace").decode() != text:
-            raise click.BadParameter(f"the value of {name[:40]!a} is not text in UTF-8")
+            raise click.BadParameter(f"the value of {name[: 40 if equals else 4]!a} is not text in UTF-8")
         if text.lstrip().startswith("{"):
             try:
                 variables |= msgspec.json.decode(text)
@@ -33,14 +33,13 @@ def _variables(context: click.Context, option: click.Parameter, given: tuple[str
 
 def _secrets(context: click.Context, option: click.Parameter, names: tuple[str, ...]) -> dict[str, str]:
     for name in names:
-        if not name.isidentifier():
+        if not name.isidentifier() or (name not in os.environ and name in os.environ.values()):
             raise click.BadParameter("it takes the name of an environment variable, not its value")
         if not (value := os.environ.get(name)):
-            raise click.BadParameter(f"the environment variable {name} is not set, or is empty")
-        if len(value) < _SHORTEST_SECRET or value.encode(errors="replace").decode() != value:
-            raise click.BadParameter(
-                f"{name} must be {_SHORTEST_SECRET} or more characters of UTF-8 to be masked"
-            )
+            shown = name if name.isupper() or name in os.environ else f"{name[:4]}..."  # it may be the value
+            raise click.BadParameter(f"the environment variable {shown} is not set, or is empty")
+        if len(value) < SHORTEST or value.encode(errors="replace").decode() != value:
+            raise click.BadParameter(f"{name} must be {SHORTEST} or more characters of UTF-8 to be masked")
     return {name: os.environ[name] for name in names}
 
 

@@ -8,7 +8,8 @@ import msgspec
 from cyberlab.model import events
 from cyberlab.model.history import Exchange, History
 from cyberlab.model.masking import Masker
-from cyberlab.model.messages import Message, MessageView
+from cyberlab.model.matching import json_in
+from cyberlab.model.messages import Message, notes_on, readable
 from cyberlab.model.views import exchange_view
 
 NAME = "trace.json"
@@ -17,10 +18,10 @@ FORMAT_VERSION = 2
 
 _HIDDEN = "[hidden]"
 _TYPES = {events.FaultEvent: "fault", events.ServiceEvent: "service", events.UnreadTraffic: "unread"}
-_OURS = {"type", "phase", "link", "fault", "do", "state", "result", "module", "id"}
+_OURS = {"type", "phase", "link", "fault", "do", "state", "result", "module", "id", "method", "where"}
 """The keys whose values are the lab's own words, which no credential may change."""
 
-_encode = msgspec.json.Encoder(enc_hook=dict).encode
+_encode = msgspec.json.Encoder(enc_hook=readable).encode
 
 
 def lines(bundle: str, history: History, masker: Masker) -> Iterator[bytes]:
@@ -37,8 +38,13 @@ def lines(bundle: str, history: History, masker: Masker) -> Iterator[bytes]:
 def _masked(kind: str, key: str, value: Any, masker: Masker) -> Any:
     if key in _OURS or (kind, key) == ("service", "name") or isinstance(value, int | float):
         return value
-    if key in ("request", "reply", "caller_got") and isinstance(value, dict):
-        return {name: each if name in ("status", "size") else masker.data(each) for name, each in value.items()}
+    if key in ("request", "reply", "caller_got"):
+        if not isinstance(value, dict):
+            return value
+        return {
+            name: each if name in ("status", "size", "sha256") else masker.data(each)
+            for name, each in value.items()
+        }
     return masker.data(value)
 
 
@@ -65,11 +71,11 @@ def _exchange(exchange: Exchange) -> dict[str, Any]:
 
 def _stored(message: Message) -> dict[str, Any]:
     """A body is stored as JSON or as text, and the fields that the exchange has are not repeated."""
-    view = MessageView(message)
-    stored = {key: view[key] for key in view if key not in ("method", "path", "query", "text")}
-    if stored.get("json") is None and not message.unread:
-        stored.pop("json", None)
-        stored["text"] = view["text"]
+    stored = {key: field for key, field in message.fields.items() if key not in ("method", "path", "query")}
+    stored |= notes_on(message)
+    if not message.unread:
+        data = json_in(message.body)
+        stored |= {"text": message.body.decode(errors="replace")} if data is None else {"json": data}
     return stored
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 import yaml
 
-from cyberlab.explore.schedules import Schedule
+from cyberlab.explore.schedules import Schedule, fault_id
 from cyberlab.explore.summary import Violation
 from cyberlab.explore.trial import Trial
 from cyberlab.explore.violations import stored_variables
@@ -57,6 +57,8 @@ class Replays:
         Only the first fault has to fire: a fixed service may never make the exchanges that the others await.
         """
         play, options, stored = self._play, self._play.options, stored_variables(trial.result)
+        own = msgspec.to_builtins(list(play.entry.faults))
+        is_secret = trial.result.masker.data(own) != own
         original = Original(
             playbook=_reference(play.origin.path, self._folder),
             play=play.entry.name,
@@ -66,13 +68,17 @@ class Replays:
             needs=sorted(options.extra_vars.keys() - stored.keys()),
             secrets=sorted(options.secrets),
             tags=sorted(options.tags or ()),
+            with_its_faults=is_secret,
             written_in=str(self._folder),
         )
-        added = [injection.fault(optional=position > 0) for position, injection in enumerate(schedule)]
+        added = [
+            injection.fault(fault_id(position) if is_secret else None, optional=position > 0)
+            for position, injection in enumerate(schedule)
+        ]
         entry = {
-            "name": f"{play.name}, under {'; then '.join(map(str, schedule))}",
+            "name": f"{trial.result.masker.text(play.name)}, under {'; then '.join(map(str, schedule))}",
             "replay": original,
-            "faults": [*play.entry.faults, *added],
+            "faults": added if is_secret else [*own, *added],
             **({"retry_wait": retry_wait} if retry_wait else {}),
         }
         lines = ["Written by `cyberlab explore`. `cyberlab run` fails on it until these hold:"]

@@ -1,84 +1,150 @@
-"""Recognises a credential by where it stands: under a name that says so, in a cookie, or in a URL."""
+"""Recognises a credential by where it stands: under a name that says so, in a cookie, or in a URL.
+
+No pattern here looks at a byte more than a few times, so any text is read in linear time.
+"""
 
 import base64
+import html
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
-from urllib.parse import unquote_plus
+from typing import NamedTuple
+from urllib.parse import unquote, unquote_plus
 
-_LAST_WORDS = (
-    r"token|secret|password|passwd|passphrase|credentials?|authorization|bearer|cookies?"
-    r"|(?:api|secret|private|access|signing|hmac|subscription)[-_ ]?key|[-_]pass|^pass|[-_]pwd"
+_SUFFIX = r"(?:[-_]?(?:\d{1,4}|value|string|base(?:64)?|b64|confirm(?:ation)?))?"
+_NAME = re.compile(
+    r"(?:token|secret|passwords?|passwd|passphrase|credentials?|authorization|bearer|cookies?"
+    r"|(?:api|secret|private|access|signing|hmac|subscription|encryption)[-_ ]?keys?"
+    rf"|[-_.]pass|^pass|[-_.]pwd|amz-signature){_SUFFIX}\Z"
 )
-_NAME = re.compile(rf"(?:{_LAST_WORDS})(?:[-_]?\d+)?\Z", re.IGNORECASE)
-_HINTS = re.compile(r"token|secret|pass(?!ed)|credential|authorization|bearer|cookie|key|pwd|://[^/@]*@")
+_HINTS = (b"token", b"secret", b"pass", b"credential", b"authorization", b"bearer", b"cookie", b"key", b"pwd")
+_END_OF_NAME = re.compile(
+    rf"(?:token|secret|pass(?:words?|wd|phrase)?|credentials?|authorization|bearer|cookies?|keys?|pwd|signature)"
+    rf"{_SUFFIX}(?![\w-])".encode()
+)
+_LONGEST_NAME = 80
+_NAME_BYTES = b"abcdefghijklmnopqrstuvwxyz0123456789_.-"
 
-# Each pattern has a name and a value. The first also reads JSON that is itself inside a JSON string.
-_PAIRS = (
-    re.compile(
-        r'(?<!\\)(?P<q>\\{0,3}")(?P<name>[\w.-]{1,80})(?P=q)\s*:\s*'
-        r"(?P=q)(?P<value>(?:(?!(?P=q))(?:[^\\]|\\.))+)"
-    ),
-    re.compile(r'"(?P<name>[\w.-]{1,80})"\s*:\s*(?P<value>\d{4,})\b'),
-    re.compile(r"(?<![\w.-])(?P<name>[\w.-]{1,80})=(?P<value>[^\s&\"'\\;,<>()=][^\s&\"'\\;,<>()]*)"),
-    re.compile(r"(?P<name>://)[^\s/:@]*:(?P<value>[^\s/@]+)@"),
+# What may follow a name. The first also reads JSON that is itself inside a JSON string.
+_QUOTED = re.compile(
+    rb"""(?:(?:\\{0,7}["'])?\]? {0,9}(?::|=>) {0,9}|(?: {1,9}= |=(?!. )))\[?b?(?P<quote>\\{0,7}["'])"""
+    rb"(?P<value>(?:(?!(?P=quote))(?:[^\\\n]|\\.))++)"
 )
+_NUMBER = re.compile(rb'"\s{0,9}:\s{0,9}(?P<value>\d{4,}+)(?![\w.])')
+_ASSIGNED = re.compile(
+    rb"""=(?![='])(?P<value>(?:[^\s&"\\<>,;')\]}]|[,;')\]}]++(?![\w.-]{1,80}=)(?=[^\s&"\\<>]))++)"""
+)
+_IN_HEADER = re.compile(
+    rb"""(?i): ?(?P<value>(?:bearer|basic|token|apikey) [\w+/=.~-]++|(?:[\w.-]++=[^\s;,}"'\\]*+(?:; ?)?)++)"""
+)
+_IN_LINE = re.compile(rb""": {1,9}(?P<value>[^\s"'\\,{}\[|>&*][^\s"\\,}]*+)(?=["\\]| *+(?:[,}#\r\n]|\Z))""")
+_IN_YAML = re.compile(
+    rb""": {1,9}(?P<value>[^\s"'{}\[|>&*](?:(?!, *[\w-]{1,80}:| #|[}\]]{1,64}+ *$)[^\n])*+)"""
+)
+_IN_ELEMENT = re.compile(rb">(?P<value>[^<>\s]++)</")
+_IN_PART = re.compile(rb'"\r\n\r\n(?P<value>[^\r\n]++)')
+_AFTER_OPTION = re.compile(rb"""(?: |["']?, ["']?)(?P<value>[^\s"'\\,\]-][^\s"'\\,\]]*+)""")
+
+_IN_URL = re.compile(rb"""://(?:[^\s/:"\\]*+:(?P<value>[^\s/"\\<>]+)|(?P<token>[\w-]{20,}+))@""")
 _SCHEME = re.compile(r"(\w+) +(\S+)")
+_NO_VALUES = {"", "null", "none", "nil", "undefined", "true", "false", "yes", "no"}
+
+
+class Found(NamedTuple):
+    name: str
+    value: str
+    """Without the escapes with which it is spelled between `start` and `end`."""
+    start: int
+    end: int
+    is_number: bool = False
 
 
 @lru_cache(maxsize=4096)
 def is_credential_name(name: str) -> bool:
     """A name counts by its end: `api_token` and `X-Api-Key` do, `token_type` and `Idempotency-Key` not."""
-    return _NAME.search(name) is not None
+    name = name[-_LONGEST_NAME:].lower()
+    return _NAME.search(name) is not None and "idempotency" not in name
 
 
-def may_name_a_credential(text: str) -> bool:
+def may_hold_one(data: bytes) -> bool:
     """Apply a quick test that most text fails."""
-    return _HINTS.search(text.lower()) is not None
+    lower = data.lower().replace(b"passed", b"")
+    return any(map(lower.__contains__, _HINTS)) or b"amz-signature" in lower or _may_hold_a_login(lower)
 
 
 def secret_parts(name: str, value: str) -> list[str]:
     """Return what is secret in a credential: a header's token without its scheme, or each cookie's value."""
-    name = name.lower()
-    if name.endswith(("cookie", "cookies")) and "=" in value:
+    name, value = name.lower(), value.strip()
+    if name.endswith(("cookie", "cookies")) and "=" in value.rstrip("="):
         cookies = value.split(";")[: 1 if name == "set-cookie" else None]
         return [part for cookie in cookies if (part := cookie.partition("=")[2].strip(' "'))]
-    if name.endswith("authorization") and (found := _SCHEME.fullmatch(value)):
-        return [found[2], *(_password_in(found[2]) if found[1].lower() == "basic" else ())]
+    if (found := _SCHEME.fullmatch(value)) and (name.endswith("authorization") or found[1] == "Bearer"):
+        return [found[2], *(_login_in(found[2]) if found[1].lower() == "basic" else ())]
     return [value] if value else []
 
 
-def replace_in_text(text: str, replace: Callable[[str, str, str], str]) -> str:
-    """Find the credentials of JSON, a query, a form or a URL. `replace` gets name, value and its spelling."""
+def found_in(data: bytes, *, is_yaml: bool = False) -> Iterator[Found]:
+    """Find the credentials in JSON, XML, a form, a URL, a header or a setting, also as a log shows them."""
+    if not may_hold_one(data):
+        return
+    lower, position = data.lower(), 0
+    while word := _END_OF_NAME.search(lower, position):
+        position = word.end()
+        before = lower[max(position - _LONGEST_NAME, 0) : position]
+        lead = before.rstrip(_NAME_BYTES)
+        if not is_credential_name(name := before[len(lead) :].decode()):
+            continue
+        for pattern in _patterns_after(lead, name, is_yaml):
+            if found := pattern.match(data, position):
+                position, value = found.end(), _decoded(found)
+                if value.lower() not in _NO_VALUES:
+                    yield Found(name, value, *found.span("value"), pattern is _NUMBER)
+                break
+    for found in _IN_URL.finditer(data) if _may_hold_a_login(data) else ():
+        part = found.lastgroup or 0
+        yield Found("password", unquote(found[part].decode(errors="replace")), *found.span(part))
 
-    def substitute(found: re.Match[str]) -> str:
-        name, spelled = found["name"], found["value"]
-        if not (name == "://" or is_credential_name(name)) or "{{" in spelled:
-            return found[0]
-        new = replace(name, _decoded(found), spelled)
-        if found.re is _PAIRS[1] and new != spelled:
-            new = f'"{new}"'
-        return text[found.start() : found.start("value")] + new + text[found.end("value") : found.end()]
 
-    if may_name_a_credential(text):
-        for pattern in _PAIRS:
-            text = pattern.sub(substitute, text)
-    return text
+def _may_hold_a_login(data: bytes) -> bool:
+    return b"@" in data and b"://" in data
 
 
-def _decoded(found: re.Match[str]) -> str:
-    value = found["value"]
-    if found.re is not _PAIRS[0]:
+def _patterns_after(lead: bytes, name: str, is_yaml: bool) -> Iterator[re.Pattern[bytes]]:
+    """`lead` is what stands before the name. It tells a setting from prose such as "invalid token: expired"."""
+    yield from (_QUOTED, _NUMBER, _ASSIGNED)
+    if name.endswith(("authorization", "cookie")):
+        yield _IN_HEADER
+    if name.startswith("--"):
+        yield _AFTER_OPTION
+    elif lead.endswith(b"<"):
+        yield _IN_ELEMENT
+    elif lead.endswith(b'name="'):
+        yield _IN_PART
+    elif is_yaml:
+        yield _IN_YAML
+    elif "-" in name or "_" in name or lead.rstrip(b" -")[-1:] in b"\n{,<>" or lead.endswith(b"\\"):
+        yield _IN_LINE
+
+
+def _decoded(found: re.Match[bytes]) -> str:
+    value = found["value"].decode(errors="replace")
+    if found.re is _ASSIGNED:
         return unquote_plus(value)
+    if found.re is _IN_ELEMENT:
+        return html.unescape(value)
     with suppress(ValueError):
-        for _ in range(len(found["q"]).bit_length()):
+        for _ in range(len(found["quote"]).bit_length() if found.re is _QUOTED else 0):
             value = json.loads(f'"{value}"')
     return value.encode(errors="replace").decode()
 
 
-def _password_in(basic: str) -> Iterator[str]:
+def _login_in(basic: str) -> Iterator[str]:
+    """Yield the password, or else the user, as which some services take an API key."""
     with suppress(ValueError):
-        if password := base64.b64decode(basic, validate=True).decode().partition(":")[2]:
-            yield password
+        user, colon, password = base64.b64decode(basic, validate=True).decode("latin-1").partition(":")
+        if colon and (secret := password or user):
+            with suppress(UnicodeError):
+                secret = secret.encode("latin-1").decode()
+            yield secret

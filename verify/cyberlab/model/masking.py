@@ -5,32 +5,34 @@ A secret has a name, and reads `[secret:NAME]`. A credential is recognised by wh
 or Base64 carries it. A credential too short to tell from ordinary text is masked only where it was recognised.
 """
 
-import base64
-import json
 import re
-from collections.abc import Iterator, Mapping
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from itertools import count
 from typing import Any
-from urllib.parse import quote, quote_plus
+from urllib.parse import parse_qsl
 
 from cyberlab.model import credentials
 from cyberlab.model.credentials import is_credential_name
+from cyberlab.model.matching import json_in
+from cyberlab.model.messages import readable
+from cyberlab.model.spellings import DISTINCT, SHORTEST, Span, Spellings
 
-SHORTEST = 8
-SHORTEST_GIVEN = 4
-"""For a credential that the user names as one, with `-e` or `--secret`."""
-
-_LABEL = re.compile(rb"(\[(?:secret|credential):[^\]\s]+\])")
-_WORD = 8
+_SHORTEST_MIXED = 6
+"""For a credential that is neither a plain word nor a number."""
+_LABEL = re.compile(r"\[(?:secret|credential)(?::[\w-]{1,200})?\]")
+_LABELS = re.compile(_LABEL.pattern.encode())
+_IS_NO_VALUE = re.compile(r"\[(?:secret|credential)\b|\{\{|\{%")
 
 
 class Masker:
     def __init__(self, secrets: Mapping[str, str] = {}) -> None:
         self.secrets: dict[str, str] = {}
         self._labels: dict[str, str] = {}
+        self._numbers = count(1)
         self._masked_everywhere: set[str] = set()
-        self._spellings = _Spellings()
-        self._of_secrets = _Spellings()
+        self._spellings = Spellings()
+        self._of_secrets = Spellings()
         for name, value in secrets.items():
             self.add_secret(name, value)
 
@@ -38,139 +40,150 @@ class Masker:
         self.secrets[name] = value
         self._labels[value] = f"[secret:{name}]"
         self._masked_everywhere.add(value)
-        for spelling in _spellings_of(value):
-            self._spellings.add(spelling, self._labels[value])
-            self._of_secrets.add(spelling, name)
+        self._spellings.add(value, self._labels[value])
+        self._of_secrets.add(value, name)
 
-    def add_credential(self, name: str, value: str, shortest: int = SHORTEST) -> None:
+    def add_credential(self, name: str, value: str, *, is_given: bool = False) -> None:
+        """`is_given` is for one from the command line, which is masked everywhere even if it is short."""
         for part in credentials.secret_parts(name, value):
-            if part in self._masked_everywhere or _LABEL.search(part.encode(errors="replace")):
+            if part in self._masked_everywhere or _LABEL.search(part):
                 continue
-            label = self._labels.setdefault(part, f"[credential:{len(self._labels) - len(self.secrets) + 1}]")
-            if len(part) >= shortest:
+            label = self._labels[part] = self._labels.get(part) or f"[credential:{next(self._numbers)}]"
+            is_plain = part.isalpha() or part.isdigit()
+            if len(part) >= (SHORTEST if is_given else DISTINCT if is_plain else _SHORTEST_MIXED):
                 self._masked_everywhere.add(part)
-                for spelling in _spellings_of(part):
-                    self._spellings.add(spelling, label)
+                self._spellings.add(part, label)
 
-    def add_written(self, key: str, value: str) -> None:
-        """Take a credential that a playbook spells out. However short it is, it is masked beside its key."""
-        self.add_credential(key, value)
-        for mark in ("", "'", '"') if value in self._labels else ():
-            self._spellings.add(f"{key}: {mark}{value}{mark}".encode(), f"{key}: {self._labels[value]}")
-
-    def learn(self, value: object, name: str = "", shortest: int = SHORTEST) -> None:
+    def learn(self, value: object, name: str = "", *, is_given: bool = False) -> None:
         """Look for credentials in text or data that stands under `name`."""
-        if isinstance(value, str):
-            if is_credential_name(name):
-                self.add_credential(name, value, shortest)
-            elif len(value) > 5:
-                credentials.replace_in_text(value, partial(self._in_place, shortest=shortest))
+        if isinstance(value, str | int) and _is_credential(value, name):
+            self.add_credential(name, str(value), is_given=is_given)
+        elif isinstance(value, str | bytes):
+            for found in _found_in(value if isinstance(value, bytes) else _encoded(value)):
+                self.add_credential(found.name, found.value, is_given=is_given)
         elif isinstance(value, Mapping):
-            for key, item in value.items():
-                self.learn(item, name if name.endswith("cookies") else key, shortest)
+            for key, item in readable(value).items():
+                self.learn(item, "secret" if name.endswith("cookies") else key, is_given=is_given)
         elif isinstance(value, list):
-            for item in value:
-                self.learn(item, name, shortest)
-        elif type(value) is int and is_credential_name(name):
-            self.add_credential(name, str(value), shortest)
+            for earlier, item in zip([None, *value], value, strict=False):
+                is_option = isinstance(earlier, str) and earlier.startswith("--")
+                self.learn(item, earlier if is_option else name, is_given=is_given)  # type: ignore[arg-type]
+
+    def hide(self, value: object) -> None:
+        """Take all the text in a value as credentials. Text that is a form or JSON has further text in it."""
+        if isinstance(value, str):
+            self.add_credential("", value)
+            self.learn(value)
+            for _, part in parse_qsl(value.partition("?")[2] or value):
+                self.add_credential("", part)
+            if isinstance(data := json_in(_encoded(value)), dict | list):
+                self.hide(data)
+        elif isinstance(value, Mapping | list):
+            for item in readable(value).values() if isinstance(value, Mapping) else value:
+                self.hide(item)
 
     def text(self, text: str) -> str:
-        text = credentials.replace_in_text(text, self._in_place)
-        return self._spellings.replace(text.encode(errors="backslashreplace")).decode(errors="replace")
+        return self.raw(_encoded(text)).decode(errors="replace")
 
     def raw(self, data: bytes) -> bytes:
         """Mask a file or a log. Bytes that are not text stay as they are."""
-        text = credentials.replace_in_text(data.decode(errors="surrogateescape"), self._in_place)
-        return self._spellings.replace(text.encode(errors="surrogateescape"))
+        return self._masked(data, _found_in(data))
+
+    def after_a_cut(self, data: bytes) -> bytes:
+        """Mask the end of some longer output, which may begin in the middle of a credential."""
+        rest = self._spellings.rest_at_start_of(data)
+        return rest.label.encode() + self.raw(data[rest.end :]) if rest else self.raw(data)
 
     def data(self, value: Any, name: str = "") -> Any:
         """Mask JSON-like data. A number that holds a secret, such as a PIN, becomes text."""
-        if isinstance(value, str):
-            return self.text(self._in_place(name, value, value) if is_credential_name(name) else value)
         if isinstance(value, Mapping):
-            return {self.text(key): self.data(item, key) for key, item in value.items()}
+            inner = "secret" if name.endswith("cookies") else None
+            return {self.text(key): self.data(item, inner or key) for key, item in readable(value).items()}
         if isinstance(value, list):
             return [self.data(item, name) for item in value]
-        if type(value) in (int, float) and (masked := self.data(str(value), name)) != str(value):
-            return masked
-        return value
+        if value is None or isinstance(value, bool):
+            return value
+        data = _encoded(text := str(value))
+        whole = [credentials.Found(name, text, 0, len(data))]
+        masked = self._masked(data, whole if _is_credential(value, name) else _found_in(data))
+        return value if masked == data and not isinstance(value, str) else masked.decode(errors="replace")
 
     def may_change(self, data: bytes) -> bool:
         """Apply a quick test to JSON or text. If it fails, there is nothing to mask."""
-        return self.finds_any(data) or credentials.may_name_a_credential(data.decode("latin-1"))
+        return credentials.may_hold_one(data) or self.finds_any(data)
 
     def finds_any(self, data: bytes) -> bool:
         """Say whether anything that is masked everywhere occurs in the data."""
-        return bool(self._spellings.found_in(data))
+        return bool(self._masked_everywhere) and any(self._spellings.found_in(data))
 
     def secret_in(self, data: bytes) -> str | None:
         """Return the name of a secret that the data holds, if it holds one."""
-        return next((name for _, name in self._of_secrets.found_in(data)), None)
+        return next((span.label for span in self._of_secrets.found_in(data)), None)
 
-    def _in_place(self, name: str, value: str, spelled: str, shortest: int = SHORTEST) -> str:
-        self.add_credential(name, value, shortest)
-        labels = {
-            part: self._labels[part] for part in credentials.secret_parts(name, value) if part in self._labels
-        }
-        if not labels or value in labels:
-            return labels.get(value, spelled)
-        parts = "|".join(map(re.escape, sorted(labels, key=len, reverse=True)))
-        masked = re.sub(rf'(?<=[ ="])(?:{parts})(?=[;"\\ ]|\Z)', lambda found: labels[found[0]], spelled)
-        return masked if masked != spelled else next(iter(labels.values()))
-
-
-class _Spellings:
-    """Finds any of many byte strings, in time that does not grow with their number.
-
-    Wherever a long one occurs, one of the text's aligned 8-byte words lies within its last 15 bytes.
-    """
-
-    def __init__(self) -> None:
-        self._labels: dict[bytes, str] = {}
-        self._short: list[bytes] = []
-        self._by_word: dict[int, list[bytes]] = {}
-
-    def add(self, spelling: bytes, label: str) -> None:
-        if spelling not in self._labels:
-            if len(spelling) < 2 * _WORD - 1:
-                self._short.append(spelling)
-            else:
-                for end in range(len(spelling) - _WORD + 1, len(spelling) + 1):
-                    self._by_word.setdefault(_words(spelling[end - _WORD : end])[0], []).append(spelling)
-        self._labels[spelling] = label
-
-    def found_in(self, data: bytes) -> list[tuple[bytes, str]]:
-        """The longest come first."""
-        if not self._labels:
-            return []
-        likely = {each for word in self._by_word.keys() & _words(data) for each in self._by_word[word]}
-        found = sorted((each for each in (*likely, *self._short) if each in data), key=len, reverse=True)
-        return [(spelling, self._labels[spelling]) for spelling in found]
-
-    def replace(self, data: bytes) -> bytes:
-        if not (found := dict(self.found_in(data))):
+    def _masked(self, data: bytes, recognised: Iterable[credentials.Found]) -> bytes:
+        """Where two values overlap, the longer one's label stands for both, or else each gets its own."""
+        spans = [span for found in recognised for span in self._spans_of(found, data)]
+        spans += self._spellings.found_in(data) if self._masked_everywhere else ()
+        if not spans:
             return data
-        pattern = b"|".join([_LABEL.pattern, *map(re.escape, found)])
-        return re.sub(pattern, lambda each: each[1] or found[each[0]].encode(), data)
+        spans += (Span(*label.span(), label[0].decode()) for label in _LABELS.finditer(data))
+        pieces, position = list[bytes](), 0
+        for start, end, label in sorted(spans, key=lambda span: (span.start, -span.end)):
+            if end > position:
+                pieces += data[position:start], label.encode()
+                position = end
+        return b"".join([*pieces, data[position:]])
+
+    def _spans_of(self, found: credentials.Found, data: bytes) -> Iterator[Span]:
+        spelled = data[found.start : found.end]
+        as_spelled = spelled.decode(errors="replace")
+        value, position = as_spelled if as_spelled in self._labels else found.value, 0
+        self.add_credential(found.name, value)
+        for part in credentials.secret_parts(found.name, value):
+            if not (label := self._labels.get(part)):
+                continue
+            if part == value:
+                yield Span(found.start, found.end, f'"{label}"' if found.is_number else label)
+            elif part in value:  # which the password in `Basic ...` is not
+                start = _start_of(_encoded(part), spelled, position)
+                if start is None:
+                    yield Span(found.start + position, found.end, label)
+                    return
+                position = start + len(_encoded(part))
+                yield Span(found.start + start, found.start + position, label)
 
 
-def _words(data: bytes) -> memoryview:
-    return memoryview(data)[: len(data) // _WORD * _WORD].cast("Q")
+def concealed(text: str, line: str) -> str:
+    """Mask text that speaks of a line of YAML. No run is at hand, so its credentials get no numbers."""
+    masker, data = Masker(), _encoded(text)
+    for found in _found_in(_encoded(line), is_yaml=True):
+        masker.add_credential(found.name, found.value, is_given=True)
+    masked = masker._masked(data, _found_in(data, is_yaml=True) if text == line else ()).decode(
+        errors="replace"
+    )
+    return re.sub(r"\[credential:\d+\]", "[credential]", masked)
 
 
-def _spellings_of(value: str) -> set[bytes]:
-    value = value.encode(errors="replace").decode()
-    forms = {value, *_in_base64(value.encode())}
-    if not value.isalnum() or not value.isascii():
-        forms |= {quote(value), quote(value, safe=""), quote_plus(value), repr(value)[1:-1]}
-        for _ in range(2):  # a message that shows JSON is itself stored as JSON
-            forms |= {json.dumps(form, ensure_ascii=plain)[1:-1] for form in forms for plain in (True, False)}
-    return {form.encode() for form in forms}
+def _found_in(data: bytes, *, is_yaml: bool = False) -> Iterator[credentials.Found]:
+    """Leave out what is masked already, and templates."""
+    return (each for each in credentials.found_in(data, is_yaml=is_yaml) if not _IS_NO_VALUE.search(each.value))
 
 
-def _in_base64(value: bytes) -> Iterator[str]:
-    """Wherever a value stands in what was encoded, its whole groups read as one of these."""
-    for start in range(3):
-        if len(group := value[start : start + (len(value) - start) // 3 * 3]) >= 6:
-            yield base64.b64encode(group).decode()
-            yield base64.urlsafe_b64encode(group).decode()
+def _is_credential(value: object, name: str) -> bool:
+    """A small number under such a name is a count or a fencing token."""
+    return is_credential_name(name) and (isinstance(value, str) or (type(value) is int and value >= 1000))
+
+
+def _start_of(part: bytes, whole: bytes, position: int) -> int | None:
+    """Find a token after its scheme, or a cookie's value after its name."""
+    with suppress(ValueError):
+        while True:
+            position = whole.index(part, position + 1)
+            end = position + len(part)
+            if whole[position - 1] in b' ="' and whole[end : end + 1] in b' ;"\\':
+                return position
+    return None
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")

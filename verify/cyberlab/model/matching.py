@@ -19,7 +19,16 @@ MISSING = _Missing()
 
 
 class Repeated(list[str]):
-    """The values of a repeated header or parameter. Any one of them matches it, and so do all, joined."""
+    """The values of a repeated header or parameter. Text equals it, or is in it, if that holds for any one."""
+
+    def __eq__(self, other: object) -> bool:
+        return other in (*self, ", ".join(self)) if isinstance(other, str) else super().__eq__(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __contains__(self, part: object) -> bool:
+        return isinstance(part, str) and part in ", ".join(self)
 
 
 class Difference(NamedTuple):
@@ -33,13 +42,10 @@ def differences(expected: object, actual: object, path: tuple[str | int, ...] = 
     if isinstance(expected, Mapping) and isinstance(actual, Mapping):
         for key, value in expected.items():
             yield from differences(value, actual.get(key, MISSING), (*path, key))
-    elif type(actual) is Repeated and isinstance(expected, str):
-        if expected not in actual and expected != ", ".join(actual):
-            yield Difference(path, expected, actual)
     elif isinstance(expected, list) and isinstance(actual, list) and len(expected) == len(actual):
         for index, pair in enumerate(zip(expected, actual, strict=True)):
             yield from differences(*pair, (*path, index))
-    elif type(expected) is not type(actual) or expected != actual:
+    elif expected != actual or (type(expected) is not type(actual) and type(actual) is not Repeated):
         yield Difference(path, expected, actual)
 
 
@@ -64,7 +70,7 @@ def json_in(text: str | bytes | None) -> Any:
 
 def path_matches(pattern: str, path: str) -> bool:
     """`*` stands for any part of one segment, and `**` for anything."""
-    return _glob(pattern).fullmatch(path) is not None
+    return _glob(pattern).fullmatch(path) is not None if "*" in pattern else pattern == path
 
 
 @lru_cache(maxsize=1024)

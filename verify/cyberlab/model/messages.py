@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -63,74 +64,108 @@ def values_of(value: str | list[str] | None) -> list[str]:
     return [] if value is None else value if isinstance(value, list) else [value]
 
 
-def field_views(fields: Mapping[str, Field]) -> dict[str, Any]:
-    """Return the fields, with each repeated value marked so that any one of its values matches it."""
-    return {
-        name: {key: Repeated(each) if type(each) is list else each for key, each in field.items()}
-        if type(field) is dict and list in map(type, field.values())
-        else field
-        for name, field in fields.items()
-    }
+class Headers(dict[str, Any]):
+    """Its names are in lower case, and it is asked in any."""
+
+    def __missing__(self, name: object) -> Any:
+        if isinstance(name, str) and name != name.lower():
+            return self[name.lower()]
+        raise KeyError(name)
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and super().__contains__(name.lower())
+
+    def get(self, name: str, default: Any = None, /) -> Any:
+        return self[name] if name in self else default  # noqa: SIM401
+
+
+def field_view(name: str, field: Field) -> Any:
+    """Return a field with each repeated value marked, so that any one of its values matches it."""
+    if type(field) is not dict:
+        return field
+    if list in map(type, field.values()):
+        field = {key: Repeated(each) if type(each) is list else each for key, each in field.items()}
+    return Headers(field) if name == "headers" else field
 
 
 class MessageView(Mapping[str, Any]):
     """A message's fields, with its body as `text` and `json`. The body is parsed only when it is asked for.
 
-    A body that was not read has no value at all: asking for it raises `Unread`, where `None` would let a check
-    such as `request.json != {...}` hold.
+    A body that was not read has no value at all: asking for it, or for the whole message, raises `Unread`.
+    `None` would let a check such as `request.json != {...}` hold.
     """
 
-    __slots__ = ("_known", "message")
+    __slots__ = ("_message", "_more")
 
     def __init__(self, message: Message, more: Mapping[str, Any] = {}) -> None:
-        self.message = message
-        self._known = field_views(message.fields)
-        if message.unread:
-            self._known |= {"size": message.size, "sha256": message.sha256, "unread": message.unread}
-        if not message.complete:
-            self._known["complete"] = False
-        self._known |= more
+        self._message = message
+        self._more = more if message.complete and not message.unread else {**notes_on(message), **more}
 
     def __getitem__(self, key: str) -> Any:
+        message = self._message
+        if key in self._more:
+            return self._more[key]
+        if key in ("size", "sha256"):
+            return message.size if key == "size" else message.sha256 or hashlib.sha256(message.body).hexdigest()
         if key not in _BODY_KEYS:
-            return self._known[key]
-        if self.message.unread:
-            raise Unread(f"the body of `{self.message.operation}` was not read: {self.message.unread}")
-        return self.message.body.decode(errors="replace") if key == "text" else self._json()
+            return field_view(key, message.fields[key])
+        if message.unread:
+            raise Unread(f"the body of `{message.operation}` was not read: {message.unread}")
+        if key == "text":
+            return message.body.decode(errors="replace")
+        if (data := _parsed(message.body)) is None and _looks_like_json(message.body):
+            raise Unread(f"the JSON of `{message.operation}` nests too deeply or is not strict; read `text`")
+        return data
 
     def __iter__(self) -> Iterator[str]:
-        yield from self._known
-        if not self.message.unread:
-            yield from _BODY_KEYS if not _is_unreadable_json(self.message.body) else ("text",)
+        return iter(dict.fromkeys((*self._message.fields, *self._more, *_BODY_KEYS)))
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
     def __contains__(self, key: object) -> bool:
-        return key in self._known or key in _BODY_KEYS
+        return key in _BODY_KEYS or key in self._message.fields or key in self._more
 
     def __ror__(self, other: Mapping[str, Any]) -> "MessageView":
-        return MessageView(self.message, {**other, **self._known})
+        own = {key: value for key, value in other.items() if key not in self}
+        return MessageView(self._message, {**own, **self._more})
 
-    def _json(self) -> Any:
-        if _is_unreadable_json(self.message.body):
-            raise Unread(
-                f"the JSON of `{self.message.operation}` nests too deeply or is not strict; read `text`"
-            )
-        return _parsed(self.message.body)
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
+def notes_on(message: Message) -> dict[str, Any]:
+    """Return what stands in for a body that is missing or cut off."""
+    notes = {"size": message.size, "sha256": message.sha256, "unread": message.unread} if message.unread else {}
+    return notes if message.complete else notes | {"complete": False}
+
+
+def readable(mapping: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Return a mapping for people to see: a message's view without the body that it cannot give."""
+    if type(mapping) is not MessageView:
+        return mapping
+    parts = {}
+    for key in mapping:
+        with suppress(Unread):
+            parts[key] = mapping[key]
+    return parts
 
 
 _parsed = lru_cache(maxsize=8)(json_in)
 
 
-def _is_unreadable_json(body: bytes) -> bool:
+def _looks_like_json(body: bytes) -> bool:
     """Say whether a service may well take the body for JSON, although it gives a check no data."""
-    if _parsed(body) is not None or not body.lstrip(b" \t\r\n\xef\xbb\xbf").startswith((b"{", b"[")):
+    if not body.lstrip(b" \t\r\n\xef\xbb\xbf\xff\xfe\0").startswith((b"{", b"[")):
         return False
     try:
-        json.loads(body)
+        json.loads(body, strict=False)
     except RecursionError:
         return True
-    except ValueError:
+    except UnicodeError:
+        return _looks_like_json(body.decode(errors="replace").encode())
+    except json.JSONDecodeError:
         return False
+    except ValueError:  # a number with too many digits
+        return True
     return True

@@ -4,14 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 from cyberlab.model.history import Exchange
-from cyberlab.model.messages import Message, MessageView, field_views
+from cyberlab.model.messages import Message, MessageView, field_view
 
 
 def exchange_view(exchange: Exchange, view: Callable[[Message], Any] = MessageView) -> dict[str, Any]:
     """The request's own fields, such as `method` and `path`, stand beside those that every exchange has."""
     request, reply, got, deliveries = exchange.request, exchange.reply, exchange.caller_got, exchange.deliveries
-    own = field_views(request.fields)
-    own.pop("headers", None)
+    own = {name: field_view(name, field) for name, field in request.fields.items() if name != "headers"}
     reply_view = reply and view(reply)
     return {
         "number": exchange.number,

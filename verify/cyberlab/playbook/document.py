@@ -84,7 +84,7 @@ def parse(source: Source) -> Node:
         where = Where(source, min(mark.line + 1 if mark else 1, len(source.data.splitlines())))
         if "nesting" in str(error.problem):  # the scanner looks ahead, and may meet its own limit first
             raise PlaybookError(where, _TOO_DEEP) from None
-        text = where.excerpt()
+        text = f"| {where.text}"
         hint = next((hint for pattern, hint in _SYNTAX_HINTS.items() if re.search(pattern, text)), "")
         if (pasted := source.data.find(":\xa0".encode())) >= 0:
             line = source.data.count(b"\n", 0, pasted) + 1

@@ -2,7 +2,7 @@
 
 import re
 import signal
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
 from typing import Any
 
@@ -32,11 +32,17 @@ class Code:
         self.text = text
         self._tree = tree
         whole = nodes.Output([tree])
-        uses: list[Any] = list(whole.find_all((nodes.Name, nodes.Filter, nodes.Test)))
-        stored = {use.name for use in uses if isinstance(use, nodes.Name) and use.ctx != "load"}
-        self.names = {use.name for use in uses if isinstance(use, nodes.Name)} - stored
+        uses: list[Any] = list(whole.find_all((nodes.Name, nodes.Filter, nodes.Test, nodes.Call)))
+        named = [use for use in uses if isinstance(use, nodes.Name)]
+        called = {id(use.node) for use in uses if isinstance(use, nodes.Call)}
+        functions = [use for use in named if id(use) in called and use.name in ENVIRONMENT.globals]
+        self._globals = {use.name: ENVIRONMENT.globals[use.name] for use in functions}
+        self.reads = {use.name for use in named if use.ctx == "load"} - self._globals.keys()
+        """Jinja's own names, such as `namespace`, are ordinary variables unless they are called."""
+        self.names = self.reads - {use.name for use in named if use.ctx != "load"}
+        """The variables that it needs, and does not set itself."""
         for use in uses:
-            if not isinstance(use, nodes.Name):
+            if isinstance(use, nodes.Filter | nodes.Test):
                 kind, known = (
                     ("filter", ENVIRONMENT.filters)
                     if isinstance(use, nodes.Filter)
@@ -49,18 +55,24 @@ class Code:
                     )
 
     @cached_property
-    def fields(self) -> set[str]:
-        """The keys that it reads directly from a variable."""
+    def fields(self) -> set[tuple[str, object]]:
+        """The keys that it reads directly from a variable, each after that variable's name."""
         lookups: list[Any] = list(nodes.Output([self._tree]).find_all((nodes.Getattr, nodes.Getitem)))
-        direct = (each for each in lookups if isinstance(each.node, nodes.Name))
         return {
-            each.attr if isinstance(each, nodes.Getattr) else getattr(each.arg, "value", "") for each in direct
+            (each.node.name, each.attr if isinstance(each, nodes.Getattr) else getattr(each.arg, "value", ""))
+            for each in lookups
+            if isinstance(each.node, nodes.Name)
         }
+
+    @cached_property
+    def sources(self) -> set[str]:
+        """The variables whose values can be part of its own, unlike an index or a condition."""
+        return self.names.intersection(_sources(self._tree))
 
     def __call__(self, variables: Mapping[str, Any]) -> Any:
         signal.setitimer(signal.ITIMER_VIRTUAL, MAX_SECONDS, 1)
         try:
-            context = self._compiled.new_context(ENVIRONMENT.globals | dict(variables), shared=True)
+            context = self._compiled.new_context({**self._globals, **variables}, shared=True)
             text = "".join(self._compiled.root_render_func(context))
             return plain(text if isinstance(self._tree, nodes.Template) else context.vars["result"])
         except (jinja2.TemplateError, re.error, RecursionError) as error:
@@ -89,6 +101,13 @@ class Code:
         if not isinstance(tree, nodes.Template):
             tree = nodes.Template([nodes.Assign(nodes.Name("result", "store"), tree, lineno=1)], lineno=1)
         return ENVIRONMENT.from_string(tree.set_environment(ENVIRONMENT))  # type: ignore[arg-type]
+
+
+def _sources(node: nodes.Node) -> Iterator[str]:
+    if isinstance(node, nodes.Name):
+        yield node.name
+    for child in node.iter_child_nodes(exclude=("arg", "test")):
+        yield from _sources(child)
 
 
 @cache

@@ -256,6 +256,8 @@ class Original(StrictStruct, omit_defaults=True):
     """Secrets that must be given with `--secret`."""
     tags: list[str] = field(default_factory=list)
     """As `--tags`."""
+    with_its_faults: bool = False
+    """Whether its own `faults` stay, ahead of the replay's. They are not copied if they hold a credential."""
     written_in: str | None = None
     """The folder in which this file was written."""
 

@@ -17,7 +17,6 @@ from cyberlab.playbook.labfile import Lab
 from cyberlab.playbook.language import Keywords, Launcher, PlayEntry, ReplayEntry, ServiceEntry, Wiring
 from cyberlab.playbook.modules import MODULES
 from cyberlab.playbook.play import Options, Play
-from cyberlab.playbook.sandbox import ENVIRONMENT
 from cyberlab.playbook.shapes import Templated
 from cyberlab.playbook.source import PlaybookError
 from cyberlab.playbook.task import Expectation, Group, Step, Task
@@ -26,7 +25,7 @@ from cyberlab.system import bundled
 
 TLS_NAMES = {"lab_ca", "tls_cert", "tls_key"}
 BUILT_IN = {"secrets", "services", "links", "exchanges", "lab_dir", "run_uuid", "reused", *TLS_NAMES}
-_LOCAL = {"response", "port", "ports", "data_dir", "link", "up_dir", "loop", *ENVIRONMENT.globals}
+_LOCAL = {"response", "port", "ports", "data_dir", "link", "up_dir", "loop"}
 
 _GROUPS = ("block", "parallel", "import_tasks")
 _KEYWORDS = frozenset(Keywords.__struct_fields__)
@@ -127,7 +126,7 @@ class Loader:
             origin=node.source,
             number=number,
             options=options,
-            credentials=credentials.find([node, *list(self._sources.values())[1:], *filter(None, [overlay])]),
+            credentials=credentials.find((*self._sources.values(), *filter(None, [overlay]))),
         )
 
     def schedule(self, node: Node) -> list[Fault]:
@@ -197,7 +196,7 @@ class Loader:
             number = replay.number_of(original, written, _plays_in(root))
             play = self.play(root.value[number - 1], options, number)
         return replace(
-            play.under(entry.faults),
+            play.under([*(play.entry.faults if original.with_its_faults else ()), *entry.faults]),
             name=entry.name or play.name,
             where=node.where,
             retry_wait=entry.retry_wait,

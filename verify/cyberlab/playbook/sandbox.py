@@ -14,7 +14,8 @@ import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from cyberguard import chain
-from cyberlab.model.messages import MessageView
+from cyberlab.model.matching import Repeated
+from cyberlab.model.messages import Headers, MessageView
 from cyberlab.playbook.values import Absent, Invalid, Unmet, as_json, as_text, missing
 
 MAX_BITS = 4096
@@ -79,7 +80,7 @@ for _name in dir(jinja2.StrictUndefined):
 
 def plain(value: Any) -> Any:
     """Return an expression's result as JSON-like data, with nothing lazy or undefined left in it."""
-    if type(value) is MessageView or (type(value) is str and value.isascii()):
+    if type(value) in (MessageView, Headers, Repeated) or (type(value) is str and value.isascii()):
         return value
     if isinstance(value, float) and not math.isfinite(value):
         raise Absent(f"this gives {value}, which JSON cannot hold")
@@ -106,9 +107,17 @@ def _as_bool(value: object) -> bool:
 
 
 def _eager(lazy: Callable[..., Any]) -> Callable[..., Any]:
-    """A generator equals no list, which would make `select(...) != []` a check that cannot fail."""
+    """A generator equals no list, which would make `select(...) != []` a check that cannot fail.
+
+    Jinja also takes null for an empty list, so that `== []` would hold of a reply that is not JSON at all.
+    """
+    position = int(hasattr(lazy, "jinja_pass_arg"))
 
     def eager(*args: Any, **kwargs: Any) -> Any:
+        if args[position] is None:
+            raise Absent(
+                "there is null where a list is wanted", "If null means none, add `| default([], true)`."
+            )
         result = lazy(*args, **kwargs)
         return list(result) if isinstance(result, Iterator) else result
 
@@ -129,6 +138,10 @@ def _strict(test: Any) -> Callable[..., Any]:
     return strict
 
 
+def _each(text: Any) -> list[Any]:
+    return text if type(text) is Repeated else [text]
+
+
 def _product(left: Sequence[Any], right: Sequence[Any]) -> list[list[Any]]:
     _check_length(len(left) * len(right))
     return [[one, other] for one in left for other in right]
@@ -147,7 +160,7 @@ ENVIRONMENT = _Environment(
 )
 ENVIRONMENT.filters.update(
     {
-        name: _eager(ENVIRONMENT.filters[name])
+        name: _strict(_eager(ENVIRONMENT.filters[name]))
         for name in (
             "batch",
             "items",
@@ -178,8 +191,8 @@ ENVIRONMENT.filters.update(
 )
 ENVIRONMENT.tests.update(
     contains=lambda whole, part: part in whole,
-    match=lambda text, pattern: re.match(pattern, text) is not None,
-    search=lambda text, pattern: re.search(pattern, text) is not None,
+    match=lambda text, pattern: any(re.match(pattern, each) for each in _each(text)),
+    search=lambda text, pattern: any(re.search(pattern, each) for each in _each(text)),
 )
 ENVIRONMENT.tests.update(
     {name: _strict(test) for name, test in ENVIRONMENT.tests.items() if not name.endswith("defined")}

@@ -17,6 +17,7 @@ import msgspec
 from cyberlab.model.errors import suggestion
 from cyberlab.playbook.document import Node
 from cyberlab.playbook.habits import instead_of
+from cyberlab.playbook.source import clipped
 from cyberlab.playbook.template import Condition, EvaluationError, Scope, Template, is_template, render
 from cyberlab.playbook.values import Unmet, as_text
 
@@ -83,10 +84,9 @@ class Conditions(list[Condition]):
         context.templates += conditions
         return conditions
 
-    @property
-    def fields(self) -> set[str]:
-        """The keys that they read directly from a variable, such as `rc` in `response.rc == 0`."""
-        return {field for condition in self for field in condition.fields}
+    def fields_of(self, *names: str | None) -> set[object]:
+        """Return the keys that they read directly from those variables, such as `rc` in `response.rc == 0`."""
+        return {key for condition in self for name, key in condition.fields if name in names}
 
     def hold(self, scope: Scope) -> bool:
         return all(condition.holds(scope) for condition in self)
@@ -310,7 +310,7 @@ def _broken_constraint(scalar: Scalar, value: Any) -> str | None:
 def describe(node: Node) -> str:
     if node.height:
         return "a mapping" if isinstance(node.value, dict) else "a list"
-    return "nothing" if node.value is None else f"`{node.text[:60]}`"
+    return "nothing" if node.value is None else f"`{clipped(node.text, 60)}`"
 
 
 def mapping(node: Node, what: str = "a mapping") -> dict[str, Node]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cyberlab.model.errors import BadUsage
+from cyberlab.model.masking import concealed
 from cyberlab.system import bundled
 
 _WIDEST = 160
@@ -26,6 +27,10 @@ class Source:
         return _text(self.path)
 
     @cached_property
+    def lines(self) -> list[bytes]:
+        return self.data.splitlines()
+
+    @cached_property
     def file_name(self) -> str:
         return _text(self.path.name)
 
@@ -42,10 +47,18 @@ class Where(NamedTuple):
     def __str__(self) -> str:
         return f"{self.source.name}:{self.line}"
 
+    @property
+    def text(self) -> str:
+        """The line as it is written, credentials and all."""
+        return b"".join(self.source.lines[self.line - 1 : self.line]).decode("utf-8-sig", "replace").rstrip()
+
     def excerpt(self) -> str:
-        line = b"".join(self.source.data.splitlines()[self.line - 1 : self.line])
-        text = line.decode("utf-8-sig", "replace").rstrip()
-        return f"{self.line:>5} | {text[:_WIDEST]}{' ...' if len(text) > _WIDEST else ''}"
+        return f"{self.line:>5} | {clipped(concealed(self.text, self.text), _WIDEST)}"
+
+
+def clipped(text: str, width: int) -> str:
+    """Cut between words, because half a credential could no longer be recognised."""
+    return text if len(text) <= width else f"{text[: text.rfind(' ', 0, width + 1) + 1]}..."
 
 
 class PlaybookError(BadUsage):
@@ -53,6 +66,7 @@ class PlaybookError(BadUsage):
     """Whether the playbook is wrong whatever course the run takes."""
 
     def __init__(self, where: Where, problem: str, hint: str = "") -> None:
+        problem, hint = concealed(problem, where.text), concealed(hint, where.text)
         super().__init__(f"{where}: {problem}\n{where.excerpt()}" + (f"\n{hint}" if hint else ""))
         self.where = where
         self.problem = problem

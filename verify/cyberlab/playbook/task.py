@@ -35,11 +35,6 @@ class Expectation:
             key: Templated(_KINDS.get(key, Any), child, context) for key, child in entries.items()
         }
 
-    @property
-    def fields(self) -> set[str]:
-        """The names in the result that it asks about."""
-        return self.values.keys() | self.conditions.fields
-
 
 @dataclass(slots=True)
 class Step:

@@ -44,15 +44,18 @@ class Template:
             self._code, self._variables = _compile(text, bare)
         except Invalid as error:
             raise EvaluationError(where, error) from None
-        self.names = set(self._variables.values())
+        self.names = {self._variables[name] for name in self._code.names}
+
+    @property
+    def sources(self) -> set[str]:
+        return {self._variables[name] for name in self._code.sources}
 
     def render(self, scope: Scope) -> Any:
         code, variables = self._code, self._bind(scope, self._variables)
         try:
             if len(variables) < len(self._variables) and code.text != self.text:
-                code = compile_text(
-                    self.text, bare=False
-                )  # so that the error names the variable as it is written
+                # Shared code would give the missing variable another name than the one that is written.
+                code = compile_text(self.text, bare=False)
                 variables = self._bind(scope, {name: name for name in self.names})
             value = code(variables)
         except Invalid as error:
@@ -78,7 +81,7 @@ class Condition(Template):
         super().__init__(text, where, bare=True)
 
     @property
-    def fields(self) -> set[str]:
+    def fields(self) -> set[tuple[str, object]]:
         return self._code.fields
 
     def holds(self, scope: Scope) -> bool:
@@ -119,7 +122,7 @@ def _compile(text: str, bare: bool) -> tuple[Code, dict[str, str]]:
     """
     if bare or not _ONLY_LOOKUPS.fullmatch(text):
         code = compile_text(text, bare=bare)
-        return code, {name: name for name in code.names}
+        return code, {name: name for name in code.reads}
     variables: dict[str, str] = {}
 
     def rename(found: re.Match[str]) -> str:

@@ -1,10 +1,13 @@
 """How values are shown, and the ways in which evaluating an expression goes wrong."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
 
 from cyberlab.model.errors import suggestion
 from cyberlab.model.matching import MISSING
+from cyberlab.model.messages import readable
 
 
 class Invalid(Exception):
@@ -30,9 +33,7 @@ def missing(container: object, key: object) -> Absent:
 
 
 def as_json(value: object) -> str:
-    return json.dumps(
-        value, ensure_ascii=False, default=lambda each: dict(each) if isinstance(each, Mapping) else repr(each)
-    )
+    return json.dumps(value, ensure_ascii=False, default=partial(_as_data, dict))
 
 
 def as_text(value: object) -> str:
@@ -41,4 +42,11 @@ def as_text(value: object) -> str:
 
 def shown(value: object) -> str:
     """Word a value for a message. It is not cut short here, because half a secret cannot be masked."""
-    return "nothing" if value is MISSING else as_json(value)
+    return "nothing" if value is MISSING else json.dumps(value, ensure_ascii=False, default=_as_shown)
+
+
+def _as_data(read: Callable[[Mapping[str, Any]], object], value: object) -> object:
+    return read(value) if isinstance(value, Mapping) else repr(value)
+
+
+_as_shown = partial(_as_data, readable)

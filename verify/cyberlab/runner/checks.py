@@ -35,8 +35,6 @@ def mismatches(expect: Expectation, result: Mapping[str, Any], scope: Scope) -> 
         expected, actual = template.render(scope), result[key]
         if key == "status" and isinstance(expected, list) and actual in expected:
             continue
-        if key == "headers":
-            expected = {name.lower(): value for name, value in expected.items()}
         for difference in differences(expected, actual):
             wrong_status |= key == "status" and not found
             found.append(Mismatch(_locate(template.node, difference), _worded(key, difference)))

@@ -1,16 +1,20 @@
 """Takes the services' evidence and logs out of the lab, masks them, and has them examined."""
 
+import gzip
 import shutil
 import tempfile
+import zlib
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from msgspec import structs
+from msgspec import json, structs
 
 from cyberlab.model.errors import CouldNotRun, Stop
 from cyberlab.model.evidence import EvidenceFile
 from cyberlab.model.masking import Masker
+from cyberlab.model.matching import json_in
 from cyberlab.model.messages import Unread
 from cyberlab.model.verdict import Verdict
 from cyberlab.playbook.shapes import Templated
@@ -75,7 +79,9 @@ class Collector:
             await session.connection.fetch(collected.folder, private := Path(scratch))
             if checksums.of_folder(private) != collected.checksums:
                 raise CouldNotRun("what was copied out of the lab does not match the checksums made inside it")
-            _keep_logs(private, self._folder, session.masker)
+            logs = sorted(private.glob("logs/*"))
+            for log in logs:  # a credential that one file names may stand bare in another
+                session.masker.learn(log.read_bytes())
             files = {}
             for name in downloads:
                 entry = entries[name]
@@ -86,6 +92,7 @@ class Collector:
                     files[name] = EvidenceFile(entry.format, entry.key)
                 elif not (entry.optional and collected.statuses.get(name) == 404):
                     self._doubts.append(f"{name} could not be kept: {problem}")
+            _keep_logs(logs, self._folder / "logs", session.masker)
         return files
 
     def _rendered(self, values: Mapping[str, Templated[T]], session: Session) -> dict[str, T]:
@@ -99,32 +106,43 @@ class Collector:
         return rendered
 
 
-def _keep_logs(source: Path, destination: Path, masker: Masker) -> None:
-    logs = sorted(source.glob("logs/*"))
-    for log in logs:  # a credential that one log names may stand bare in another
-        masker.learn(log.read_bytes().decode(errors="replace"))
-    (destination / "logs").mkdir()
+def _keep_logs(logs: list[Path], folder: Path, masker: Masker) -> None:
+    """The first line of a log that is over its limit says so, and the second begins wherever it was cut."""
+    folder.mkdir()
     for log in logs:
-        (destination / "logs" / log.name).write_bytes(masker.raw(log.read_bytes()))
+        first, line_end, rest = log.read_bytes().partition(b"\n")
+        (folder / log.name).write_bytes(masker.raw(first + line_end) + masker.after_a_cut(rest))
 
 
 def _keep(path: Path, folder: Path, kind: str, masker: Masker) -> str | None:
     """Say why a file cannot be kept. Masking would break a chain, so that is kept whole or not at all."""
     needs_masking = False
-    with path.open("rb") as file:
-        piece = b""
-        while data := file.read(_PIECE):
-            piece = piece[-_OVERLAP:] + data
-            if secret := masker.secret_in(piece):
-                return f"it holds the secret `{secret}`"
-            if kind in ("raw", "json"):
-                needs_masking = needs_masking or masker.raw(piece) != piece
-            elif masker.finds_any(piece):
-                return "it holds a credential"
+    for piece, is_unpacked in _pieces(path):
+        if secret := masker.secret_in(piece):
+            return f"it holds the secret `{secret}`"
+        if kind in ("raw", "json") and not is_unpacked:
+            needs_masking = needs_masking or masker.raw(piece) != piece
+        elif masker.finds_any(piece):
+            return "it holds a credential"
     if needs_masking:
-        path.write_bytes(masker.raw(path.read_bytes()))
+        whole = path.read_bytes()
+        parsed = json_in(whole) if kind == "json" else None
+        masker.learn(parsed)
+        path.write_bytes(masker.raw(whole) if parsed is None else json.encode(masker.data(parsed)))
     shutil.move(path, folder)
     return None
+
+
+def _pieces(path: Path) -> Iterator[tuple[bytes, bool]]:
+    """Read a file in pieces that overlap; and then what it holds, if it is packed with gzip."""
+    for is_unpacked in (False, True):
+        with (
+            suppress(gzip.BadGzipFile, EOFError, zlib.error),
+            gzip.open(path) if is_unpacked else path.open("rb") as file,
+        ):
+            piece = b""
+            while data := file.read(_PIECE):
+                yield (piece := piece[-_OVERLAP:] + data), is_unpacked
 
 
 def _judged(files: Mapping[str, EvidenceFile], session: Session) -> Iterator[Finding]:

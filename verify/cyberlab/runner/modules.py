@@ -10,9 +10,9 @@ import msgspec
 from cyberlab.model.errors import CouldNotRun
 from cyberlab.model.events import Hidden
 from cyberlab.model.faults import Fault
-from cyberlab.model.masking import SHORTEST
 from cyberlab.model.matching import json_in
-from cyberlab.model.messages import MAX_RECORDED_BODY
+from cyberlab.model.messages import MAX_RECORDED_BODY, readable
+from cyberlab.model.spellings import DISTINCT
 from cyberlab.model.types import CLIENT
 from cyberlab.playbook import modules as m
 from cyberlab.playbook.shapes import Templated
@@ -36,7 +36,7 @@ class Attempt:
     session: Session
     scope: Scope
     where: Where
-    asks_about: Callable[[], set[str] | None]
+    asks_about: Callable[[], set[object] | None]
     """Gives the fields of the result that the task's `expect` and `until` read, if it has either."""
     no_log: bool
     polled: bool
@@ -67,7 +67,7 @@ async def _http(arguments: Templated[m.Http], attempt: Attempt) -> Result:
     if attempt.no_log:
         session.history.append(Hidden(session.now(), outcome.exchange))
     if outcome.reply and len(outcome.reply.body) > MAX_RECORDED_BODY:
-        session.learn_credentials(outcome.reply)
+        session.credentials.message_seen(outcome.reply)
     return http.result_of(outcome)
 
 
@@ -153,14 +153,13 @@ async def _set_fact(arguments: m.Variables, attempt: Attempt) -> Result:
     """Text that it stores under `no_log` is a secret from then on, unless it names the bundle."""
     session, masker = attempt.session, attempt.session.masker
     facts = {name: value.render(attempt.scope) for name, value in arguments.items()}
-    session.variables |= facts
     for name, value in facts.items():
-        if not isinstance(value, str) or value in session.uuid:
-            continue
-        if attempt.no_log and len(value) >= SHORTEST:
-            masker.add_secret(f"{name}-{len(masker.secrets)}" if name in masker.secrets else name, value)
-        else:
-            masker.learn(value, name)
+        if isinstance(value, str) and value not in session.uuid:
+            if attempt.no_log and len(value) >= DISTINCT:
+                masker.add_secret(f"{name}-{len(masker.secrets)}" if name in masker.secrets else name, value)
+            else:
+                masker.learn(value, name)
+        session.set_variable(name, value)
     return facts
 
 
@@ -169,8 +168,9 @@ async def _debug(arguments: m.Debug, attempt: Attempt) -> Result:
     value = (
         arguments.msg.render(scope) if arguments.msg else {v.text: v.render(scope) for v in arguments.var or ()}
     )
+    attempt.session.masker.learn(value)
     attempt.says = (
-        value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False, default=dict)
+        value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False, default=readable)
     )
     return {}
 

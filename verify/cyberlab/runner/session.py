@@ -6,6 +6,7 @@ import time
 import uuid
 from collections import ChainMap
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -13,13 +14,11 @@ import msgspec
 from cyberlab import protocols
 from cyberlab.lab.connections.base import Connection
 from cyberlab.model import events
-from cyberlab.model.credentials import may_name_a_credential
 from cyberlab.model.errors import CouldNotRun, suggestion
 from cyberlab.model.faults import Fault
 from cyberlab.model.history import History
 from cyberlab.model.lab import Outline, Program
-from cyberlab.model.masking import SHORTEST_GIVEN, Masker
-from cyberlab.model.messages import Message
+from cyberlab.model.queries import View
 from cyberlab.model.types import CLIENT, link_name
 from cyberlab.playbook.language import Launcher
 from cyberlab.playbook.play import Play
@@ -28,7 +27,8 @@ from cyberlab.playbook.template import FOLDERS, Scope
 from cyberlab.playbook.values import Invalid
 from cyberlab.rpc import calls
 from cyberlab.runner.addresses import DirectAddresses
-from cyberlab.runner.exchanges import Exchanges, View
+from cyberlab.runner.credentials import CredentialWatch
+from cyberlab.runner.exchanges import Exchanges
 
 T = TypeVar("T")
 
@@ -45,7 +45,8 @@ class Session:
             if kept
             else {name: secrets.token_hex(24) for name in play.lab.file.secrets} | {**play.options.secrets}
         )
-        self.masker = _masker_for(play, self.secrets)
+        self.credentials = CredentialWatch(play, self.secrets, self.uuid)
+        self.masker = self.credentials.masker
         self.links: dict[str, str] = kept.links if kept else {}
         self.direct: DirectAddresses = kept.direct if kept else DirectAddresses()
         self.variables: dict[str, Any] = (kept.after_setup if kept else {}) | {
@@ -61,6 +62,7 @@ class Session:
         """How long it may take to start every service."""
         self.request_seen = asyncio.Event()
         """Set whenever a service begins an exchange that is not routine."""
+        self._calls: set[asyncio.Timeout] = set()
         self._exchanges = Exchanges(self.history, self.direct.links)
         self._epoch = time.monotonic()
 
@@ -71,10 +73,19 @@ class Session:
         self.history.append(events.PhaseBegan(self.now(), phase))
 
     async def call(self, call: calls.Call[T], timeout: float = 0) -> T:
-        result = await self.connection.channel.call(call, timeout)
-        if self.history.overflow and self.history.phase != "evidence":
-            raise CouldNotRun(self.history.overflow)
-        return result
+        """A call ends as soon as the trace is full, since what happens from then on cannot be judged."""
+        channel, history = self.connection.channel, self.history
+        if history.phase == "evidence":
+            return await channel.call(call, timeout)
+        if not history.overflow:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(None) as deadline:
+                    self._calls.add(deadline)
+                    try:
+                        return await channel.call(call, timeout)
+                    finally:
+                        self._calls.discard(deadline)
+        raise CouldNotRun(history.overflow)
 
     async def open(self) -> None:
         """Reserve the lab's addresses, work out the variables, and start the services."""
@@ -142,19 +153,21 @@ class Session:
             problem = f"the secret `{secret}` would be on a command line, which every process can read"
             raise PlaybookError(where, problem, "Pass it in `env` instead.")
 
-    def learn_credentials(self, message: Message) -> None:
-        body = message.body.decode(errors="replace")
-        if may_name_a_credential(f"{message.fields}{body}"):
-            self.masker.learn([message.fields, body])
+    def set_variable(self, name: str, value: Any) -> None:
+        self.variables[name] = value
+        self.credentials.variable_set(name, self.variables)
 
     def _record(self, event: events.LabEvent) -> None:
         self.history.append(event)
+        if self.history.overflow:
+            while self._calls:
+                self._calls.pop().reschedule(0)
         if isinstance(event, events.Sent):
-            self.learn_credentials(event.request)
+            self.credentials.message_seen(event.request)
             if event.is_a_services_own:
                 self.request_seen.set()
         elif isinstance(event, events.Answered):
-            self.learn_credentials(event.reply)
+            self.credentials.message_seen(event.reply)
 
     async def _reserve(self) -> None:
         lab, needs = self.play.lab, self.play.needs
@@ -176,7 +189,8 @@ class Session:
         given = self.play.options.extra_vars
         pending = self.play.lab.file.vars | self.play.entry.vars
         pending = {name: value for name, value in pending.items() if name not in given}
-        self.variables |= given
+        for name, value in given.items():
+            self.set_variable(name, value)
         while pending:
             ready = [name for name, value in pending.items() if value.names.isdisjoint(pending)]
             if not ready:
@@ -184,9 +198,8 @@ class Session:
                     f"these depend on each other: {', '.join(pending)}"
                 )
             for name in ready:
-                value = self.variables[name] = pending.pop(name).render(self.variables)
-                is_credential = name in self.play.credentials.variables and self.uuid not in str(value)
-                self.masker.learn(value, "secret" if is_credential else name)
+                self.set_variable(name, pending.pop(name).render(self.variables))
+                self.masker.learn(self.variables[name], name)
 
     async def _program(self, name: str) -> Program:
         entry = self.play.lab.file.services[name]
@@ -209,14 +222,3 @@ class Session:
 
     def _exchanges_on(self, link: str, **filters: Any) -> list[View]:
         return self._exchanges.on(self.link_named(link), filters)
-
-
-def _masker_for(play: Play, lab_secrets: dict[str, str]) -> Masker:
-    masker = Masker(lab_secrets)
-    for name, value in play.options.extra_vars.items():
-        masker.learn(value, name, SHORTEST_GIVEN)
-        if name in play.credentials.variables:
-            masker.learn(value, "secret")
-    for name, value in play.credentials.written:
-        masker.add_written(name, value)
-    return masker

@@ -3,7 +3,6 @@
 import asyncio
 from collections import ChainMap
 from collections.abc import Awaitable, Callable, Collection, Iterable
-from contextlib import suppress
 from functools import partial
 from itertools import count as counting
 from typing import Any
@@ -100,7 +99,7 @@ class TaskRunner:
 
         await (_together if together else _in_turn)(partial(iteration, i) for i in range(len(items)))
         if keywords.register:
-            self._session.variables[keywords.register] = {"results": results}
+            self._session.set_variable(keywords.register, {"results": results})
 
     async def _once(self, task: Task, scope: Scope, tags: Tags, count: str | None) -> Result:
         try:
@@ -134,8 +133,7 @@ class TaskRunner:
 
     async def _step(self, task: Task, step: Step, scope: Scope, count: str | None) -> Result:
         keywords = task.keywords
-        if keywords.no_log:
-            self._hide(step, scope)
+        self._session.credentials.before(step, scope)
         began, observed = self._begin(task, scope, count), None
         attempt = Attempt(
             self._session, scope, task.where, partial(_asks_about, task, step), keywords.no_log, self._polling
@@ -169,7 +167,7 @@ class TaskRunner:
             attempt.mismatches = []
             result = await RUN[step.module.name](step.arguments, attempt)
             if keywords.register:
-                self._session.variables[keywords.register] = result
+                self._session.set_variable(keywords.register, result)
             waiting = []
             if keywords.until:  # in parallel, another iteration may have registered under the same name
                 own = {"response": result} | ({keywords.register: result} if keywords.register else {})
@@ -183,13 +181,6 @@ class TaskRunner:
                 return result, mismatches
             retries, attempt.polled = retries - 1, True
             await asyncio.sleep(keywords.delay.render(scope) if keywords.delay else DEFAULT_DELAY)
-
-    def _hide(self, step: Step, scope: Scope) -> None:
-        """What a task with `no_log` fills in is a credential, wherever it turns up later."""
-        for template in step.templates if step.module.name != "set_fact" else ():
-            with suppress(*_CANNOT_GO_ON):
-                if isinstance(value := template.render(scope), str) and self._session.uuid not in value:
-                    self._session.masker.add_credential("", value)
 
     def _begin(self, task: Task, scope: Scope, count: str | None) -> TaskBegan:
         module, check = (
@@ -238,9 +229,12 @@ class TaskRunner:
         return Halt()
 
 
-def _asks_about(task: Task, step: Step) -> set[str] | None:
-    judges = [judge for judge in (step.expect, task.keywords.until) if judge]
-    return {field for judge in judges for field in judge.fields} if judges else None
+def _asks_about(task: Task, step: Step) -> set[object] | None:
+    expect, until, names = step.expect, task.keywords.until, ("response", task.keywords.register)
+    if not (expect or until):
+        return None
+    in_expect = {*expect.values, *expect.conditions.fields_of(*names)} if expect else set()
+    return in_expect | (until.fields_of(*names) if until else set())
 
 
 def _with_vars_for_loop(task: Task, scope: Scope) -> Scope:
