@@ -45,7 +45,10 @@ def growing_commands(folder, command):
 
     def explorable(scale):
         play = checks.playbook(folder, 2 * scale)
-        play.write_text(play.read_text() + "  invariants: [{assert: {that: run_uuid is string}}]\n")
+        play.write_text(
+            play.read_text()
+            + "  invariants: [{assert: {that: run_uuid is string}}]\n  explore: {retry_wait: 0}\n"
+        )
         return play
 
     def bundles(scale):

@@ -1,4 +1,4 @@
-"""A lab without processes or sockets: a function sends requests, and the real scheduler decides their faults."""
+"""A lab without sockets: a function sends requests, and the real scheduler decides their faults."""
 
 import asyncio
 from datetime import UTC, datetime

@@ -134,8 +134,9 @@ def main(
         None if jobs else _has_room,
         shard,
         scope,
-        time.monotonic() + budget,
+        deadline,
         fail_fast,
+        retry_wait,
     )
     merged = merge_all(map(Path, playbooks), artifacts) if merge else []
     plays = [] if merge else _explorable(playbooks, Options(extra_vars, secrets, overlay, tags))
