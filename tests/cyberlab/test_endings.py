@@ -1,8 +1,10 @@
 """However a local run ends, nothing is left running and the private state is gone."""
 
+import ctypes
 import json
 import os
 import signal
+import uuid
 from contextlib import suppress
 from pathlib import Path
 
@@ -63,7 +65,7 @@ def start(project, private):
 
 def assert_nothing_is_left(private):
     eventually(lambda: not processes_under(private), "the lab's processes to end")
-    assert list(private.iterdir()) == []
+    eventually(lambda: not any(private.iterdir()), "its state to go")  # only root can see the supervisor
 
 
 def test_after_success(start, private):
@@ -121,3 +123,66 @@ def test_nothing_of_the_callers_environment_reaches_the_lab(project):
 
     assert ran.code == 0, ran.out
     assert project.cyberlab("run", "identity/lifecycle", env=inherited).code == 0
+
+
+SHARING = '''
+"""Makes memory of both kinds in a daemon, and attaches to some that is not its own."""
+import ctypes, mmap, os, time
+
+def attach(name, segment):
+    file = os.open(f"/dev/shm/{name}", os.O_RDWR | os.O_CREAT, 0o600)
+    os.ftruncate(file, 4096)
+    ctypes.CDLL(None).shmat(segment, None, 0)
+    return mmap.mmap(file, 4096)
+
+def main():
+    if not os.fork():
+        os.setsid()
+        name, segment = os.environ["NAME"], ctypes.CDLL(None).shmget(0, 4096, 0o600)
+        mapped = attach(f"{name}-earlier", int(os.environ["EARLIER"])), attach(f"{name}-own", segment)
+        with open(os.environ["MADE"], "w") as made:
+            made.write(str(segment))
+    time.sleep(600)
+
+main()
+'''
+LIBC = ctypes.CDLL(None)
+
+
+def segments():
+    return {int(line.split()[1]) for line in Path("/proc/sysvipc/shm").read_text().splitlines()[1:]}
+
+
+@pytest.mark.parametrize("ending", ["success", "SIGKILL"])
+def test_the_labs_shared_memory_goes_and_no_other(project, private, request, ending):
+    name, made, go = f"cyberlab-test-{uuid.uuid4()}", project.folder / "made", project.folder / "go"
+
+    def make(when):
+        (file := Path(f"/dev/shm/{name}-{when}")).touch()
+        request.addfinalizer(file.unlink)
+        segment = LIBC.shmget(0, 4096, 0o600)
+        request.addfinalizer(lambda: LIBC.shmctl(segment, 0, None))
+        return segment
+
+    def files():
+        return {path.name.removeprefix(f"{name}-") for path in Path("/dev/shm").glob(f"{name}-*")}
+
+    earlier = make("earlier")
+    entry = {"command": ["python", "-c", SHARING], "env": {"NAME": name, "EARLIER": earlier, "MADE": str(made)}}
+    wait = {"command": ["sh", "-c", f"until test -e {go}; do sleep 0.01; done"], "expect": {"rc": 0}}
+    plays = [  # the first leaves an idle fork server beside the second's
+        {"lab": {"services": {"app": {"python": "signal:pause"}}}, "tasks": [{"assert": {"that": "true"}}]},
+        {"lab": {"services": {"app": entry}}, "tasks": [wait]},
+    ]
+
+    with project.start(
+        "run", project.write("play.yaml", json.dumps(plays)), env={"TMPDIR": str(private)}
+    ) as runner:
+        own = int(eventually(lambda: made.exists() and made.read_text(), "the service to make its memory"))
+        meanwhile = make("meanwhile")
+        assert (own in segments(), "own" in files()) == (True, True)
+        go.touch() if ending == "success" else runner.kill()
+        assert runner.wait(60) == (0 if ending == "success" else -signal.SIGKILL)
+
+    assert_nothing_is_left(private)
+    assert (segments() & {earlier, own, meanwhile}, files()) == ({earlier, meanwhile}, {"earlier", "meanwhile"})

@@ -4,9 +4,9 @@ It imports the lab's Python services once and forks them warm, each below a keep
 program reads its own command and environment from a socket, after the fork. When the supervisor goes, however
 it goes, this process kills what is left and removes the private state.
 
-The supervisor sends `F` with three descriptors: that socket, and the program's output and error. On the socket
-it gets the keeper's two lines, with `!` and a reason between them if the program cannot be run. `K` kills every
-process, and is answered with `K`.
+The supervisor sends `F` with four descriptors: that socket, one for the keeper's reports, and the program's
+output and error. The first closes when the program runs, or else carries the reason why it cannot. `K` kills
+every process, and is answered with `K`.
 """
 
 import gc
@@ -36,7 +36,7 @@ class _Server:
         """Return in each program's process, with its socket; and in the server when it is time to go."""
         with suppress(ConnectionError):
             while True:
-                order, descriptors, _, _ = socket.recv_fds(self._control, 1, 3)
+                order, descriptors, _, _ = socket.recv_fds(self._control, 1, 4)
                 self._reap()
                 if order == b"K":
                     self._kill_all()
@@ -48,10 +48,10 @@ class _Server:
         self._kill_all()
         return None
 
-    def _fork(self, channel: int, output: int, errors: int) -> socket.socket | None:
+    def _fork(self, channel: int, reports: int, output: int, errors: int) -> socket.socket | None:
         if pid := os.fork():
             self._keepers.add(pid)
-            for descriptor in (channel, output, errors):
+            for descriptor in (channel, reports, output, errors):
                 os.close(descriptor)
             return None
         self._control.close()
@@ -61,7 +61,7 @@ class _Server:
             os.close(descriptor)
         os.set_inheritable(channel, False)
         own = socket.socket(fileno=channel)
-        keeper.fork_program(own, self._notes)
+        keeper.fork_program(socket.socket(fileno=reports), own, self._notes)
         return own
 
     def _reap(self) -> None:
@@ -106,7 +106,7 @@ def _become(channel: socket.socket) -> None:
             try:
                 os.execvpe(orders["argv"][0], orders["argv"], orders["env"])
             except (OSError, ValueError) as error:
-                channel.sendall(f"!{getattr(error, 'strerror', error)}\n".encode())
+                channel.sendall(str(getattr(error, "strerror", error)).encode())
                 os._exit(127)
     os.environ.clear()
     os.environ.update(orders["env"])

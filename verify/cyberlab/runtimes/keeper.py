@@ -17,13 +17,15 @@ from cyberlab.system import linux
 _SIGNALS = {signal.SIGCHLD, signal.SIGTERM}
 
 
-def fork_program(channel: socket.socket, notes: Path) -> None:
+def fork_program(reports: socket.socket, programs_own: socket.socket, notes: Path) -> None:
     """Return in the program's process. The keeper sends both process IDs, and later the exit code."""
     linux.adopt_orphans()
     watch = shared_memory.Watch(notes / str(os.getpid()))
     signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
     if pid := os.fork():
-        _keep(pid, channel, watch)
+        programs_own.close()
+        _keep(pid, reports, watch)
+    reports.close()
     os.setpgid(0, 0)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
 
@@ -49,18 +51,18 @@ def kill_descendants(watch: shared_memory.Watch | None = None, group: int | None
             return codes
 
 
-def _keep(program: int, channel: socket.socket, watch: shared_memory.Watch) -> NoReturn:
+def _keep(program: int, reports: socket.socket, watch: shared_memory.Watch) -> NoReturn:
     try:
         with suppress(OSError):
             os.setpgid(program, program)  # also here, so that the group exists before anyone learns its ID
         with suppress(OSError):
-            channel.sendall(b"%d %d\n" % (os.getpid(), program))
+            reports.sendall(b"%d %d\n" % (os.getpid(), program))
         codes: dict[int, int] = {}
         while program not in codes and signal.sigwait(_SIGNALS) == signal.SIGCHLD:
             while program not in codes and (ended := os.waitpid(-1, os.WNOHANG))[0]:
                 codes = {ended[0]: os.waitstatus_to_exitcode(ended[1])}
         codes |= kill_descendants(watch, program)
-        channel.sendall(b"%d\n" % codes[program])
+        reports.sendall(b"%d\n" % codes[program])
     finally:
         os._exit(0)
 

@@ -34,8 +34,6 @@ class Process:
         self, keeper: int, pid: int, reports: asyncio.StreamReader, finish: Callable[[], None]
     ) -> None:
         self.keeper = keeper
-        self.cannot_run: str | None = None
-        """Why the program could not be started, once it has ended."""
         self.ended = asyncio.create_task(self._watch(reports, finish))
         self._pid = pid
 
@@ -99,9 +97,7 @@ class Process:
     async def _watch(self, reports: asyncio.StreamReader, finish: Callable[[], None]) -> int:
         try:
             with suppress(ConnectionError):
-                while (line := await reports.readline()).startswith(b"!"):
-                    self.cannot_run = line[1:].decode(errors="replace").strip()
-                if line:
+                if line := await reports.readline():
                     return int(line)
             return -signal.SIGKILL
         finally:
@@ -136,13 +132,27 @@ class ForkServer:
         python: str | None = None,
         stdin: Path | None = None,
     ) -> Process:
+        """Return once the program runs, or raise `CannotRun`."""
+        orders = {"argv": argv, "env": env, "cwd": cwd, "python": python, "stdin": stdin}
         channel, theirs = socket.socketpair()
-        pipes = [_Pipe(sink) for sink in (output, errors) if sink]
-        with theirs, suppress(ConnectionError):
-            socket.send_fds(self._control, [b"F"], [theirs.fileno(), pipes[0].inlet, pipes[-1].inlet])
+        with channel:
+            process = await self._fork(theirs, [_Pipe(sink) for sink in (output, errors) if sink])
+            loop = asyncio.get_running_loop()
+            channel.setblocking(False)
+            with suppress(ConnectionError):
+                await loop.sock_sendall(channel, json.dumps(orders, default=str).encode() + b"\n")
+                if reason := await loop.sock_recv(channel, 4096):
+                    raise CannotRun(argv[0], reason.decode(errors="replace"))
+        return process
+
+    async def _fork(self, channel: socket.socket, pipes: Sequence["_Pipe"]) -> Process:
+        reports, theirs = socket.socketpair()
+        with channel, theirs, suppress(ConnectionError):
+            descriptors = [channel.fileno(), theirs.fileno(), pipes[0].inlet, pipes[-1].inlet]
+            socket.send_fds(self._control, [b"F"], descriptors)
         for pipe in pipes:
             os.close(pipe.inlet)
-        reader, writer = await asyncio.open_connection(sock=channel)
+        reader, writer = await asyncio.open_connection(sock=reports)
 
         def finish() -> None:
             writer.close()
@@ -160,8 +170,6 @@ class ForkServer:
             raise CouldNotRun(
                 "the fork server is gone or stuck; does a `python` module block as it is imported?"
             )
-        orders = {"argv": argv, "env": env, "cwd": cwd, "python": python, "stdin": stdin}
-        writer.write(json.dumps(orders, default=str).encode() + b"\n")
         keeper, pid = map(int, pids.split())
         process = Process(keeper, pid, reader, finish)
         self._running.add(process)
@@ -189,8 +197,6 @@ class ForkServer:
                 code = await process.wait(timeout)
             finally:
                 await process.kill()
-        if process.cannot_run:
-            raise CannotRun(argv[0], process.cannot_run)
         if output.is_cut or errors.is_cut:
             raise CouldNotRun(f"{argv[0]} wrote more than the limit of {MAX_OUTPUT >> 20} MiB, and was stopped")
         return CommandOutcome(code, output.text(), errors.text())

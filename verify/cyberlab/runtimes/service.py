@@ -113,20 +113,16 @@ class ProcessService:
             if self._process:
                 self._resume(self._process)
                 return
-            self.data_dir.mkdir(exist_ok=True)
-            if not self.has_started:
-                await self._prepare()
-            program = self.program
-            argv = [*(program.command or [self.name]), *program.args]
-            if not _is_probed_by_port(program):
-                self._set_up(True)
-            process = await self._site.forks.spawn(
-                argv, self._env(), self.data_dir, self.log.add, python=program.python
-            )
+            try:
+                process = await self._spawn()
+            except CannotRun as error:
+                self.log.add(f"{error}\n".encode())
+                raise DidNotStart(f"the service {self.name} did not start: {error}") from None
             self._process, self._exit_code, self.is_dead = process, None, False
             self._processes.append(process)
             process.ended.add_done_callback(lambda _: self._ended(process, "exited"))
             self._record("started")
+            self._set_up(not _is_probed_by_port(self.program))
             await self._await_ready(process)
 
     def check_port(self) -> None:
@@ -168,16 +164,23 @@ class ProcessService:
                 if accepts(self):
                     self._record("survived")
 
+    async def _spawn(self) -> Process:
+        program = self.program
+        self.data_dir.mkdir(exist_ok=True)
+        if not self.has_started:
+            await self._prepare()
+        argv = [*(program.command or [self.name]), *program.args]
+        return await self._site.forks.spawn(
+            argv, self._env(), self.data_dir, self.log.add, python=program.python
+        )
+
     async def _prepare(self) -> None:
         for name, text in self.program.files.items():
             path = self.data_dir / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(text.encode())
         if init := self.program.init:
-            try:
-                done = await self._site.forks.run(init, self._env(), self.data_dir, self.program.ready_timeout)
-            except CannotRun as error:
-                raise DidNotStart(f"the service {self.name} did not start: {error}") from None
+            done = await self._site.forks.run(init, self._env(), self.data_dir, self.program.ready_timeout)
             self.log.add((done.stdout + done.stderr).encode())
             if done.code != 0:
                 how = "took too long" if done.code is None else f"exited with {done.code}"
@@ -194,9 +197,6 @@ class ProcessService:
                     self._ended(process, "exited")  # its callback may not have run yet
                     if self._exit_code is None:
                         return  # a fault killed it on its way up, which is the play's business
-                    if process.cannot_run:
-                        problem = CannotRun((self.program.command or [""])[0], process.cannot_run)
-                        raise DidNotStart(f"the service {self.name} did not start: {problem}")
                     raise self._did_not_start(f"it exited with {code}")
         except TimeoutError:
             self._ended(process, "killed")
@@ -234,8 +234,6 @@ class ProcessService:
             self._process, self.pause, self.was_killed = None, 0, how == "killed"
             if how == "exited" and not process.ended.cancelled():
                 self._exit_code = process.ended.result()
-            if process.cannot_run:
-                self.log.add(f"cannot run {(self.program.command or [''])[0]}: {process.cannot_run}\n".encode())
             self.is_dead = how == "killed" or (how == "exited" and self._exit_code != 0)
             self._record(how)
             self._set_up(False)
