@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from cyberlab.model import events
-from cyberlab.model.history import Exchange, History
+from cyberlab.model.history import Exchange, History, TaskRecord
 from cyberlab.model.masking import Masker
 from cyberlab.model.matching import json_in
 from cyberlab.model.messages import Message, notes_on, readable
@@ -53,8 +53,8 @@ def _entries(history: History) -> Iterator[dict[str, Any]]:
         if isinstance(event, events.Sent):
             yield _exchange(history.exchange(event.exchange))
         elif isinstance(event, events.TaskBegan):
-            task = history.task(event.task)._asdict()
-            yield {"type": "task", **{key: value for key, value in task.items() if value is not None}}
+            task = zip(TaskRecord._fields, history.task(event.task), strict=True)
+            yield {"type": "task"} | {key: value for key, value in task if value is not None}
         elif type(event) in _TYPES:
             yield {"type": _TYPES[type(event)], **msgspec.structs.asdict(event), "phase": phase}
 

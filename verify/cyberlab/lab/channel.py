@@ -71,6 +71,10 @@ class Channel:
 
     def _break(self, reason: str) -> None:
         self.broken = reason
+        self.give_up(reason)
+
+    def give_up(self, reason: str) -> None:
+        """Make the calls that are under way fail."""
         for number in self._waiting:
             self._resolve(Response(number, error=reason))
 

@@ -19,7 +19,7 @@ _NAME = re.compile(
     r"|(?:api|secret|private|access|signing|hmac|subscription|encryption)[-_ ]?keys?"
     rf"|[-_.]pass|^pass|[-_.]pwd|amz-signature){_SUFFIX}\Z"
 )
-_HINTS = (b"token", b"secret", b"pass", b"credential", b"authorization", b"bearer", b"cookie", b"key", b"pwd")
+_HINTS = ("token", "secret", "pass", "credential", "authorization", "bearer", "cookie", "key", "pwd", "z-sign")
 _END_OF_NAME = re.compile(
     rf"(?:token|secret|pass(?:words?|wd|phrase)?|credentials?|authorization|bearer|cookies?|keys?|pwd|signature)"
     rf"{_SUFFIX}(?![\w-])".encode()
@@ -68,10 +68,13 @@ def is_credential_name(name: str) -> bool:
     return _NAME.search(name) is not None and "idempotency" not in name
 
 
-def may_hold_one(data: bytes) -> bool:
+def may_hold_one(data: str | bytes) -> bool:
     """Apply a quick test that most text fails."""
-    lower = data.lower().replace(b"passed", b"")
-    return any(map(lower.__contains__, _HINTS)) or b"amz-signature" in lower or _may_hold_a_login(lower)
+    text = (data if isinstance(data, str) else data.decode("latin-1")).lower().replace("passed", "")
+    for hint in _HINTS:
+        if hint in text:
+            return True
+    return "@" in text and "://" in text
 
 
 def secret_parts(name: str, value: str) -> list[str]:
@@ -102,13 +105,9 @@ def found_in(data: bytes, *, is_yaml: bool = False) -> Iterator[Found]:
                 if value.lower() not in _NO_VALUES:
                     yield Found(name, value, *found.span("value"), pattern is _NUMBER)
                 break
-    for found in _IN_URL.finditer(data) if _may_hold_a_login(data) else ():
+    for found in _IN_URL.finditer(data):
         part = found.lastgroup or 0
         yield Found("password", unquote(found[part].decode(errors="replace")), *found.span(part))
-
-
-def _may_hold_a_login(data: bytes) -> bool:
-    return b"@" in data and b"://" in data
 
 
 def _patterns_after(lead: bytes, name: str, is_yaml: bool) -> Iterator[re.Pattern[bytes]]:

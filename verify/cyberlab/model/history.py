@@ -1,5 +1,6 @@
 """The events of one run in one order. It only grows; exchanges and tasks are views over it."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -14,6 +15,8 @@ MAX_EXCHANGES = 250_000
 MAX_RECORDED_BYTES = 512 * 1024 * 1024
 
 T = TypeVar("T", bound=Event)
+
+_OF_AN_EXCHANGE = (e.Sent, e.Delivered, e.Answered, e.Returned, e.Hidden)
 
 
 class Exchange(NamedTuple):
@@ -89,36 +92,37 @@ class History:
         self.overflow: str | None = None
         """Which limit it has reached. From then on it takes no more traffic."""
         self._events: list[Event] = []
-        self._by_kind: dict[type, list[Event]] = {}
+        self._by_kind: dict[type, list[Event]] = defaultdict(list)
         self._exchanges: dict[int, tuple[e.Sent, Phase, list[Event]]] = {}
-        self._changes: dict[str, list[int]] = {}
-        self._tasks: dict[int, tuple[e.TaskBegan, Phase]] = {}
-        self._endings: dict[int, e.TaskEnded] = {}
+        self._changes: dict[str, list[int]] = defaultdict(list)
+        self._tasks: dict[int, TaskRecord] = {}
+        self._ended: list[TaskRecord] = []
         self._bytes = 0
 
     def append(self, event: Event) -> None:
-        match event:
-            case e.Sent():
-                if not self._has_room_for(event.request):
-                    return
-                self._exchanges[event.exchange] = event, self.phase, []
-                self._changes.setdefault(event.link, []).append(event.exchange)
-            case e.Answered() if not self._has_room_for(event.reply):
+        if type(event) is e.TaskBegan:
+            opening = event.at, event.name, event.module, event.where, event.check, self.phase
+            self._tasks[event.task] = TaskRecord(*opening)
+        elif type(event) is e.TaskEnded:
+            began = self._tasks[event.task]
+            ending = event.result, round(event.at - began.at, 6), event.detail, event.observed
+            self._tasks[event.task] = record = TaskRecord(*began[:4], event.check, began.phase, *ending)
+            self._ended.append(record)
+        elif type(event) is e.PhaseBegan:
+            self.phase = event.phase
+        elif isinstance(event, _OF_AN_EXCHANGE) or (type(event) is e.FaultEvent and event.state == "fired"):
+            if type(event) is e.Sent or type(event) is e.Answered:
+                self._make_room(event)
+            if self.overflow:
                 return
-            case e.Delivered() | e.Answered() | e.Returned() | e.Hidden() | e.FaultEvent(state="fired"):
-                if self.overflow:
-                    return
-                if entry := self._exchanges.get(event.exchange or 0):
-                    entry[2].append(event)
-                    self._changes[entry[0].link].append(entry[0].exchange)
-            case e.TaskBegan():
-                self._tasks[event.task] = event, self.phase
-            case e.TaskEnded():
-                self._endings[event.task] = event
-            case e.PhaseBegan():
-                self.phase = event.phase
+            if type(event) is e.Sent:
+                self._exchanges[event.exchange] = event, self.phase, []
+                self._changes[event.link].append(event.exchange)
+            elif entry := self._exchanges.get(event.exchange or 0):
+                entry[2].append(event)
+                self._changes[entry[0].link].append(entry[0].exchange)
         self._events.append(event)
-        self._by_kind.setdefault(type(event), []).append(event)
+        self._by_kind[type(event)].append(event)
 
     def __iter__(self) -> Iterator[Event]:
         return iter(self._events)
@@ -144,20 +148,15 @@ class History:
         return self._changes.get(link, ())
 
     def task(self, number: int) -> TaskRecord:
-        began, phase = self._tasks[number]
-        opening = began.at, began.name, began.module, began.where
-        if (ended := self._endings.get(number)) is None:
-            return TaskRecord(*opening, began.check, phase)
-        seconds = round(ended.at - began.at, 6)
-        return TaskRecord(*opening, ended.check, phase, ended.result, seconds, ended.detail, ended.observed)
+        return self._tasks[number]
 
-    def ended_tasks(self) -> list[TaskRecord]:
-        return [*map(self.task, self._endings)]
+    def ended_tasks(self) -> Sequence[TaskRecord]:
+        return self._ended
 
-    def _has_room_for(self, message: Message) -> bool:
+    def _make_room(self, event: e.Sent | e.Answered) -> None:
+        message = event.request if isinstance(event, e.Sent) else event.reply
         self._bytes += len(message.body) + len(encode(message.fields))
-        if len(self._exchanges) >= MAX_EXCHANGES:
+        if isinstance(event, e.Sent) and len(self._exchanges) >= MAX_EXCHANGES:
             self.overflow = f"the trace reached its limit of {MAX_EXCHANGES:,} exchanges"
         elif self._bytes > MAX_RECORDED_BYTES:
             self.overflow = f"the trace reached its limit of {MAX_RECORDED_BYTES >> 20} MiB"
-        return self.overflow is None

@@ -83,6 +83,8 @@ class Masker:
                 self.hide(item)
 
     def text(self, text: str) -> str:
+        if text.isascii() and not (self._masked_everywhere or credentials.may_hold_one(text)):
+            return text
         return self.raw(_encoded(text)).decode(errors="replace")
 
     def raw(self, data: bytes) -> bytes:

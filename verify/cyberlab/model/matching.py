@@ -59,6 +59,8 @@ def json_in(text: str | bytes | None) -> Any:
         data = msgspec.json.decode(text) if text else None
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         return None
+    if len(text or "") <= 2 * MAX_DEPTH:
+        return data
     level: list[Any] = [data] if type(data) in (dict, list) else []
     for _ in range(MAX_DEPTH):
         if not level:

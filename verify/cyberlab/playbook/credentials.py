@@ -113,7 +113,7 @@ def _is_data(node: Node, path: tuple[str, ...]) -> bool:
 
 def _within(text: str) -> Iterator[tuple[str, str]]:
     """Find the credentials that are part of a text, such as `postgres://app:{{ word }}@db`."""
-    if not may_hold_one(text.encode()):
+    if not may_hold_one(text):
         return
     expressions = iter(range(len(text)))
     written = _EXPRESSION.findall(text)

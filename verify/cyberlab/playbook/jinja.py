@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 from jinja2 import nodes
 from jinja2.parser import Parser
+from jinja2.runtime import Context
 
 from cyberlab.model.errors import suggestion
 from cyberlab.playbook.sandbox import ENVIRONMENT, TOO_BIG, plain
@@ -72,7 +73,7 @@ class Code:
     def __call__(self, variables: Mapping[str, Any]) -> Any:
         signal.setitimer(signal.ITIMER_VIRTUAL, MAX_SECONDS, 1)
         try:
-            context = self._compiled.new_context({**self._globals, **variables}, shared=True)
+            context = Context(ENVIRONMENT, {**self._globals, **variables}, None, self._compiled.blocks)
             text = "".join(self._compiled.root_render_func(context))
             return plain(text if isinstance(self._tree, nodes.Template) else context.vars["result"])
         except (jinja2.TemplateError, re.error, RecursionError) as error:

@@ -58,7 +58,7 @@ class Templated(Generic[T]):
         return {name for template in self.templates for name in template.names}
 
     def render(self, scope: Scope) -> T:
-        value: T = render(self.raw, scope)
+        value: T = render(self.raw, scope) if self.templates else self.raw
         if self._kind is Any or not (self.templates or isinstance(self._kind, msgspec.StructMeta)):
             return value
         try:

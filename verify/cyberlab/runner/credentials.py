@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
+from msgspec.json import encode
+
 from cyberlab.model.credentials import may_hold_one
 from cyberlab.model.errors import Stop
 from cyberlab.model.masking import Masker
@@ -39,10 +41,8 @@ class CredentialWatch:
                 self._work_out(uses.values(), scope)
 
     def message_seen(self, message: Message) -> None:
-        if may_hold_one(repr(message.fields).encode(errors="replace")):
-            self.masker.learn(message.fields)
-        if may_hold_one(message.body):
-            self.masker.learn(json_in(message.body) or message.body)
+        if may_hold_one(encode(message.fields) + message.body):
+            self.masker.learn([message.fields, json_in(message.body) or message.body])
 
     def _work_out(self, uses: Iterable[Use], scope: Scope) -> None:
         for key, template in uses:

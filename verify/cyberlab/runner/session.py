@@ -6,7 +6,6 @@ import time
 import uuid
 from collections import ChainMap
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -62,7 +61,6 @@ class Session:
         """How long it may take to start every service."""
         self.request_seen = asyncio.Event()
         """Set whenever a service begins an exchange that is not routine."""
-        self._calls: set[asyncio.Timeout] = set()
         self._exchanges = Exchanges(self.history, self.direct.links)
         self._epoch = time.monotonic()
 
@@ -73,19 +71,9 @@ class Session:
         self.history.append(events.PhaseBegan(self.now(), phase))
 
     async def call(self, call: calls.Call[T], timeout: float = 0) -> T:
-        """A call ends as soon as the trace is full, since what happens from then on cannot be judged."""
-        channel, history = self.connection.channel, self.history
-        if history.phase == "evidence":
-            return await channel.call(call, timeout)
-        if not history.overflow:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(None) as deadline:
-                    self._calls.add(deadline)
-                    try:
-                        return await channel.call(call, timeout)
-                    finally:
-                        self._calls.discard(deadline)
-        raise CouldNotRun(history.overflow)
+        if self.history.overflow and self.history.phase != "evidence":
+            raise CouldNotRun(self.history.overflow)
+        return await self.connection.channel.call(call, timeout)
 
     async def open(self) -> None:
         """Reserve the lab's addresses, work out the variables, and start the services."""
@@ -159,9 +147,8 @@ class Session:
 
     def _record(self, event: events.LabEvent) -> None:
         self.history.append(event)
-        if self.history.overflow:
-            while self._calls:
-                self._calls.pop().reschedule(0)
+        if self.history.overflow and self.history.phase != "evidence":
+            self.connection.channel.give_up(self.history.overflow)
         if isinstance(event, events.Sent):
             self.credentials.message_seen(event.request)
             if event.is_a_services_own:
