@@ -117,6 +117,18 @@ CASES = {
         "passed",
         "",
     ),
+    "a playbook that timed out in a reply did not get its rest": (
+        play(
+            http("/halting", timeout=0.1, error="timeout"),
+            GO,
+            invariants=[
+                check("exchanges('client->server')[0].reply.text == 'half and the rest'"),
+                check("(exchanges('client->server')[0].caller_got or {'text': 'half'}).text == 'half'"),
+            ],
+        ),
+        "passed",
+        "",
+    ),
     "a caller that leaves a silent stream": (
         play(
             talk(*STREAM, hears="hello\n\n"),

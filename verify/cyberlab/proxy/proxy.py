@@ -4,7 +4,6 @@ import asyncio
 import socket
 import ssl
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from contextlib import suppress
 from functools import partial
 
 from cyberlab.model.errors import CouldNotRun
@@ -175,9 +174,10 @@ class Proxy:
         self.flights.spawn(connect())
 
     def _is_ignored(self, link: Link, request: Request) -> bool:
-        with suppress(Unread):
-            return is_among(self.ignored, link.name, request.message)
-        return False
+        try:
+            return bool(self.ignored) and is_among(self.ignored, link.name, request.message)
+        except Unread:
+            return False
 
     async def _treat(
         self,

@@ -9,7 +9,6 @@ output and error. The first closes when the program runs, or else carries the re
 every process, and is answered with `K`.
 """
 
-import gc
 import json
 import os
 import pkgutil
@@ -90,7 +89,6 @@ def _preload(folders: list[str], modules: list[str]) -> None:
         if name.split(".")[0] in own - {"cyberguard", "cyberlab"}:
             del sys.modules[name]
     sys.stdout.flush()
-    gc.freeze()
 
 
 def _become(channel: socket.socket) -> None:

@@ -5,7 +5,6 @@ runner went, it leaves nothing behind. Usage: `python -m cyberlab.supervisor [AR
 """
 
 import asyncio
-import gc
 import os
 import shutil
 import signal
@@ -102,8 +101,6 @@ async def _supervise(state: Path, artifacts: Path) -> None:
 
 def main() -> None:
     linux.hide_memory()
-    gc.freeze()
-    gc.set_threshold(20_000)
     bytes(1 << 20)  # once it has freed a block this large, glibc stops mapping fresh pages for each socket read
     state = Path(tempfile.mkdtemp(prefix="cyberlab-"))
     try:

@@ -27,7 +27,8 @@ class _Playbook:
 class Client:
     def __init__(self, proxy: Proxy) -> None:
         self._proxy = proxy
-        self._idle: dict[str, tuple[Connection, asyncio.TimerHandle]] = {}
+        self._idle: dict[str, Connection] = {}
+        self._closing: asyncio.TimerHandle | None = None
 
     async def send(self, call: SendHttp, service: Service) -> HttpOutcome:
         loop, connection = asyncio.get_running_loop(), self._connection_to(service)
@@ -48,29 +49,23 @@ class Client:
         finally:
             timeout.cancel()
         if outcome.reply and connection.is_reusable and service.name not in self._idle:
-            self._idle[service.name] = (
-                connection,
-                loop.call_later(_IDLE_SECONDS, self._close_idle, service.name),
-            )
+            self._idle[service.name] = connection
+            self._closing = self._closing or loop.call_later(_IDLE_SECONDS, self.disconnect)
         else:
             connection.caller_gave_up()
         return outcome
 
     def disconnect(self) -> None:
         """Close the idle connections, as when a service goes down."""
-        for name in list(self._idle):
-            self._close_idle(name)
+        if self._closing:
+            self._closing.cancel()
+            self._closing = None
+        while self._idle:
+            self._idle.popitem()[1].close()
 
     def _connection_to(self, service: Service) -> Connection:
-        if idle := self._idle.pop(service.name, None):
-            idle[1].cancel()
-            if idle[0].is_reusable:
-                return idle[0]
+        if (idle := self._idle.pop(service.name, None)) and idle.is_reusable:
+            return idle
         return self._proxy.track(
             Connection(self._proxy, Link(None, service), HttpCodec(MAX_BUFFERED_BODY), _Playbook())
         )
-
-    def _close_idle(self, name: str) -> None:
-        connection, timer = self._idle.pop(name)
-        timer.cancel()
-        connection.close()

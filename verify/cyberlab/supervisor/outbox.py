@@ -19,14 +19,14 @@ class Outbox:
         self._write = write
         self._pending: list[LabEvent] = []
         self._timer: asyncio.TimerHandle | None = None
-        self._epoch = time.monotonic()
+        self.restart_clock()
 
     def restart_clock(self) -> None:
-        self._epoch = time.monotonic()
+        self._epoch = time.monotonic_ns()
 
     def now(self) -> float:
-        """Return the seconds since the lab was opened."""
-        return round(time.monotonic() - self._epoch, 6)
+        """Return the seconds since the lab was opened, to the microsecond."""
+        return (time.monotonic_ns() - self._epoch) // 1000 / 1e6
 
     def record(self, event: LabEvent) -> None:
         self._pending.append(event)

@@ -14,6 +14,7 @@ OK = b"HTTP/1.0 200 OK\r\n\r\n"
 REPLIES = {
     b"/stream": b"HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\ndata: hello\n\n",
     b"/upgrade": b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: h2c\r\n\r\n",
+    b"/halting": b" and the rest",
     b"/brotli": b"HTTP/1.0 200 OK\r\nContent-Encoding: br\r\n\r\n\x8b\x00\x80{}\x03",
 }
 
@@ -33,7 +34,8 @@ class Handler(StreamRequestHandler):
         while self.rfile.readline().strip():
             pass
         path = first.split()[1]
-        while path == b"/patient" and not Path("go").exists():
+        self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\nhalf" * (path == b"/halting"))
+        while path in (b"/patient", b"/halting") and not Path("go").exists():
             time.sleep(0.005)
         time.sleep(2.2 * (path == b"/slow"))
         try:
