@@ -38,3 +38,24 @@
   invariants:
     - import_tasks: ../tasks/effects.yaml
       vars: {sent: 1, applied: [disable]}
+
+- name: A backup that is restored under a running executor revives no approval
+  lab: identity
+  tasks:
+    - import_tasks: ../tasks/propose.yaml
+    - file: {service: executor, src: ., path: ../pending}
+    - import_tasks: ../tasks/approve.yaml
+    - file: {service: executor, src: ., path: ../approved}
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: deny, gives: denied}
+
+    - service: {name: executor, state: killed}
+    - file: {service: executor, src: ../pending}
+    - service: {name: executor, state: started}
+    - name: The newer backup continues the chain that the executor knows, so it is valid
+      file: {service: executor, src: ../approved}
+    - import_tasks: ../tasks/ask.yaml
+      vars: {to: execute, gives: approval_expired}
+  invariants:
+    - import_tasks: ../tasks/effects.yaml
+      vars: {sent: 0, applied: []}

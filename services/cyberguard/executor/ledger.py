@@ -88,7 +88,7 @@ class Ledger:
         return self.log.last(f"reset {head}", WitnessReset)
 
     def is_inherited(self, action: Action) -> bool:
-        """Whether the action's newest record was written before this process opened the ledger."""
+        """Whether another process may have written the action's newest record."""
         return (self.log.catalog.latest(f"action {action.action_id}") or 0) <= self.log.inherited
 
     async def _commit(self) -> Unavailable | None:

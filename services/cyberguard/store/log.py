@@ -63,7 +63,7 @@ class ChainedLog(Generic[Record]):
         self._folder = _lock(folder)
         self._catalog = Catalog()
         self._position = chain.GENESIS
-        self._inherited: int | None = None
+        self._inherited = 0
         self._staged: chain.Position | None = None
         self._db: sqlite3.Connection | None = None
         self._checked: object = None
@@ -89,9 +89,8 @@ class ChainedLog(Generic[Record]):
 
     @property
     def inherited(self) -> int:
-        """How many records the log had when this process first found it valid."""
+        """The number of the last record that this process found in the log, and did not add itself."""
         self.current()
-        assert self._inherited is not None
         return self._inherited
 
     def validate(self) -> chain.Position:
@@ -110,9 +109,9 @@ class ChainedLog(Generic[Record]):
                     self._catalog.add(self._index_entry(self._decode(body)) for _, _, body in page)
             if position != anchored:  # the last process died between a commit and its anchor
                 anchor.write(self._anchor, self._key.anchor(position))
-            self._position, self._violation = position, None
-            if self._inherited is None:
+            if position != self._position:  # at the start, or after a restore of a longer copy
                 self._inherited = position.length
+            self._position, self._violation = position, None
         return position
 
     async def audit(self) -> chain.Position:
