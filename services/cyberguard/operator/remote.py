@@ -19,6 +19,11 @@ T = TypeVar("T")
 class Refused(click.ClickException):
     exit_code = 1
 
+    def __init__(self, message: str, error: str | None = None) -> None:
+        """`error` is the service's code for its refusal."""
+        super().__init__(message)
+        self.error = error
+
 
 class Unanswered(click.ClickException):
     exit_code = 3
@@ -45,7 +50,7 @@ class Remote:
             refusal = answer.json(ErrorReply)
             problem = f"{refusal.reason} ({refusal.error})"
             if answer.status < 500:
-                raise Refused(visible(f"the {self.name} refused: {problem}"))
+                raise Refused(visible(f"the {self.name} refused: {problem}"), refusal.error)
         except NotListening:
             raise Unanswered(
                 f"no {self.name} listens at {self.origin}. Is CYBERGUARD_{self.name.upper()}_URL right?"

@@ -36,7 +36,12 @@ def await_recovery(gateway: Remote, action: Action, seconds: float, waiting_for:
     deadline, wait, last_detail = time.monotonic() + seconds, 0.0, None
     while True:
         request = {"incident_id": action.proposal.incident_id, "wait_seconds": wait}
-        recovery = gateway.post("/tools/guardian/verify_deployment_recovery", request, _Recovery)
+        try:
+            recovery = gateway.post("/tools/guardian/verify_deployment_recovery", request, _Recovery)
+        except Refused as refused:
+            if refused.error == "already_completed":  # an agent may be verifying too
+                return
+            raise
         _check_subject(recovery.evidence, action)
         if not recovery.in_progress or (left := deadline - time.monotonic()) <= 0:
             return

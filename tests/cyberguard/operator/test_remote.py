@@ -1,4 +1,4 @@
-"""The operator's commands against an executor that misbehaves."""
+"""The operator's commands against a service with scripted replies."""
 
 import socketserver
 import threading
@@ -8,6 +8,8 @@ from contextlib import ExitStack, suppress
 import msgspec
 import pytest
 
+from cyberguard.operator.remote import Refused, Remote
+from cyberguard.operator.verifying import await_recovery
 from cyberguard.web.client import MAX_REPLY
 from cyberlab.runtimes.ports import Ports
 from tests.cyberguard.gateway.test_recovery import ACTION
@@ -90,3 +92,14 @@ def test_a_closed_port_names_the_setting():
     code, out = operate("list", **settings_for(f"http://127.0.0.1:{ports.reserve()}"))
     ports.release()
     assert (code, "Is CYBERGUARD_EXECUTOR_URL right?" in out) == (3, True)
+
+
+def test_waiting_for_a_recovery_ends_without_error_when_another_caller_verifies_it_first(serve):
+    def wait(error):
+        url, heard = serve(reply(msgspec.json.encode({"error": error, "reason": "no"}), 409))
+        await_recovery(Remote("gateway", url, "token", 10), ACTION, 10, pytest.fail)
+        return heard
+
+    assert len(wait("already_completed")) == 1
+    with pytest.raises(Refused, match="policy_changed"):
+        wait("policy_changed")
