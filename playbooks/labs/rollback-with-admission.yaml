@@ -1,4 +1,5 @@
 # The rollback lab, with an admission webhook that strips the executor's annotations from every Deployment.
+# When an update sets the image `payments:moved`, it also points that at a mirror.
 name: rollback-with-admission
 extends: rollback
 image: cluster

@@ -20,6 +20,7 @@ vars:
     good: {FEE_PERCENT: "2.9"}
     bad: {FEE_PERCENT: "2,9"}
     worse: {FEE_PERCENT: "2.9 %"}
+    moved: {FEE_PERCENT: "2.9"}
     unwatched: {FEE_PERCENT: "2.9", METRICS: "off"}
     frozen: {FEE_PERCENT: "2.9", METRICS: frozen}
     lingering: {FEE_PERCENT: "2,9", METRICS: stamped}

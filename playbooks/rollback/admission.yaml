@@ -24,3 +24,15 @@
             that:
               - image == "payments:good" and marks.annotations == {} and patches == [200, 422]
               - rollback.json.decision == "unknown"
+
+    - tags: rewritten
+      block:
+        - import_tasks: ../tasks/rollback/approved.yaml
+          vars: {history: [moved, bad]}
+        - fault: {link: executor->apiserver, match: {method: PATCH}, do: duplicate, reply: second}
+        - import_tasks: ../tasks/rollback/roll-back.yaml
+        - name: A template that admission has rewritten is not taken for someone else's rollout
+          assert:
+            that:
+              - image == "mirror/payments:moved" and patches == [200, 422]
+              - rollback.json.decision == "unknown"

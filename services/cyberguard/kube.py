@@ -16,6 +16,7 @@ from cyberguard.web.client import TIMEOUT, Answer, Client, NoAnswer
 
 NAMESPACE = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"
 NAME = r"[a-z0-9](?:[-.a-z0-9]{0,251}[a-z0-9])?"
+FIELD_MANAGER = "cyberguard"
 
 T = TypeVar("T")
 
@@ -65,6 +66,8 @@ class Guard(Message):
     uid: str
     generation: int
     template: Json
+    from_sha256: str | None = None
+    """The digest of the template that the patch replaces."""
     change_cause: str | None = None
     """The change cause of the revision that the Deployment goes back to."""
     surviving_pods: int = 0
@@ -80,12 +83,17 @@ class Owner(_Object):
     controller: bool = False
 
 
+class ManagedFields(_Object):
+    manager: str = ""
+
+
 class Metadata(_Object):
     name: str
     uid: str
     generation: int = 0
     annotations: dict[str, str] = field(default_factory=dict)
     owner_references: list[Owner] = field(default_factory=list)
+    managed_fields: list[ManagedFields] = field(default_factory=list)
     deletion_timestamp: datetime | None = None
 
     @property
@@ -207,7 +215,7 @@ class Cluster:
         return _read(await self._request("GET", path, query=_selecting(deployment)), _List[Pod]).items
 
     async def patch(self, target: Target, operations: Sequence[Json]) -> Answer:
-        query, kind = {"fieldManager": "cyberguard"}, "application/json-patch+json"
+        query, kind = {"fieldManager": FIELD_MANAGER}, "application/json-patch+json"
         return await self._request("PATCH", _path(target), query=query, json=operations, content_type=kind)
 
     async def _request(self, method: str, path: str, **details: Any) -> Answer:

@@ -100,6 +100,11 @@ def takes_a_missing_marker_for_a_rejection():
         return Refused(outcome.reason, {}) if isinstance(outcome, Unknown) else outcome
 
 
+@variant("executor", caught_by="rollback/admission --tags rewritten")
+def takes_a_rewritten_template_for_anothers_rollout():
+    backend._is_anothers_change = lambda deployment, guard: True
+
+
 @variant("gateway", caught_by="rollback/one-outage")
 def rolls_back_once_for_each_incident():
     decisions.awaits_verdict = lambda action: False

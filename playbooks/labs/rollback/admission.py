@@ -1,10 +1,12 @@
-"""A mutating admission webhook that removes every annotation under `cyberguard.lab/`."""
+"""A mutating admission webhook. It removes annotations under `cyberguard.lab/`, and moves one image."""
 
 import base64
 import json
 import ssl
 import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+_MOVED = "payments:moved"
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -13,12 +15,15 @@ class Handler(BaseHTTPRequestHandler):
         request = review.pop("request")
         annotations = request["object"]["metadata"].get("annotations", {})
         kept = {key: value for key, value in annotations.items() if not key.startswith("cyberguard.lab/")}
-        patch = json.dumps([{"op": "add", "path": "/metadata/annotations", "value": kept}])
+        patch = [{"op": "add", "path": "/metadata/annotations", "value": kept}]
+        if (image := request["object"]["spec"]["template"]["spec"]["containers"][0]["image"]) == _MOVED:
+            path = "/spec/template/spec/containers/0/image"
+            patch.append({"op": "replace", "path": path, "value": f"mirror/{image}"})
         review["response"] = {
             "uid": request["uid"],
             "allowed": True,
             "patchType": "JSONPatch",
-            "patch": base64.b64encode(patch.encode()).decode(),
+            "patch": base64.b64encode(json.dumps(patch).encode()).decode(),
         }
         self.send_response(200)
         self.send_header("Content-Type", "application/json")

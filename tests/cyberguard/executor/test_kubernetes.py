@@ -17,19 +17,21 @@ from cyberguard.executor.backends.kubernetes import (
     outcome_of_acceptance,
     outcome_of_refusal,
 )
-from cyberguard.kube import Deployment
+from cyberguard.kube import Deployment, template_digest
 from cyberguard.protocol import Operation, ProposalRequest
 from tests.cyberguard.executor.test_revisions import BAD, GOOD, replica_set
 from tests.cyberguard.gateway.test_recovery import ACTION
 
-WANTED = {"spec": {"image": "good"}}
-OPERATION = Operation("op-1", "shop/payments", False, {"uid": "u1", "generation": 5, "template": WANTED})
+WANTED, THIRD = {"spec": {"image": "good"}}, {"spec": {"image": "mirror/good"}}
+GUARD = {"uid": "u1", "generation": 5, "template": WANTED, "from_sha256": template_digest(BAD)}
+OPERATION = Operation("op-1", "shop/payments", False, GUARD)
 
 
-def deployment(generation, annotations=None, uid="u1", template=None):
+def deployment(generation, annotations=None, uid="u1", template=BAD, managers=("pipeline",)):
     metadata = {"name": "payments", "uid": uid, "generation": generation, "annotations": annotations or {}}
+    metadata["managedFields"] = [{"manager": manager} for manager in managers]
     return msgspec.convert(
-        {"metadata": metadata, "spec": {"selector": {}, "template": template or {}}, "status": {}}, Deployment
+        {"metadata": metadata, "spec": {"selector": {}, "template": template}, "status": {}}, Deployment
     )
 
 
@@ -39,7 +41,14 @@ CASES = {
     "its fence": (deployment(6, {FENCED: "op-1"}), Fenced, Fenced),
     "nothing has moved": (deployment(5), Unknown, Unknown),
     "older markers": (deployment(5, {APPLIED: "op-0", FENCED: "op-0"}), Unknown, Unknown),
-    "one change, by someone else": (deployment(6), Unknown, Refused),
+    "one change, which kept the template": (deployment(6, managers=["cyberguard"]), Unknown, Refused),
+    "one rollout, by someone else": (deployment(6, template=THIRD), Unknown, Refused),
+    "one rollout, which may be this patch as admission rewrote it": (
+        deployment(6, template=THIRD, managers=["pipeline", "cyberguard"]),
+        Unknown,
+        Unknown,
+    ),
+    "one rollout, and no word of who made it": (deployment(6, template=THIRD, managers=[]), Unknown, Unknown),
     "one change, which may be this patch stripped of its marker": (
         deployment(6, template=WANTED),
         Unknown,
@@ -62,7 +71,7 @@ def test_what_a_reading_proves(found, on_reading, after_a_refusal):
     [
         (deployment(6, {APPLIED: "op-1"}, template=WANTED), Applied),
         (deployment(6, template=WANTED), Applied),
-        (deployment(6, template={"spec": {"image": "mirror/good"}}), Applied),
+        (deployment(6, template=THIRD), Applied),
         (deployment(5), Unknown),
         (deployment(6, uid="u2", template=WANTED), Unknown),
     ],
@@ -77,7 +86,7 @@ def test_a_proposal_without_caveats_still_matches_at_dispatch(monkeypatch):
         name="lab",
         origin="https://127.0.0.1:1",
         identity="ca-1",
-        deployment=AsyncMock(return_value=deployment(5, template=BAD)),
+        deployment=AsyncMock(return_value=deployment(5)),
         replica_sets=AsyncMock(return_value=[replica_set(1, GOOD)]),
     )
     monkeypatch.setattr(kubernetes, "Cluster", lambda settings: cluster)

@@ -66,6 +66,7 @@ class KubernetesBackend:
             uid=deployment.metadata.uid,
             generation=deployment.metadata.generation,
             template=template,
+            from_sha256=rollback.from_sha256,
             change_cause=wanted.metadata.annotations.get(CHANGE_CAUSE),
             surviving_pods=wanted.spec.replicas,
         )
@@ -164,14 +165,24 @@ def outcome_of_refusal(deployment: Deployment | None, operation: Operation, erro
     outcome, guard = outcome_of(deployment, operation), msgspec.convert(operation.guard, Guard)
     if not isinstance(outcome, Unknown):
         return outcome
-    if (
-        deployment
-        and _changes_since(guard, deployment) == 1
-        and kube.template_digest(deployment.spec.template) != kube.template_digest(guard.template)
-    ):
+    if deployment and _changes_since(guard, deployment) == 1 and _is_anothers_change(deployment, guard):
         receipt = _receipt(deployment, operation, "refused")
         return Refused("the Deployment changed just before the patch", receipt)
     return Unknown(f"the API server replied with {error}; {outcome.reason}")
+
+
+def _is_anothers_change(deployment: Deployment, guard: Guard) -> bool:
+    """Whether the Deployment proves that its last change was not the patch.
+
+    A third template proves nothing by itself, since admission may have rewritten the patch's. But the API
+    server notes who set each field before admission runs.
+    """
+    digest = kube.template_digest(deployment.spec.template)
+    if digest == guard.from_sha256:
+        return True
+    managers = {each.manager for each in deployment.metadata.managed_fields}
+    is_untouched = bool(managers) and kube.FIELD_MANAGER not in managers
+    return is_untouched and digest != kube.template_digest(guard.template)
 
 
 def _changes_since(guard: Guard, deployment: Deployment | None) -> int | None:
