@@ -7,9 +7,12 @@
         - import_tasks: ../tasks/rollback/policy.yaml
           vars: {query: "sum(rate(payments_succeeded[4s])) / sum(rate(payments_attempted[4s]))"}
         - import_tasks: ../tasks/rollback/outage.yaml
-        - name: Wait until Prometheus has a rate, with a note on the counter's name
+        - {http: {service: prometheus, path: /api/v1/status/buildinfo}, register: build}
+        - name: Wait until Prometheus has a rate, which version 2 gives with a note on the counter's name
           http: {service: prometheus, path: /api/v1/query, query: {query: "rate(payments_attempted[4s])"}}
-          until: ["pods[0] in response.text", "'PromQL info:' in response.text"]
+          until:
+            - pods[0] in response.text
+            - "'PromQL info:' in response.text or not build.json.data.version.startswith('2.')"
         - import_tasks: ../tasks/rollback/alert.yaml
         - import_tasks: ../tasks/rollback/propose.yaml
         - name: The note does not block the proposal
@@ -28,7 +31,7 @@
           vars: {history: [unwatched, good, bad]}
         - import_tasks: ../tasks/rollback/roll-back.yaml
         - import_tasks: ../tasks/rollback/keep-verifying.yaml
-          vars: {reasons: [outage_in_window]}
+          vars: {reasons: [outage_in_window], arguments: {wait_seconds: 0.25}, calls: 200}
         - import_tasks: ../tasks/rollback/propose.yaml
         - name: Within a five-minute window there is no verdict, and the good revision is not rolled back in turn
           assert:
@@ -57,6 +60,29 @@
             - name: Nor is a fix that someone has just shipped ({{ revision }})
               assert: {that: [action.status == 409, incident.stage_reason == "outage_in_window"]}
 
+    - tags: fix-rolling-out
+      block:
+        - import_tasks: ../tasks/rollback/policy.yaml
+          vars: {query: "min({{ series }})"}
+        - import_tasks: ../tasks/rollback/start-over.yaml
+        - import_tasks: ../tasks/rollback/outage.yaml
+          vars: {history: [bad]}
+        - import_tasks: ../tasks/rollback/alert.yaml
+        - import_tasks: ../tasks/rollback/edit.yaml
+          vars:
+            spec:
+              minReadySeconds: 300    # so the bad Pod stays
+              template:
+                spec: {containers: [{name: payments, image: "payments:good", env: [{name: FEE_PERCENT, value: "2.9"}]}]}
+        - name: Wait until the fix passes, beside the bad Pod
+          http: {service: prometheus, path: /api/v1/query, query: {query: "{{ series }} == 1"}}
+          until: response.json.data.result | length == 1
+          retries: 600
+        - import_tasks: ../tasks/rollback/propose.yaml
+        - import_tasks: ../tasks/rollback/observe.yaml
+        - name: Nor is a fix that is still rolling out, which would bring the bad image back
+          assert: {that: [action.status == 409, incident.stage_reason == "outage_in_window"]}
+
     - tags: surviving-pod
       block:
         - import_tasks: ../tasks/rollback/policy.yaml
@@ -71,7 +97,7 @@
         - import_tasks: ../tasks/rollback/approve.yaml
         - import_tasks: ../tasks/rollback/roll-back.yaml
         - import_tasks: ../tasks/rollback/keep-verifying.yaml
-          vars: {reasons: [outage_in_window]}
+          vars: {reasons: [outage_in_window], arguments: {wait_seconds: 0.25}, calls: 200}
         - name: A Pod that ran through the outage gets the same window for its own series
           assert: {that: [recovery.json.decision == "inconclusive", "pods[0] in recovery.json.detail"]}
 
@@ -97,6 +123,6 @@
           vars: {history: [good, lingering]}
         - import_tasks: ../tasks/rollback/roll-back.yaml
         - import_tasks: ../tasks/rollback/keep-verifying.yaml
-          vars: {reasons: [outage_in_window]}
+          vars: {reasons: [outage_in_window], arguments: {wait_seconds: 0.25}, calls: 200}
         - name: The last sample of a Pod that is gone is no verdict
           assert: {that: recovery.json.decision == "inconclusive"}

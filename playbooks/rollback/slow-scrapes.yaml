@@ -3,7 +3,7 @@
 - name: Short calls reach a verdict, because each carries on from the last
   lab: rollback
   vars:
-    scrape_interval: 3s
+    scrape_interval: 2s
     recorded: pod:payments_succeeded:ratio_rate5m
   tasks:
     - import_tasks: ../tasks/rollback/policy.yaml

@@ -119,22 +119,24 @@ class Investigation:
         try:
             await self._read_metrics(snapshot)
             if deployment and await self._blames_replaced_pods(snapshot, deployment):
-                detail = "the query fails, but no present Pod does: it may still include an earlier outage"
+                detail = "the query fails, but no Pod of this revision does: it may include an earlier outage"
                 snapshot.trouble = "outage_in_window", detail
         except Unusable as error:
             snapshot.trouble = error.reason, error.detail
         return snapshot
 
     async def _blames_replaced_pods(self, snapshot: Snapshot, deployment: Deployment) -> bool:
-        """Whether a failing query may reflect only Pods that a finished rollout has just replaced."""
+        """Whether a failing query may reflect only Pods that a rollout is replacing, or has just replaced."""
         signal, result, report = snapshot.signal, snapshot.result, deployment.progressing
         if result is None or signal.passes(result.value) or not report.last_update_time:
             return False
         rollout = await read_rollout(self._context.cluster, Target.parse(snapshot.target), deployment)
         newest = [each.samples[-1].value for each in snapshot.pods if each.pod in rollout.pods]
-        is_replaced = rollout.progress in ("complete", "terminating") and rollout.pods
-        if not is_replaced or any(map(signal.fails, newest)):
+        if not rollout.pods or any(map(signal.fails, newest)):
             return False
+        if rollout.progress == "incomplete":
+            older_pod_fails = any(signal.fails(each.samples[-1].value) for each in snapshot.pods)
+            return older_pod_fails and any(map(signal.passes, newest))
         ended_at = report.last_update_time.timestamp()
         if rollout.progress == "terminating" or result.at <= ended_at:
             return True
