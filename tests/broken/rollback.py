@@ -15,7 +15,7 @@ from cyberguard.executor.backends import kubernetes as backend
 from cyberguard.executor.backends import revisions
 from cyberguard.executor.backends.base import Fenced, Refused, Unknown
 from cyberguard.gateway import intake, promql, rollouts
-from cyberguard.gateway.guardian import decisions
+from cyberguard.gateway.guardian import decisions, investigation
 from cyberguard.gateway.guardian.context import Context
 from cyberguard.gateway.guardian.investigation import Investigation
 from cyberguard.gateway.prometheus import Prometheus, Sample, Series
@@ -68,6 +68,14 @@ def blames_a_fix_for_the_outage_before_it():
     @wrap(Investigation, "_blames_replaced_pods")
     async def blames_replaced_pods(original, *args):
         return False
+
+
+@variant("gateway", caught_by="rollback/queries --tags fix-rolling-out")
+def blames_a_fix_until_it_has_rolled_out():
+    @wrap(investigation, "read_rollout")
+    async def read_rollout(original, *args):
+        rollout = await original(*args)
+        return replace(rollout, pods=[]) if rollout.progress == "incomplete" else rollout
 
 
 @variant("gateway", caught_by="rollback/slow-scrapes")
