@@ -61,12 +61,8 @@ class IdentityVerifier:
     def judge(self, action: Action, observed: Probes) -> Judgement:
         if action.proposal.target != TARGET_ACCOUNT:
             return inconclusive("missing_probe", f"the gateway holds no token for {action.proposal.target}")
-        objections = [
-            reason_to_refuse for probe in observed.probes if (reason_to_refuse := _objection(probe, action))
-        ]
-        failures = [
-            reason_to_refuse for reason_to_refuse in objections if reason_to_refuse.verdict is Verdict.FAILED
-        ]
+        objections = [found for probe in observed.probes if (found := _objection(probe, action))]
+        failures = [each for each in objections if each.verdict is Verdict.FAILED]
         verified = Judgement(
             Verdict.VERIFIED, "target_refused", "the target is refused and the control gets in"
         )

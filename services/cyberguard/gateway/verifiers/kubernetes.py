@@ -216,8 +216,8 @@ def _judge_rollout(rollout: Rollout | None, approved: Rollback, unchanged_for: f
 
 def _judge_samples(seen: Recovery) -> Judgement:
     signal = seen.signal
-    if reason_to_refuse := _judge_pods(seen):
-        return reason_to_refuse
+    if unhealthy := _judge_pods(seen):
+        return unhealthy
     if sum(each.value is not None for each in seen.evaluations) < signal.samples:
         return inconclusive("too_few_samples", "the query was not evaluated at every scrape")
     if failing := _newest_failing(seen.evaluations, signal):
@@ -227,16 +227,13 @@ def _judge_samples(seen: Recovery) -> Judgement:
 
 
 def _judge_pods(seen: Recovery) -> Judgement | None:
+    """Why the Pods' samples do not show a recovery, if so. A failure outranks a lack of samples."""
     assert seen.rollout
     by_pod: dict[str, list[Series]] = {pod: [] for pod in seen.rollout.pods}
     for series in seen.series:
         by_pod.get(series.pod, []).append(series)
-    objections = [
-        reason_to_refuse for pod, found in by_pod.items() if (reason_to_refuse := _judge_pod(pod, found, seen))
-    ]
-    return min(
-        objections, key=lambda reason_to_refuse: reason_to_refuse.verdict is not Verdict.FAILED, default=None
-    )
+    judgements = filter(None, (_judge_pod(pod, found, seen) for pod, found in by_pod.items()))
+    return min(judgements, key=lambda each: each.verdict is not Verdict.FAILED, default=None)
 
 
 def _judge_pod(pod: str, found: list[Series], seen: Recovery) -> Judgement | None:
