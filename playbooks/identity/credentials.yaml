@@ -29,50 +29,50 @@
       - /actions/x/resolve
       - /actions/x/rollback
       - /audit/witness/reset
-    credentials: "{{ secrets | list + ['nothing'] }}"
+    roles: "{{ secrets | list + ['nothing'] }}"
   tasks:
     - loop: "{{ routes }}"
       block:
-        - name: Try {{ credential }}
+        - name: Try {{ role }}
           http:
             service: "{{ item.service }}"
             method: "{{ item.route.split()[0] }}"
             path: "{{ item.route.split()[1] }}"
-            bearer: "{{ secrets.get(credential) }}"
-          loop: "{{ credentials }}"
-          loop_control: {loop_var: credential}
+            bearer: "{{ secrets.get(role) }}"
+          loop: "{{ roles }}"
+          loop_control: {loop_var: role}
           register: tries
         - name: "{{ item.route }} on {{ item.service }} admits only {{ item.open_to | join(' and ') }}"
           assert:
-            that: tries.results | rejectattr("status", "==", 401) | map(attribute="credential") == item.open_to
+            that: tries.results | rejectattr("status", "==", 401) | map(attribute="role") == item.open_to
 
     - loop: "{{ operator_paths }}"
       block:
-        - name: Try {{ credential }} as the token
+        - name: Try {{ role }} as the token
           http:
             service: executor
             method: POST
             path: "{{ item }}"
-            bearer: "{{ secrets.get(credential) }}"
+            bearer: "{{ secrets.get(role) }}"
             headers: {X-Approval-Secret: "{{ secrets.approval_secret }}"}
-          loop: "{{ credentials }}"
-          loop_control: {loop_var: credential}
+          loop: "{{ roles }}"
+          loop_control: {loop_var: role}
           register: as_token
-        - name: Try {{ credential }} as the approval secret
+        - name: Try {{ role }} as the approval secret
           http:
             service: executor
             method: POST
             path: "{{ item }}"
             bearer: "{{ secrets.executor_token }}"
-            headers: {X-Approval-Secret: "{{ secrets.get(credential) }}"}
-          loop: "{{ credentials }}"
-          loop_control: {loop_var: credential}
+            headers: {X-Approval-Secret: "{{ secrets.get(role) }}"}
+          loop: "{{ roles }}"
+          loop_control: {loop_var: role}
           register: as_secret
         - name: POST {{ item }} needs the executor's token and the approval secret
           assert:
             that:
-              - as_token.results | rejectattr("status", "==", 401) | map(attribute="credential") == ["executor_token"]
-              - as_secret.results | rejectattr("status", "==", 403) | map(attribute="credential") == ["approval_secret"]
+              - as_token.results | rejectattr("status", "==", 401) | map(attribute="role") == ["executor_token"]
+              - as_secret.results | rejectattr("status", "==", 403) | map(attribute="role") == ["approval_secret"]
   invariants:
     - import_tasks: ../tasks/effects.yaml
       vars: {sent: 0, applied: []}

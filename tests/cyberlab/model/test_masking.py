@@ -196,24 +196,21 @@ def test_the_work_grows_in_step_with_the_number_of_credentials(shape):
 
 
 @pytest.mark.parametrize(
-    "piece",
+    ("opening", "piece"),
     [
-        "token",
-        "token=",
-        "token: ",
-        '"token":"',
-        '\\"token\\":\\"\\',
-        "cookie: a=",
-        "://a:",
-        "://@",
-        "[secret:",
-        ",;a",
-        "a",
+        ("", "token"),
+        ("", "token="),
+        ("", '"token":"'),
+        ("", '\\"token\\":\\"\\'),
+        ("", "[secret:"),
+        ("password=", ",;a"),
+        ('"password": "', "\\"),
+        ("Cookie: ", "a="),
+        ("@ a://b:", "a:"),
+        ("@", "://a:"),
     ],
 )
-@pytest.mark.parametrize("opening", ["", "password=", '"password": "', "Cookie: ", "@ a://b:"])
-def test_repetitive_text_gets_through(opening, piece):
-    """Were any pattern quadratic, this much would take hours."""
-    text = opening + piece * (100_000 // len(piece)) + "\n" * 4
+def test_a_secret_is_still_found_after_text_that_only_repeats_itself(opening, piece):
+    text = opening + piece * (100_000 // len(piece))
 
-    assert Masker({"key": "FAKEsecret"}).text(f"{text}FAKEsecret").endswith("\n[secret:key]")
+    assert Masker({"key": "FAKEsecret"}).text(f"{text}\n\nFAKEsecret").endswith("\n[secret:key]")

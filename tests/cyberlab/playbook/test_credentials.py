@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 
 import pytest
 
@@ -52,7 +53,7 @@ PLAYS = """
         method: POST
         headers: {Authorization: "Basic {{ ('bob:' ~ c) | b64encode }}", Idempotency-Key: order-12345678}
         cookies: {sid: "{{ d }}"}
-        query: {access_token: "{{ e }}", api_key: "{{ conf.inner }}"}
+        query: {access_token: "{{ e | default('FAKEunused') }}", api_key: "{{ conf.inner }}"}
         body: "user=bob&password={{ f }}"
       register: reply
       expect: {that: response.json.access_token | lower == "fakereply"}
@@ -150,6 +151,30 @@ def test_a_violation_says_which_credentials_it_needs_and_replays_with_them(proje
     assert (explored.code, refused.code, replayed.code) == (1, 2, 1), explored.out + replayed.out
     assert "Add -e own=VALUE --secret OTHER" in refused.out
     assert leaks(project, explored, refused, replayed) == []
+
+
+def test_a_lab_that_is_held_open_shows_none_either(project):
+    lab = project.write("held.yaml", '{extends: lab.yaml, up: {message: "{{ password.first }}"}}')
+
+    held = project.cyberlab("up", lab, "-e", "password=FAKEheld")
+
+    assert (held.code, 'no `first` in "[credential:1]"' in held.out) == (2, True), held.out
+
+
+def test_a_log_that_was_cut_within_a_credential_keeps_none_of_it(project):
+    ran = project.play(
+        """
+        - lab:
+            services:
+              loud:
+                command: [sh, -c, "yes $TOKEN | head -n 500 | tr -d '\\n'; touch done; sleep 600"]
+                env: {TOKEN: "{{ range(2700) | join }}"}
+          tasks: [{file: {service: loud, path: done}, expect: {exists: true}, retries: 1000}]
+        """
+    )
+
+    log = (ran.bundles[0] / "logs/loud.log").read_text()
+    assert re.fullmatch(r"\[earlier output was dropped\]\n\d{0,3}(\[credential:1\])+", log), log[:200]
 
 
 def test_a_mistake_shows_its_line_without_the_credential(project):

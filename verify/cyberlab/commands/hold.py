@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cyberlab.lab.connections.pool import Pool
-from cyberlab.model.errors import CouldNotRun
+from cyberlab.model.errors import BadUsage, CouldNotRun
 from cyberlab.model.events import LabEvent, ServiceEvent
 from cyberlab.model.verdict import Verdict
 from cyberlab.playbook.play import Play
@@ -46,7 +46,10 @@ class Hold:
                 self.terminal.write("\nThe lab is closed, and its state is gone.")
 
     async def _stay(self, session: Session, verdict: Verdict) -> None:
-        message = printable(session.masker.text(_hand_out(session))).rstrip()
+        try:
+            message = printable(session.masker.text(_hand_out(session))).rstrip()
+        except BadUsage as error:
+            raise BadUsage(session.masker.text(str(error))) from None
         self.verdict = verdict
         channel = session.connection.channel
         channel.on_event = (

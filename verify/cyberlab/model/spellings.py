@@ -14,6 +14,7 @@ DISTINCT = 8
 """A shorter spelling counts only as a whole word, since it may be part of another by chance."""
 
 _SHORTEST_LINE = 16
+_LONGEST = 4096
 _NEEDS_NO_ESCAPE = re.compile(r"[\w.-]*", re.ASCII)
 _START_OF_WORD = re.compile(rb"(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-Fa-f]{2})")
 _HTML_SAFE = {ord(character): f"\\u{ord(character):04x}" for character in "<>&"}
@@ -39,7 +40,7 @@ class Spellings:
         self._alignments = 0
 
     def add(self, value: str, label: str) -> None:
-        for spelling in _spellings_of(value):
+        for spelling in {piece for whole in _spellings_of(value) for piece in _pieces(whole)}:
             if len(spelling) >= SHORTEST:
                 is_long = len(spelling) >= DISTINCT
                 self._labels[spelling] = label
@@ -63,9 +64,22 @@ class Spellings:
         rests = (
             Span(0, len(spelling) - start, label)
             for spelling, label in self._labels.items()
-            if (start := spelling.find(data[:SHORTEST], 1)) > 0 and data.startswith(spelling[start:])
+            for start in _positions(data[:SHORTEST], spelling)
+            if data.startswith(spelling[start:])
         )
         return max(rests, default=None) if len(data) >= SHORTEST else None
+
+
+def _pieces(spelling: bytes) -> list[bytes]:
+    """A huge value is looked for in pieces, which bounds the cost of one comparison."""
+    parts = len(spelling) // _LONGEST + 1
+    return [spelling[n * len(spelling) // parts : (n + 1) * len(spelling) // parts] for n in range(parts)]
+
+
+def _positions(part: bytes, whole: bytes) -> Iterator[int]:
+    position = 0
+    while (position := whole.find(part, position + 1)) > 0:
+        yield position
 
 
 def _words(data: bytes, start: int) -> memoryview:

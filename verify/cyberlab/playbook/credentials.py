@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import count
 from typing import NamedTuple
 
 from cyberlab.model.credentials import found_in, is_credential_name, may_hold_one
@@ -19,6 +20,7 @@ HIDDEN = "no_log"
 _CARRIERS = {"json", "body", "headers", "query", "env", "stdin", "content", "params", "set_fact"}
 """The keys of a task under which it hands on data, unlike those that say which service, path or program."""
 _MEDIA_TYPES = ("content-type", "accept")
+_DEFAULT = re.compile(r"""\| *d(?:efault)?\((['"])([^'"]+)\1""")
 _EXPRESSION = re.compile(r"\{\{(?:(?!\{\{|\}\}).)*+\}\}", re.DOTALL)
 
 
@@ -82,6 +84,8 @@ class _Finder:
             used = self.take(node, key)
         elif is_hidden and _is_data(node, path):
             used = self.take(node, HIDDEN)
+            for text in _EXPRESSION.findall(node.text) if key != "path" else ():
+                self.take(Node(text, text, node.source, node.line), HIDDEN, node.text)
         else:
             for name, text in _within(node.text):
                 used |= self.take(Node(text, text, node.source, node.line), name, node.text)
@@ -92,6 +96,7 @@ class _Finder:
         if isinstance(node.value, list):
             return {name for child in node.value for name in self.take(child, key)}
         if is_template(node.text):
+            self.found.written += ((key, default) for _, default in _DEFAULT.findall(node.text))
             with suppress(PlaybookError):
                 template = Template(node.text, node.where)
                 use = self.found.by_text.setdefault(whole or node.text, {}).setdefault(
@@ -115,10 +120,9 @@ def _within(text: str) -> Iterator[tuple[str, str]]:
     """Find the credentials that are part of a text, such as `postgres://app:{{ word }}@db`."""
     if not may_hold_one(text):
         return
-    expressions = iter(range(len(text)))
-    written = _EXPRESSION.findall(text)
-    for found in found_in(_EXPRESSION.sub(lambda _: f"~{next(expressions)}~", text).encode()):
-        yield found.name, re.sub(r"~(\d{1,9})~", lambda at: "".join(written[int(at[1]) :][:1]), found.value)
+    expressions, numbers = dict(enumerate(_EXPRESSION.findall(text))), count()
+    for found in found_in(_EXPRESSION.sub(lambda _: f"~{next(numbers)}~", text).encode()):
+        yield found.name, re.sub(r"~(\d{1,9})~", lambda at: expressions.get(int(at[1]), at[0]), found.value)
 
 
 def _item_of(task: Node) -> str:

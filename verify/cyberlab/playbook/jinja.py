@@ -107,7 +107,8 @@ class Code:
 def _sources(node: nodes.Node) -> Iterator[str]:
     if isinstance(node, nodes.Name):
         yield node.name
-    for child in node.iter_child_nodes(exclude=("arg", "test")):
+    is_lookup = isinstance(node, nodes.Call) and getattr(node.node, "attr", "") == "get"
+    for child in node.iter_child_nodes(exclude=("args",) if is_lookup else ("arg", "test")):
         yield from _sources(child)
 
 

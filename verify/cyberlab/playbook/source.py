@@ -11,6 +11,7 @@ from cyberlab.model.masking import concealed
 from cyberlab.system import bundled
 
 _WIDEST = 160
+_BETWEEN_WORDS = ' ,"&'
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,9 @@ class Where(NamedTuple):
 
 def clipped(text: str, width: int) -> str:
     """Cut between words, because half a credential could no longer be recognised."""
-    return text if len(text) <= width else f"{text[: text.rfind(' ', 0, width + 1) + 1]}..."
+    if len(text) <= width:
+        return text
+    return f"{text[: max(text.rfind(mark, 0, width) for mark in _BETWEEN_WORDS) + 1]}..."
 
 
 class PlaybookError(BadUsage):

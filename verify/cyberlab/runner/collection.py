@@ -123,7 +123,7 @@ def _keep(path: Path, folder: Path, kind: str, masker: Masker) -> str | None:
         if kind in ("raw", "json") and not is_unpacked:
             needs_masking = needs_masking or masker.raw(piece) != piece
         elif masker.finds_any(piece):
-            return "it holds a credential"
+            return "it holds a credential, or a value that a task with `no_log` sent"
     if needs_masking:
         whole = path.read_bytes()
         parsed = json_in(whole) if kind == "json" else None

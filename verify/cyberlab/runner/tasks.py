@@ -11,7 +11,7 @@ from cyberlab.model.errors import CouldNotRun, Stop
 from cyberlab.model.events import TaskBegan, TaskEnded, TaskResult
 from cyberlab.model.history import History, TaskRecord
 from cyberlab.model.messages import Unread
-from cyberlab.playbook.source import PlaybookError, Where
+from cyberlab.playbook.source import PlaybookError, Where, clipped
 from cyberlab.playbook.task import Group, Step, Task, any_has_tag, has_tag
 from cyberlab.playbook.template import EvaluationError, Scope
 from cyberlab.runner import checks
@@ -207,7 +207,7 @@ class TaskRunner:
     ) -> None:
         if detail is not None:
             lines = self._session.masker.text(detail).split("\n")
-            detail = "\n".join(line if len(line) <= _WIDEST else f"{line[:_WIDEST]} ..." for line in lines)
+            detail = "\n".join(clipped(line, _WIDEST) for line in lines)
         check = began.check or result == "failed"
         self.history.append(TaskEnded(self._session.now(), began.task, result, check, detail, observed))
         self._observer.task_ended(self.history.task(began.task))
