@@ -95,6 +95,29 @@ CASES = {
         "passed",
         "",
     ),
+    "nor does it hide a failure": (
+        answered(
+            BROTLI,
+            sending() | {"register": "reply"},
+            {"debug": {"msg": "got {{ reply }}"}},
+            {"assert": {"that": "reply == none", "fail_msg": "got {{ reply }}"}},
+        ),
+        "failed",
+        "cannot be shown",
+    ),
+    "what was repeated can be sent on": (
+        {
+            "tasks": [
+                sending(**TWICE),
+                {"set_fact": {"one": "{{ exchanges('client->counter')[0] }}"}},
+                sending(query={"id": "{{ one.query.id }}"}, json=["{{ one.query.id }}", "{{ one.request }}"]),
+                sending(query="{{ one.query }}", headers="{{ one.request.headers }}"),
+                {"assert": {"that": "exchanges('client->counter', query=one.query) | length == 3"}},
+            ]
+        },
+        "passed",
+        "",
+    ),
     "a reply that is no JSON is no empty list": (
         answered({"body": "<p>"}, sending() | {"expect": {"that": "response.json | select == []"}}),
         "failed",

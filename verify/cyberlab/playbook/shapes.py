@@ -242,7 +242,7 @@ class OneOf:
         stays = (
             NoneType in self._unconstrained
             if value is None
-            else self._containers and type(value) in (dict, list)
+            else self._containers and isinstance(value, dict | list)
         )
         return value if stays else as_text(value)
 

@@ -9,7 +9,7 @@ from cyberlab.playbook.document import Node
 from cyberlab.playbook.source import Where
 from cyberlab.playbook.task import Expectation
 from cyberlab.playbook.template import Condition, EvaluationError, Scope
-from cyberlab.playbook.values import as_text, shown
+from cyberlab.playbook.values import shown
 
 _MOST_SHOWN = 10
 _WANTED = {
@@ -79,7 +79,9 @@ def _worded(root: str, difference: Difference) -> str:
         words = f"expected {len(expected)} items, got {len(actual)}: {shown(actual)}"
     else:
         words = f"expected {shown(expected)}, got {shown(actual)}"
-        if actual is not MISSING and as_text(expected) == as_text(actual):
+        if isinstance(actual, str | int | float | None) and shown(expected).strip('"') == shown(actual).strip(
+            '"'
+        ):
             words += " (the types differ)"
     return f"{path.lstrip('.')}: {words}" if path else words
 

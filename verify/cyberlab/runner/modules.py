@@ -11,7 +11,7 @@ from cyberlab.model.errors import CouldNotRun
 from cyberlab.model.events import Hidden
 from cyberlab.model.faults import Fault
 from cyberlab.model.matching import json_in
-from cyberlab.model.messages import MAX_RECORDED_BODY, readable
+from cyberlab.model.messages import MAX_RECORDED_BODY, Unread, readable
 from cyberlab.model.spellings import DISTINCT
 from cyberlab.model.types import CLIENT
 from cyberlab.playbook import modules as m
@@ -74,7 +74,7 @@ async def _http(arguments: Templated[m.Http], attempt: Attempt) -> Result:
 async def _assert(arguments: m.Assert, attempt: Attempt) -> Result:
     attempt.mismatches = found = list(unmet(arguments.that, attempt.scope))
     if found and arguments.fail_msg:
-        found.append(Mismatch(found[-1].where, arguments.fail_msg.render(attempt.scope)))
+        found.append(Mismatch(found[-1].where, _message(arguments.fail_msg, attempt.scope)))
     return {}
 
 
@@ -166,13 +166,23 @@ async def _set_fact(arguments: m.Variables, attempt: Attempt) -> Result:
 async def _debug(arguments: m.Debug, attempt: Attempt) -> Result:
     scope = attempt.scope
     value = (
-        arguments.msg.render(scope) if arguments.msg else {v.text: v.render(scope) for v in arguments.var or ()}
+        _message(arguments.msg, scope)
+        if arguments.msg
+        else {v.text: v.render(scope) for v in arguments.var or ()}
     )
     attempt.session.masker.learn(value)
     attempt.says = (
         value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False, default=readable)
     )
     return {}
+
+
+def _message(template: Templated[Any], scope: Scope) -> Any:
+    """A message decides nothing, so a body that it cannot show changes no verdict."""
+    try:
+        return template.render(scope)
+    except Unread as error:
+        return f"(this cannot be shown: {error})"
 
 
 RUN: Mapping[str, Callable[[Any, Attempt], Awaitable[Result]]] = {
