@@ -82,6 +82,15 @@ def test_no_credential_gets_into_a_name():
     ]
 
 
+def test_a_name_has_no_digest_of_a_body_with_a_credential():
+    requests = run(post("/login", b"a sesame"), post("/login", b"b sesame"))
+
+    assert named(Names(requests, requests, lambda text: "sesame" in text), requests) == [
+        "/login #1",
+        "/login #2",
+    ]
+
+
 paths = st.lists(
     st.sampled_from(["a", "b", "7", "8", "v1", "*", "", "%2F", "a%20b", "a+"]), min_size=1, max_size=3
 )

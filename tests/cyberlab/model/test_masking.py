@@ -8,6 +8,7 @@ from urllib.parse import quote, urlencode
 import pytest
 
 from cyberlab.model.masking import Masker, concealed
+from cyberlab.runtimes.output import Output
 from tests.cyberlab.work import lines_run
 
 ONE = "[credential:1]"
@@ -25,6 +26,8 @@ ODD = "FAKE pä/ss&wörd'+<1>"
         "{'X-Api-Key': '%s', 'n': 1}",
         "{b'token': b'%s'}",
         "user=a&password=%s&n=1",
+        "/bucket/key?Expires=1&Signature=%s",
+        "/bucket/key?X-Amz-Signature=%s&n=1",
         "next=http://a/b?access_token=%s",
         '"GET /a?token=%s HTTP/1.1" 200',
         "Server=a;Password=%s;Port=1",
@@ -62,6 +65,7 @@ def test_a_credential_is_recognised_by_its_place_and_nothing_else_changes(text, 
         '{"url":"http://127.0.0.1:8080","mail":"alice@example.test"}',
         '{"token": null, "password": ""} token=None',
         "invalid token: signature",
+        '{"signature": "MEUCIQDsigned"}',
         'json.token: expected "a", got "b"',
         'bearer: "{{ secrets.token }}"\nthat: reply.token == other.token',
         "2 passed, bypass=everything, compass: north-west",
@@ -100,6 +104,12 @@ def test_the_password_inside_basic_authorisation_is_one_too(login, secret, encod
 
     assert masker.data({"authorization": header}) == {"authorization": f"Basic {ONE}"}
     assert masker.text(f"saw {secret}") == "saw [credential:2]"
+
+
+def test_a_signature_is_a_credential_only_as_a_parameter():
+    exchange = {"json": {"signature": "signed-by-a"}, "query": {"Signature": "FAKEpresigned"}}
+
+    assert Masker().data(exchange) == exchange | {"query": {"Signature": ONE}}
 
 
 def test_each_line_of_a_key_is_masked_where_a_log_shows_it_alone():
@@ -214,3 +224,11 @@ def test_a_secret_is_still_found_after_text_that_only_repeats_itself(opening, pi
     text = opening + piece * (100_000 // len(piece))
 
     assert Masker({"key": "FAKEsecret"}).text(f"{text}\n\nFAKEsecret").endswith("\n[secret:key]")
+
+
+@pytest.mark.parametrize("kept", range(1, 34, 4))
+def test_the_tail_of_one_huge_line_has_no_part_of_a_credential(kept):
+    output, start = Output(1 << 20), b"Authorization: Bearer ZZZZZZZZZZZZ"
+    output.add(start + b" ." * ((64 * 1024 - kept) // 2))
+
+    assert "Z" not in Masker().text(output.tail())

@@ -189,7 +189,8 @@ class Names:
             zip(group[1].split("/"), request.operation.split("/"), strict=False)
         ):
             found |= {Feature("segment", (str(place),)): value} if masked == "*" and "*" not in value else {}
-        found[Feature("sha256")] = digest_of(request)[:12]
+        if not self._is_secret(request.body.decode(errors="replace")):  # a digest would confirm a guess
+            found[Feature("sha256")] = digest_of(request)[:12]
         texts = {feature: json.dumps(value) for feature, value in found.items()}
         return {
             feature: text

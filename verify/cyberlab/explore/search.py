@@ -126,7 +126,7 @@ class Search:
             results.append(trial.result)
         masker = results[0].masker
         one, another = (named_exchanges(result.history) for result in results)
-        self._names = Names(one, another, lambda text: masker.finds_any(text.encode(errors="replace")))
+        self._names = Names(one, another, lambda text: masker.text(text) != text)
         openings, again = (self._openings(judge((), result, self._names)) for result in results)
         if unsteady := {each.place for each in openings} ^ {each.place for each in again}:
             summary.reasons.append(

@@ -17,9 +17,9 @@ _SUFFIX = r"(?:[-_]?(?:\d{1,4}|value|string|base(?:64)?|b64|confirm(?:ation)?))?
 _NAME = re.compile(
     r"(?:token|secret|passwords?|passwd|passphrase|credentials?|authorization|bearer|cookies?"
     r"|(?:api|secret|private|access|signing|hmac|subscription|encryption)[-_ ]?keys?"
-    rf"|[-_.]pass|^pass|[-_.]pwd|amz-signature){_SUFFIX}\Z"
+    rf"|[-_.]pass|^pass|[-_.]pwd|amz-signature|^\?(?:x-goog-)?signature){_SUFFIX}\Z"
 )
-_HINTS = ("token", "secret", "pass", "credential", "authorization", "bearer", "cookie", "key", "pwd", "z-sign")
+_HINTS = ("token", "secret", "pass", "credential", "authorization", "bearer", "cookie", "key", "pwd", "signat")
 _END_OF_NAME = re.compile(
     rf"(?:token|secret|pass(?:words?|wd|phrase)?|credentials?|authorization|bearer|cookies?|keys?|pwd|signature)"
     rf"{_SUFFIX}(?![\w-])".encode()
@@ -68,6 +68,13 @@ def is_credential_name(name: str) -> bool:
     return _NAME.search(name) is not None and "idempotency" not in name
 
 
+def name_under(parent: str, key: str) -> str:
+    """Any cookie is a credential, and so is the signature of a URL, though no other."""
+    if parent.endswith("cookies"):
+        return "secret"
+    return f"?{key}" if parent == "query" and key.lower().endswith("signature") else key
+
+
 def may_hold_one(data: str | bytes) -> bool:
     """Apply a quick test that most text fails."""
     text = (data if isinstance(data, str) else data.decode("latin-1")).lower().replace("passed", "")
@@ -97,7 +104,8 @@ def found_in(data: bytes, *, is_yaml: bool = False) -> Iterator[Found]:
         position = word.end()
         before = lower[max(position - _LONGEST_NAME, 0) : position]
         lead = before.rstrip(_NAME_BYTES)
-        if not is_credential_name(name := before[len(lead) :].decode()):
+        name = before[len(lead) :].decode()
+        if not is_credential_name(name := name_under("query", name) if lead.endswith((b"?", b"&")) else name):
             continue
         for pattern in _patterns_after(lead, name, is_yaml):
             if found := pattern.match(data, position):

@@ -63,7 +63,7 @@ class Masker:
                 self.add_credential(found.name, found.value, is_given=is_given)
         elif isinstance(value, Mapping):
             for key, item in readable(value).items():
-                self.learn(item, "secret" if name.endswith("cookies") else key, is_given=is_given)
+                self.learn(item, credentials.name_under(name, key), is_given=is_given)
         elif isinstance(value, list):
             for earlier, item in zip([None, *value], value, strict=False):
                 is_option = isinstance(earlier, str) and earlier.startswith("--")
@@ -99,8 +99,8 @@ class Masker:
     def data(self, value: Any, name: str = "") -> Any:
         """Mask JSON-like data. A number that holds a secret, such as a PIN, becomes text."""
         if isinstance(value, Mapping):
-            inner = "secret" if name.endswith("cookies") else None
-            return {self.text(key): self.data(item, inner or key) for key, item in readable(value).items()}
+            items = readable(value).items()
+            return {self.text(key): self.data(item, credentials.name_under(name, key)) for key, item in items}
         if isinstance(value, list):
             return [self.data(item, name) for item in value]
         if value is None or isinstance(value, bool):

@@ -3,6 +3,7 @@
 import re
 
 _BREAK = re.compile(rb"[\n\r]|\Z")
+_FIRST_WORDS = re.compile(rb"\A\S*(?: +\S+){0,2}")
 _NEAR = 64 * 1024
 
 
@@ -30,4 +31,6 @@ class Output:
         return self._data.decode(errors="replace")
 
     def tail(self, lines: int = 20) -> str:
-        return b"\n".join(self._data[-_NEAR:].rstrip().rsplit(b"\n", lines)[-lines:]).decode(errors="replace")
+        """A cut takes a few words along: a credential may not be recognised without its start or name."""
+        end = _FIRST_WORDS.sub(b"", self._data[-_NEAR:]) if len(self._data) > _NEAR else self._data
+        return b"\n".join(end.rstrip().rsplit(b"\n", lines)[-lines:]).decode(errors="replace")
