@@ -208,6 +208,11 @@ CASES = {
         "cannot run no-such-program",
     ),
     "a service whose program is missing": (running(["no-such-program"]), "inconclusive", "cannot run no-such"),
+    "a service whose function is missing": (
+        {"lab": {"services": {"app": {"python": "json:no_such"}}}, "tasks": [ALWAYS]},
+        "inconclusive",
+        "cannot run json:no_such: AttributeError",
+    ),
     "errors without end": (
         play({"command": ["sh", "-c", "cat /dev/zero >&2"], "expect": {"stdout": ""}}),
         "inconclusive",

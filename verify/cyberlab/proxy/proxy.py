@@ -151,14 +151,12 @@ class Proxy:
         self._injections.clear()
         return Healed(shortfalls, released=bool(holding))
 
-    async def await_writes(self, timeout: float) -> list[int]:
-        def unanswered() -> list[int]:
-            return [
-                each.number for each in self.flights.unanswered() if each.request.writes and not each.routine
-            ]
+    async def await_writes(self, timeout: float) -> list[str]:
+        def unanswered() -> list[InFlightRequest]:
+            return [each for each in self.flights.unanswered() if each.request.writes and not each.routine]
 
         await self.flights.until(lambda: not unanswered(), timeout)
-        return unanswered()
+        return [f"{each.link.name} {each.request.message.operation}" for each in unanswered()]
 
     def _accept(self, link: Link, tls: ssl.SSLContext | None, accepted: socket.socket) -> None:
         connection = self.track(Connection(self, link, link.callee.protocol.codec()))

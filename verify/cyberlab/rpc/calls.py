@@ -207,8 +207,8 @@ class Heal(Call[Healed]):
     """Disarm every fault, let go of whatever is held or late, and wait for the callee to answer it."""
 
 
-class AwaitWrites(Call[list[int]]):
-    """Wait until every write has been answered, and return the exchanges that still were not."""
+class AwaitWrites(Call[list[str]]):
+    """Wait until every write has been answered, and name those that still were not."""
 
     timeout: float
 

@@ -120,11 +120,9 @@ class Phases:
 
     async def _await_writes(self) -> None:
         """An invariant would not see the effect of a write that is still under way."""
-        for number in await self._session.call(calls.AwaitWrites(self._timeout), self._timeout):
-            exchange = self._session.history.exchange(number)
+        for write in await self._session.call(calls.AwaitWrites(self._timeout), self._timeout):
             self._unfinished = (
-                f"the lab did not settle within {self._timeout:g} s: "
-                f"{exchange.link} {exchange.request.operation} was not answered\n"
+                f"the lab did not settle within {self._timeout:g} s: {write} was not answered\n"
                 "Raise `settle.timeout`, or list a long poll in `explore.ignore`."
             )
 

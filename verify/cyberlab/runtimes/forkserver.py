@@ -106,10 +106,15 @@ def _become(channel: socket.socket) -> None:
             except (OSError, ValueError) as error:
                 channel.sendall(str(getattr(error, "strerror", error)).encode())
                 os._exit(127)
-    os.environ.clear()
-    os.environ.update(orders["env"])
-    sys.argv = orders["argv"]
-    result = pkgutil.resolve_name(orders["python"])()
+        os.environ.clear()
+        os.environ.update(orders["env"])
+        sys.argv = orders["argv"]
+        try:
+            entry = pkgutil.resolve_name(orders["python"])
+        except (ImportError, AttributeError, SyntaxError) as error:
+            channel.sendall(f"{type(error).__name__}: {error}".encode(errors="replace"))
+            raise
+    result = entry()
     if hasattr(result, "__await__"):
         import_module("asyncio").run(result)
 

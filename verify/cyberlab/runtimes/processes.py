@@ -142,7 +142,7 @@ class ForkServer:
             with suppress(ConnectionError):
                 await loop.sock_sendall(channel, json.dumps(orders, default=str).encode() + b"\n")
                 if reason := await loop.sock_recv(channel, 4096):
-                    raise CannotRun(argv[0], reason.decode(errors="replace"))
+                    raise CannotRun(python or argv[0], reason.decode(errors="replace"))
         return process
 
     async def _fork(self, channel: socket.socket, pipes: Sequence["_Pipe"]) -> Process:
