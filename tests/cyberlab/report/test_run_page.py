@@ -40,8 +40,10 @@ def test_each_kind_of_reply_is_told_apart():
     page = report(
         [
             exchange(1, 1, 2, fault="drop_response", caller_got=None),
-            exchange(2, 3, 4, fault="respond", status=None, deliveries=0, caller_got={"status": 503}),
-            exchange(3, 5, 6, status=None, caller_got=None),
+            exchange(
+                2, 3, 4, fault="respond", status=None, reply=None, deliveries=0, caller_got={"status": 503}
+            ),
+            exchange(3, 5, 6, status=None, reply=None, caller_got=None),
         ]
     )
     told = ["200, never received", "503, from the fault proxy", ">no reply<"]

@@ -26,8 +26,8 @@ _NO_MARKS = {("headers", name) for name in ("content-length", "host", "date")}
 
 _Prefix = tuple[str, ...]
 """A link, then the first segments of a masked operation."""
-_Group = tuple[str, str]
-"""A link and a masked operation."""
+_Group = tuple[str, tuple[str, ...]]
+"""A link, and all the segments of a masked operation."""
 
 
 class Feature(NamedTuple):
@@ -44,7 +44,8 @@ Marks = tuple[tuple[Feature, str], ...]
 
 class Place(NamedTuple):
     link: str
-    operation: str
+    segments: tuple[str, ...]
+    """Of its masked operation."""
     marks: Marks
     nth: int
 
@@ -55,7 +56,7 @@ class Place(NamedTuple):
             if each.kind != "segment"
         )
         marks = ", ".join(said)
-        return f"{self.link} {self._pattern}{f' [{marks}]' if marks else ''} #{self.nth}"
+        return f"{self.link} {self.operation}{f' [{marks}]' if marks else ''} #{self.nth}"
 
     @property
     def match(self) -> Match:
@@ -66,9 +67,11 @@ class Place(NamedTuple):
             for parent in parents:
                 place = place.setdefault(parent, {})
             place[last] = json.loads(value)
-        method, _, path = self._pattern.partition(" ")
+        method, _, path = self.operation.partition(" ")
         named: dict[str, Any] = (
-            {"method": method, "path": path} if path.startswith("/") else {"operation": self._pattern}
+            {"method": method, "path": path}
+            if self.segments[0].endswith(" ")
+            else {"operation": self.operation}
         )
         parts = {
             "query": wanted.get("query", {}),
@@ -78,16 +81,16 @@ class Place(NamedTuple):
         return Match(**named, **parts, json=wanted.get("json", UNSET))
 
     @property
-    def _pattern(self) -> str:
-        segments = self.operation.split("/")
+    def operation(self) -> str:
+        segments = [*self.segments]
         for feature, value in self.marks:
             if feature.kind == "segment":
                 segments[int(feature.path[0])] = json.loads(value)
-        return "/".join(segments)
+        return "".join(segments)
 
 
 class Names:
-    """A segment of a path is masked if it has a digit and is no version, or if it varied."""
+    """A segment is masked if it has a digit and is no version, or if it varied."""
 
     def __init__(
         self,
@@ -125,13 +128,13 @@ class Names:
         asked: dict[_Group, set[tuple[Feature, ...]]] = defaultdict(set)
         for group, own in zip(groups, marks, strict=True):
             asked[group].add(tuple(feature for feature, _ in own))
-        patterns = [group for group in asked if "*" in group[1]]
+        patterns = {group: pattern for group in asked if "*" in (pattern := "".join(group[1]))}
         seen: Counter[tuple[_Group, Marks]] = Counter()
         places = []
         for exchange, own_group, own in zip(exchanges, groups, marks, strict=True):
             link, operation = exchange.link, exchange.request.operation
-            fitting = {each for each in patterns if each[0] == link and path_matches(each[1], operation)}
-            for group in fitting | ({(link, operation)} & asked.keys()):
+            fitting = {each for each in patterns if each[0] == link and path_matches(patterns[each], operation)}
+            for group in fitting | ({(link, _split(exchange.request))} & asked.keys()):
                 values = self._features(group, exchange.request) if any(asked[group]) else {}
                 seen.update(
                     (group, tuple((each, values.get(each, "")) for each in features))
@@ -185,9 +188,7 @@ class Names:
                 for path, value in _leaves(MessageView(request)["json"], ())
                 if path
             }
-        for place, (masked, value) in enumerate(
-            zip(group[1].split("/"), request.operation.split("/"), strict=False)
-        ):
+        for place, (masked, value) in enumerate(zip(group[1], _split(request), strict=False)):
             found |= {Feature("segment", (str(place),)): value} if masked == "*" and "*" not in value else {}
         if not self._is_secret(request.body.decode(errors="replace")):  # a digest would confirm a guess
             found[Feature("sha256")] = digest_of(request)[:12]
@@ -200,7 +201,7 @@ class Names:
         }
 
     def _group(self, exchange: Exchange) -> _Group:
-        return exchange.link, "/".join(self._mask(_segments(exchange))[1:])
+        return exchange.link, self._mask(_segments(exchange))[1:]
 
     def _grouped(self, run: Iterable[Exchange]) -> dict[_Group, list[Message]]:
         groups: dict[_Group, list[Message]] = {}
@@ -225,7 +226,12 @@ class Names:
 
 
 def _segments(exchange: Exchange) -> tuple[str, ...]:
-    return (exchange.link, *exchange.request.operation.split("/"))
+    return (exchange.link, *_split(exchange.request))
+
+
+def _split(request: Message) -> tuple[str, ...]:
+    """Cut an operation into segments, with the separators between them. An HTTP method keeps its space."""
+    return tuple(re.split("(/)" if "path" in request.fields else "([ :/])", request.operation))
 
 
 def _leaves(value: object, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], object]]:

@@ -74,9 +74,7 @@ class Course:
             elif isinstance(event, Sent) and event.exchange >= last and self._is_open(event, scope):
                 after = max(released_there, default=-1) if event.exchange == last else -1
                 faults = {each: each.on(event.link) for each in variants}
-                usable = (
-                    each for each, fault in faults.items() if allows(fault) and not fault.kills_the_playbook
-                )
+                usable = (each for each, fault in faults.items() if allows(fault) and _can_meet(fault, event))
                 acting = tuple(
                     each for each in usable if Step.REPLAY not in each.steps or _kind(event) in replayable
                 )
@@ -95,6 +93,10 @@ class Course:
     def _is_open(self, sent: Sent, scope: Scope) -> bool:
         is_named = sent.exchange in self._places and scope.has_link(sent.link)
         return is_named and not self._history.exchange(sent.exchange).fault
+
+
+def _can_meet(fault: Fault, sent: Sent) -> bool:
+    return not fault.kills_the_playbook and (fault.acts_on_a_push or not sent.pushed)
 
 
 def _kind(sent: Sent) -> tuple[str, object]:

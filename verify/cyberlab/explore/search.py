@@ -132,10 +132,9 @@ class Search:
             summary.reasons.append(
                 f"the play does not make {min(unsteady)} in every run; add a poll to `explore.ignore`"
             )
-        summary.exchanges, summary.faults = (
-            [str(each.place) for each in openings],
-            [*map(str, self._scope.variants)],
-        )
+        summary.exchanges = [str(each.place) for each in openings]
+        acting = {variant for each in openings for variant in each.variants}
+        summary.faults = [str(each) for each in self._scope.variants if each in acting]
         first = list(schedules.deeper((), openings))
         if not first:
             summary.reasons.append("the play makes no exchange that can be faulted")

@@ -35,6 +35,8 @@ class Sent(_Event, frozen=True):
     """Whether it is a poll or is listed in `explore.ignore`."""
     counts: bool = False
     """Whether a schedule can name it."""
+    pushed: bool = False
+    """Whether it is known only by what the callee sent."""
 
     @property
     def is_a_services_own(self) -> bool:

@@ -205,6 +205,16 @@ class Fault(StrictStruct, omit_defaults=True):
         return bool(steps & {Step.COPY, Step.REPLAY}) or {Step.KEEP, Step.FORWARD} <= steps
 
     @property
+    def describes_a_reply(self) -> bool:
+        return any(getattr(self, name) is not UNSET for name in _REPLY)
+
+    @property
+    def acts_on_a_push(self) -> bool:
+        """Whether it makes sense for what a callee has already applied and sent."""
+        steps = self.steps
+        return steps == (Step.WAIT, Step.FORWARD) or (steps[0], steps[-1]) == (Step.DELIVER, Step.HANG_UP)
+
+    @property
     def kills_the_playbook(self) -> bool:
         return Step.KILL_CALLER in self.steps and is_clients(self.link)
 

@@ -23,7 +23,11 @@ class Gap(Struct, frozen=True):
 
 def direct(link: str) -> Gap:
     caller, callee = link.split("->")
-    way = "an `http` task" if is_clients(link) else f"`link('{callee}')` in the entry of {caller}"
+    way = (
+        f"an `http` task or `links['{link}']`"
+        if is_clients(link)
+        else f"`link('{callee}')` in the entry of {caller}"
+    )
     problem = f"{caller} has the direct address of {callee}, so their traffic can pass unseen"
     return Gap("direct", link, problem, f"Use {way}, {_or_leave_out(link)}")
 

@@ -13,7 +13,6 @@ class Outline(StrictStruct):
 
 class Address(StrictStruct):
     port: int
-    url: str
     ports: dict[str, int]
     data_dir: str
 

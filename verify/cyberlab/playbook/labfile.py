@@ -5,10 +5,13 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec import structs
+
 from cyberlab.lab.connections.base import Needs
 from cyberlab.model.errors import suggestion
 from cyberlab.model.evidence import BUNDLE_FILES, MANIFEST_FIELDS
-from cyberlab.model.types import CLIENT
+from cyberlab.model.match import Traffic
+from cyberlab.model.types import CLIENT, link_name
 from cyberlab.playbook import shapes
 from cyberlab.playbook.document import Node
 from cyberlab.playbook.language import LabFile
@@ -33,6 +36,14 @@ class Lab:
         entries = (service.wiring.python for service in self.file.services.values())
         return sorted({entry.partition(":")[0] for entry in entries if entry})
 
+    @property
+    def routine_traffic(self) -> list[Traffic]:
+        return [
+            Traffic(**structs.asdict(match), link=link_name("*", name))
+            for name, entry in self.file.services.items()
+            for match in entry.wiring.ignore
+        ]
+
     def protocol_of(self, link: str) -> str:
         return self.file.services[link.partition("->")[2]].wiring.protocol
 
@@ -54,6 +65,7 @@ def load(reference: Node, overlay: Node | None, loader: "Loader") -> Lab:
     merged = layers[0]
     for layer in layers[1:]:
         merged = _merge(merged, layer)
+    merged = _with_presets(merged, loader)
     file: LabFile = shapes.read(LabFile, merged, loader)
     _check_services(file, merged.value["services"])
     _check_evidence(file, merged)
@@ -79,6 +91,21 @@ def _layers(reference: Node, loader: "Loader") -> list[Node]:
     extends = entries.pop("extends", None)
     bases = [] if extends is None else extends.value if isinstance(extends.value, list) else [extends]
     return [*(layer for base in bases for layer in _layers(base, loader)), reference.with_value(entries)]
+
+
+def _with_presets(lab: Node, loader: "Loader") -> Node:
+    services = lab.value.get("services")
+    if not (services and isinstance(services.value, dict)):
+        return lab
+    entries = dict(services.value)
+    for name, entry in entries.items():
+        if isinstance(entry.value, dict) and (use := entry.value.get("use")):
+            presets = {path.stem: path for path in bundled.PRESETS.glob("*.yaml")}
+            if use.text not in presets:
+                raise use.error(f"there is no preset `{use.text}`", suggestion(use.text, presets))
+            with loader.following(use, presets[use.text]) as preset:
+                entries[name] = _merge(preset, entry, ("services", name))
+    return lab.with_value(lab.value | {"services": services.with_value(entries)})
 
 
 def _find(reference: Node) -> Path:
@@ -126,6 +153,10 @@ def _check_services(file: LabFile, services: Node) -> None:
             raise program.error(
                 "the lab could kill only this client, and its container would live on",
                 "Start the server itself, and use -c docker with a `dockerfile` to run it in a container.",
+            )
+        if entry.wiring.tls and entry.wiring.protocol == "postgres":
+            raise node.value["tls"].error(
+                "PostgreSQL agrees on TLS inside the session, which the proxy cannot read"
             )
         for earlier in entry.after:
             if earlier not in file.services:

@@ -1,13 +1,14 @@
 """What playbooks and lab files are made of. These types are the language's definition."""
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 from msgspec import Meta, field
 
 from cyberlab import protocols
 from cyberlab.model.evidence import EvidenceFormat
 from cyberlab.model.faults import Fault
-from cyberlab.model.match import Traffic
+from cyberlab.model.match import Match, Traffic
 from cyberlab.model.types import Positive, Seconds, StrictStruct
 from cyberlab.playbook.document import Node
 from cyberlab.playbook.modules import Argv, Http, Identifier, Variables
@@ -26,6 +27,17 @@ Slug = Annotated[
     Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", description="a name of letters, digits, `_`, `.` and `-`"),
 ]
 Wait = Annotated[float, Meta(ge=0, le=3600)]
+
+
+class Url(str):
+    """Text that also has a `host` and a `port`, for programs that want them apart."""
+
+    __slots__ = ()
+    host = "127.0.0.1"
+
+    @property
+    def port(self) -> int | None:
+        return urlsplit(self).port
 
 
 class Tasks(list["Task"]):
@@ -100,12 +112,27 @@ class Wiring(StrictStruct):
     """`module:function`, forked warm. The lab file's folder is on the import path."""
     protocol: ProtocolName = "http"
     """What it speaks on its `port`."""
+    use: str | None = None
+    """A [preset](protocols.md#presets), over which the other keys are laid."""
+    url: (
+        Annotated[
+            str, Meta(pattern=r"^\w[\w+.-]*://[^{}]*ADDRESS[^{}]*$", description="a URL with `ADDRESS` in it")
+        ]
+        | None
+    ) = None
+    """The URL that clients get, with `ADDRESS` for its host and port. By default just the protocol's scheme."""
+    ignore: list[Match] = field(default_factory=list)
+    """Requests to it that come at times of their own, as in `explore.ignore`."""
     ports: list[Identifier] = field(default_factory=list)
     """Names of further ports to reserve, as `ports.NAME`."""
     tls: bool = False
     """Whether it speaks TLS, with `tls_cert` and `tls_key`."""
     after: str | list[str] = field(default_factory=list)
     """Services that must be ready before it starts."""
+
+    def url_at(self, port: int) -> Url:
+        pattern = self.url or f"{protocols.named(self.protocol).scheme}{'s' * self.tls}://ADDRESS"
+        return Url(pattern.replace("ADDRESS", f"{Url.host}:{port}"))
 
 
 class ServiceEntry:

@@ -30,6 +30,7 @@ _LOCAL = {"response", "port", "ports", "data_dir", "link", "up_dir", "loop"}
 _GROUPS = ("block", "parallel", "import_tasks")
 _KEYWORDS = frozenset(Keywords.__struct_fields__)
 _TASK_KEYS = {*_KEYWORDS, *MODULES, *_GROUPS, "always", "expect"}
+_CLIENTS_LINK = re.compile(r"""\blinks\[\s*['"]client->([\w.-]+)""")
 _MEMBER = re.compile(r"(?<![\w.'\"])(secrets|services)\.(\w+)\b(?!\()")
 
 
@@ -114,6 +115,7 @@ class Loader:
                 raise entry.lab.error(
                     f"the lab has no service `{name}` to `keep`", suggestion(name, lab.file.services)
                 )
+        scripted = {name for template in self.templates for name in _CLIENTS_LINK.findall(template.text)}
         uses_tls = any(service.wiring.tls for service in lab.file.services.values())
         return Play(
             name=entry.name or Path(node.source.file_name).stem,
@@ -126,6 +128,7 @@ class Loader:
             origin=node.source,
             number=number,
             options=options,
+            scripted_callees=[name for name in lab.file.services if name in scripted],
             credentials=credentials.find((*self._sources.values(), *filter(None, [overlay]))),
         )
 
@@ -182,7 +185,7 @@ class Loader:
         for key, child in entries.items():
             shapes.check_key(key, child, Wiring.__struct_fields__ + Launcher.__struct_fields__)
         if len(entries.keys() & {"command", "python"}) != 1:
-            raise node.error("a service has either `command` or `python`")
+            raise node.error("a service has either `command` or `python`, or a preset to `use`")
         wiring = node.with_value({k: v for k, v in entries.items() if k in Wiring.__struct_fields__})
         launcher = node.with_value({k: v for k, v in entries.items() if k not in wiring.value})
         return ServiceEntry(shapes.read(Wiring, wiring, self), Templated(Launcher, launcher, self))

@@ -78,10 +78,10 @@ class Control(StrictStruct):
 class Sql(StrictStruct):
     service: str
     """Whose database."""
-    db: str
-    """The file, relative to the service's `data_dir`."""
     query: str
-    """One or more statements. The rows are those of the last."""
+    """One or more statements, and with `params` on PostgreSQL just one. The rows are those of the last."""
+    db: str | None = None
+    """A SQLite file, relative to the service's `data_dir`. On PostgreSQL, another database than its URL's."""
     params: list[Json] | dict[str, Json] = field(default_factory=list)
     """Values for `?` or `:name`."""
 
@@ -241,7 +241,7 @@ MODULES = {
         ),
         Module(
             "sql",
-            "Read or damage a service's SQLite database.",
+            "Read or damage a service's SQLite or PostgreSQL database.",
             Templated[Sql],
             lambda given, scope: f"SQL on {_said(given, scope, 'service', 'db')}",
             result=("rows", "changed", "error"),

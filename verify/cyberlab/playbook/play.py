@@ -41,6 +41,8 @@ class Play:
     """Its place in that playbook."""
     options: Options
     credentials: Credentials
+    scripted_callees: list[str]
+    """The services whose link from `client` the play hands to a program."""
     retry_wait: float = 0
     """Seconds for which a replay waits for retries."""
 

@@ -1,6 +1,7 @@
 """Codecs: bytes in, messages out, with no I/O. Each module here defines `PROTOCOL`, and is named after it."""
 
 import pkgutil
+import re
 from importlib import import_module
 
 from cyberlab.protocols.base import Protocol
@@ -11,3 +12,11 @@ NAMES = tuple(module.name for module in pkgutil.iter_modules(__path__) if module
 def named(name: str) -> Protocol:
     protocol: Protocol = import_module(f"{__name__}.{name}").PROTOCOL
     return protocol
+
+
+def recognise(first: bytes) -> str | None:
+    """Name the protocol with which a caller's first bytes seem to begin."""
+    patterns = {name: named(name).begins for name in NAMES}
+    return next(
+        (name for name, begins in patterns.items() if begins and re.match(begins, first, re.DOTALL)), None
+    )

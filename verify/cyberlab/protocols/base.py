@@ -23,8 +23,10 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import TypeVar
 
+import msgspec
+
 from cyberlab.model.faults import Fault, Step
-from cyberlab.model.messages import MAX_BUFFERED_BODY, Message
+from cyberlab.model.messages import MAX_BUFFERED_BODY, Field, Message
 
 T = TypeVar("T")
 
@@ -39,6 +41,8 @@ class Request:
     """False only if the protocol says that it changes nothing."""
     closes: bool = False
     """Whether the caller expects the connection to close after the reply."""
+    continues: bool = False
+    """Whether it is the rest of the request before it. It then shares that one's fate, and meets no fault."""
 
 
 @dataclass(slots=True)
@@ -63,6 +67,30 @@ class Passed:
     """Bytes that belong to no exchange, such as a handshake. They go on as they are."""
 
     raw: bytes
+    awaits: Request | None = None
+    """For bytes that the callee answers: what the codec is to find in `waiting` then."""
+
+
+@dataclass(slots=True)
+class Push:
+    """What a callee sends of its own accord, or to a poll: an exchange that it has applied already."""
+
+    raw: bytes
+    request: Message
+    """Names it."""
+    reply: Message
+    continues: bool = False
+    """Whether it is the rest of the reply before it, and so meets no fault."""
+
+
+@dataclass(slots=True)
+class Substitute:
+    """A request that the callee gets in place of the caller's, so that it refuses and knows that it has."""
+
+    request: Request | None
+    """Its reply goes to the caller. Without one, the connection closes."""
+    reply: Message | None = None
+    """Describes that reply."""
 
 
 @dataclass(slots=True)
@@ -84,9 +112,16 @@ class Ended(Exception):
     """Raised in a reader that wants more bytes from a side that has closed."""
 
 
-Item = Request | Reply | Passed | Answer | Unreadable
+Item = Request | Reply | Push | Passed | Answer | Unreadable
 Reading = Generator[Item | None, None, T]
 """A generator that yields `None` when it must wait for more bytes."""
+
+
+def json_message(
+    operation: str, fields: dict[str, Field], data: object, size: int, *, complete: bool = True
+) -> Message:
+    """Describe a message whose content checks are to read as `json`."""
+    return Message(operation, fields, msgspec.json.encode(data), size, complete=complete)
 
 
 class Stream:
@@ -127,6 +162,11 @@ class Stream:
         if self.unread == before:
             raise Ended
 
+    def any(self) -> Reading[None]:
+        """Wait until there is a byte to read."""
+        if not self.unread:
+            yield from self.more()
+
     def exactly(self, size: int) -> Reading[bytes]:
         while self.unread < size:
             yield from self.more()
@@ -135,8 +175,7 @@ class Stream:
         return data
 
     def some(self, most: int = MAX_BUFFERED_BODY) -> Reading[bytes]:
-        if not self.unread:
-            yield from self.more()
+        yield from self.any()
         data = self.peek(most)
         self._position += len(data)
         return data
@@ -211,18 +250,19 @@ class Codec(ABC):
 @dataclass(frozen=True)
 class Protocol:
     scheme: str
-    """For the URLs of a service and of the links to it. With TLS it gains an `s`."""
+    """For the URLs of a service and of the links to it."""
     codec: Callable[[], Codec]
     has_sessions: bool = True
     """Whether a connection has state, so that a request can only be delivered on the one that it came by."""
-    respond: Callable[[Request, Fault], Reply] | None = None
+    respond: Callable[[Request, Fault], Reply | Substitute] | None = None
     """Makes the reply that a fault gives in the callee's place."""
-
-    def url(self, port: int, *, tls: bool) -> str:
-        return f"{self.scheme}{'s' * tls}://127.0.0.1:{port}"
+    begins: bytes | None = None
+    """A pattern for a caller's first bytes, by which a link with another protocol can name this one."""
 
     def allows(self, fault: Fault) -> bool:
         """Say whether a real network or server could cause the fault on this protocol."""
         if Step.RESPOND in fault.steps and not self.respond:
             return False
+        if Step.RESPOND in fault.steps and self.has_sessions:  # its error says that nothing was applied
+            return Step.DELIVER not in fault.steps and not fault.describes_a_reply
         return not (self.has_sessions and fault.repeats_a_message)

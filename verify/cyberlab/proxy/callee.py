@@ -6,7 +6,7 @@ import ssl
 from cyberlab.model import events
 from cyberlab.model.errors import CouldNotRun
 from cyberlab.model.messages import MAX_RECORDED_BODY
-from cyberlab.protocols.base import Codec, Passed, Reply, Request, Unreadable
+from cyberlab.protocols.base import Codec, Passed, Push, Reply, Request, Unreadable
 from cyberlab.proxy.flight import Delivery, Flights, InFlightRequest, Link
 from cyberlab.proxy.sockets import Socket
 
@@ -22,6 +22,9 @@ class Receiver:
 
     def on_change(self, delivery: Delivery) -> None:
         """The reply has ended, or has turned out to be a stream."""
+
+    def on_push(self, push: Push) -> None:
+        pass
 
     def on_unreadable(self) -> None:
         pass
@@ -52,6 +55,12 @@ class CalleeSide:
         elif self.socket.write(exchange.request.raw) and self._is_connected:
             self._flights.delivered(delivery)
         return delivery
+
+    def pass_on(self, item: Passed) -> bool:
+        """Say whether the callee was still there to take the bytes."""
+        if item.awaits:
+            self._codec.delivered(item.awaits)
+        return self.socket.write(item.raw)
 
     def close(self, error: str = "connection closed") -> None:
         self._has_ended = True
@@ -88,6 +97,8 @@ class CalleeSide:
         for item in self._codec.from_callee(data):
             if isinstance(item, Reply):
                 self._reply(item)
+            elif isinstance(item, Push):
+                self._receiver.on_push(item)
             elif isinstance(item, Passed):
                 self._receiver.on_bytes(item.raw, None)
             elif isinstance(item, Unreadable):

@@ -10,8 +10,9 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Protocol
 
+from cyberlab import protocols
 from cyberlab.model.messages import MAX_BUFFERED_BODY, Message
-from cyberlab.protocols.base import Answer, Codec, Item, Passed, Reply, Request, Unreadable
+from cyberlab.protocols.base import Answer, Codec, Item, Passed, Push, Reply, Request, Substitute, Unreadable
 from cyberlab.proxy.callee import CalleeSide, Receiver
 from cyberlab.proxy.flight import Delivery, Flights, InFlightRequest, Link
 from cyberlab.proxy.sockets import Socket
@@ -34,7 +35,7 @@ class Gate(Protocol):
     flights: Flights
 
     def admit(
-        self, connection: "Connection", request: Request
+        self, connection: "Connection", request: Request, *, pushed: bool = False
     ) -> tuple[InFlightRequest, Callable[[], Awaitable[None]] | None]:
         """Record a request. Unless it is simply to be forwarded, also return what must be done with it."""
 
@@ -65,8 +66,10 @@ class Connection(Receiver):
         self._treatment: asyncio.Task[object] | None = None
         self._withheld: bytearray | None = None
         """The callee's bytes, while a fault keeps them from the caller."""
+        self._push: Delivery | None = None
+        """The push that a fault is acting on."""
         self._is_unreadable = False
-        self._caller_has_spoken = False
+        self._first_bytes: bytes | None = None
         self._caller_has_ended = False
         self._caller_is_gone = False
         self._callee_has_ended = False
@@ -92,14 +95,21 @@ class Connection(Receiver):
         return not (self._callee_is_done or self._is_unreadable)
 
     def forward(self, exchange: InFlightRequest) -> Delivery:
+        if push := self._push:
+            self.return_withheld(push)
+            return push
         delivery = self._paired().deliver(exchange)
         delivery.is_flowing = not self._caller_is_gone
         return delivery
 
     def deliver(self, exchange: InFlightRequest) -> Delivery:
         """Give the callee the request, and keep all that it sends from the caller."""
+        if self._push:
+            return self._push
         self._withheld = bytearray()
-        return self._paired().deliver(exchange)
+        delivery = self._paired().deliver(exchange)
+        self._deliver_the_rest()
+        return delivery
 
     def return_withheld(self, delivery: Delivery) -> None:
         withheld, self._withheld = bytes(self._withheld or b""), None
@@ -108,8 +118,14 @@ class Connection(Receiver):
             self._flights.grew(delivery)
         self.on_change(delivery)
 
-    def respond(self, exchange: InFlightRequest, reply: Reply) -> None:
-        """Give the caller a reply that is not the callee's own."""
+    def respond(self, exchange: InFlightRequest, reply: Reply | Substitute) -> None:
+        """Give the caller a reply that is not the callee's own to its request."""
+        if isinstance(reply, Substitute):
+            if reply.request and self._paired().pass_on(Passed(reply.request.raw, reply.request)):
+                self._return(exchange, reply.reply, reply.reply, "connection closed")
+            else:
+                self.close()
+            return
         if not self._has_sessions:
             self._disconnect_callee()
         self._withheld = None
@@ -155,6 +171,8 @@ class Connection(Receiver):
     def on_bytes(self, raw: bytes, delivery: Delivery | None) -> None:
         if self._withheld is not None:
             self._withheld += raw
+            if delivery:
+                delivery.is_flowing = False
             if len(self._withheld) > MAX_BUFFERED_BODY:
                 self._disconnect_callee(f"the reply is over the limit of {MAX_BUFFERED_BODY >> 20} MiB")
         elif not self._write(raw):
@@ -170,6 +188,20 @@ class Connection(Receiver):
         if delivery.has_ended and self._withheld is None:
             self._is_spent |= delivery.closes or not (delivery.reply and delivery.reply.complete)
         self._close_if_done()
+
+    def on_push(self, push: Push) -> None:
+        exchange, treatment = self._gate.admit(
+            self, Request(b"", push.request, continues=push.continues), pushed=True
+        )
+        self._awaited[exchange] = None
+        delivery = self._flights.pushed(exchange, push.reply)
+        if treatment:
+            self._push, self._withheld = delivery, bytearray(push.raw)
+            self._begin_treatment(exchange, treatment)
+        else:
+            delivery.is_flowing = True
+            self.on_bytes(push.raw, delivery)
+            self.on_change(delivery)
 
     def on_unreadable(self) -> None:
         self._is_unreadable = True
@@ -189,16 +221,18 @@ class Connection(Receiver):
             asyncio.get_running_loop().call_later(_SILENT_FOR, self._pair_if_silent)
 
     def _pair_if_silent(self) -> None:
-        if not (self._caller_has_spoken or self.is_closed):
+        if self._first_bytes is None and not self.is_closed:
             self._paired()
 
     def _from_caller(self, data: bytes) -> None:
-        self._caller_has_spoken = True
+        self._first_bytes = self._first_bytes or data[:32]
         self._queue += self._codec.from_caller(data)
         self._caller_has_ended |= not data
         self._advance()
 
     def _advance(self) -> None:
+        if self._withheld is not None:
+            self._deliver_the_rest()
         while self._queue and not self._in_fault:
             item = self._queue.popleft()
             if isinstance(item, Request) and self._callee_is_done:
@@ -208,20 +242,37 @@ class Connection(Receiver):
                 exchange, treatment = self._gate.admit(self, item)
                 self._awaited[exchange] = None
                 if treatment:
-                    self._in_fault = exchange
-                    self._treatment = self._flights.spawn(self._treat(treatment))
+                    self._begin_treatment(exchange, treatment)
                 else:
                     self.forward(exchange)
             elif isinstance(item, Passed):
-                if not self._paired().socket.write(item.raw) and self._callee_has_ended:
+                if not self._paired().pass_on(item) and self._callee_has_ended:
                     self.close()
             elif isinstance(item, Answer):
                 self._write(item.raw)
             elif isinstance(item, Unreadable):
                 self._is_unreadable = True
                 self.on_bytes(self._codec.stop_reading(caller=False), None)
-                self._paired().note_unreadable(item)
+                self._paired().note_unreadable(self._explained(item))
         self._close_if_done()
+
+    def _deliver_the_rest(self) -> None:
+        """The callee cannot answer a request of which it has only the first piece."""
+        while self._queue and isinstance(rest := self._queue[0], Request) and rest.continues:
+            self._queue.popleft()
+            exchange, _ = self._gate.admit(self, rest)
+            self._awaited[exchange] = None
+            self._paired().deliver(exchange)
+
+    def _explained(self, reason: Unreadable) -> Unreadable:
+        seems = protocols.recognise(self._first_bytes or b"")
+        if seems is None or protocols.named(seems) is self.link.callee.protocol:
+            return reason
+        return Unreadable(f"{reason}; {self.link.callee.name} seems to need `protocol: {seems}`")
+
+    def _begin_treatment(self, exchange: InFlightRequest, treatment: Callable[[], Awaitable[None]]) -> None:
+        self._in_fault = exchange
+        self._treatment = self._flights.spawn(self._treat(treatment))
 
     async def _treat(self, treatment: Callable[[], Awaitable[None]]) -> None:
         try:
@@ -229,7 +280,7 @@ class Connection(Receiver):
         except Exception:
             self.close()
             raise
-        self._in_fault = self._treatment = None
+        self._in_fault = self._treatment = self._push = None
         self._advance()
 
     def _close_if_done(self) -> None:

@@ -81,7 +81,14 @@ class Flights:
         self._failure: BaseException | None = None
 
     def begin(
-        self, link: Link, connection: int, request: Request, *, routine: bool, counts: bool
+        self,
+        link: Link,
+        connection: int,
+        request: Request,
+        *,
+        routine: bool,
+        counts: bool,
+        pushed: bool = False,
     ) -> InFlightRequest:
         exchange, now = (
             InFlightRequest(next(self._exchange_numbers), link, request, routine),
@@ -89,7 +96,9 @@ class Flights:
         )
         message = request.message.recorded()
         self.journal.record(
-            events.Sent(now, exchange.number, link.name, connection, message, request.writes, routine, counts)
+            events.Sent(
+                now, exchange.number, link.name, connection, message, request.writes, routine, counts, pushed
+            )
         )
         return exchange
 
@@ -97,6 +106,13 @@ class Flights:
         delivery.exchange.deliveries = delivery.number = delivery.exchange.deliveries + 1
         delivery.pause = delivery.exchange.link.callee.pause
         self.journal.record(events.Delivered(self.journal.now(), delivery.exchange.number))
+
+    def pushed(self, exchange: InFlightRequest, reply: Message) -> Delivery:
+        delivery = Delivery(exchange, reply=reply)
+        self.delivered(delivery)
+        delivery.pause = 0  # the callee may have sent it before it was paused
+        self.ended(delivery)
+        return delivery
 
     def grew(self, delivery: Delivery) -> None:
         self._grown.add(delivery)

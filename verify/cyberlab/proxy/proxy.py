@@ -19,6 +19,8 @@ from cyberlab.proxy.sockets import Listener, Socket
 from cyberlab.rpc.calls import Healed
 from cyberlab.runtimes.base import Journal
 
+_STUCK_AFTER = 1
+
 
 class Proxy:
     def __init__(self, journal: Journal) -> None:
@@ -29,6 +31,7 @@ class Proxy:
         self._listeners: dict[Link, Listener] = {}
         self._connections: set[Connection] = set()
         self._injections: dict[Armed, list[Injection]] = {}
+        self._watches: list[asyncio.Task[object]] = []
         self._releases: set[asyncio.Task[object]] = set()
 
     # Links
@@ -55,8 +58,9 @@ class Proxy:
         """Drop every fault and all that one could deliver. Kept services keep their sound connections."""
         self._scheduler, self._has_schedule = Scheduler(), False
         self._injections.clear()
-        for release in self._releases:
-            release.cancel()
+        for task in (*self._releases, *self._watches):
+            task.cancel()
+        self._watches.clear()
         for connection in list(self._connections):
             caller, callee = connection.link.caller, connection.link.callee
             is_kept = caller and {caller.name, callee.name} <= {*keep}
@@ -74,15 +78,21 @@ class Proxy:
     # Requests
 
     def admit(
-        self, connection: Connection, request: Request
+        self, connection: Connection, request: Request, *, pushed: bool = False
     ) -> tuple[InFlightRequest, Callable[[], Awaitable[None]] | None]:
         link = connection.link
         if link.caller and not link.caller.is_up:
             link.caller.check_port()  # it may be announcing itself, and be called back at once
-        routine = connection.polled or self._is_ignored(link, request)
+        routine = connection.polled or request.continues or self._is_ignored(link, request)
         counts = self._has_schedule and not routine and link.callee.is_up
-        exchange = self.flights.begin(link, connection.number, request, routine=routine, counts=counts)
-        armed, overtaking = self._scheduler.admit(link.name, request.message, counts=counts)
+        can_meet_a_fault = not (request.continues or connection.is_in_fault)
+        counts &= can_meet_a_fault
+        exchange = self.flights.begin(
+            link, connection.number, request, routine=routine, counts=counts, pushed=pushed
+        )
+        if not can_meet_a_fault:
+            return exchange, None
+        armed, overtaking = self._scheduler.admit(link.name, request.message, counts=counts, pushed=pushed)
         if not (armed or overtaking):
             return exchange, None
         releases = {each: self._release(each, exchange.number) for each in overtaking}
@@ -91,6 +101,8 @@ class Proxy:
             record(self.flights, armed, "fired", exchange.number)
             injection = Injection(self.flights, self._scheduler, armed, connection, exchange)
             self._injections.setdefault(armed, []).append(injection)
+            if armed.scheduled and connection.is_kept:
+                self._watches.append(self.flights.spawn(self._release_when_in_the_way(armed, link)))
         self.flights.in_faults.add(exchange)
         return exchange, partial(self._treat, connection, exchange, releases, injection)
 
@@ -204,13 +216,30 @@ class Proxy:
     async def _await_overtaking(
         self, armed: Armed, release: asyncio.Task[object], overtaken: InFlightRequest
     ) -> None:
-        """A callee that is waiting for the overtaken request may be unable to answer the late one before it."""
+        """A callee that is waiting for the overtaken request may be unable to answer the late one before it.
+
+        One with sessions may always be, since the other caller can hold a lock there.
+        """
         assert armed.fault.before
-        if not release.done() and armed.fault.link.split("->")[1] in self._waiting_on(overtaken):
+        has_sessions = any(each.connection.is_kept for each in self._injections.get(armed, ()))
+        if not release.done() and (
+            has_sessions or armed.fault.link.split("->")[1] in self._waiting_on(overtaken)
+        ):
             if not await self.flights.until(release.done, armed.fault.before.timeout):
                 record(self.flights, armed, "blocked", overtaken.number)
         else:
             await self.flights.until(release.done)
+
+    async def _release_when_in_the_way(self, armed: Armed, link: Link) -> None:
+        """A late request's session keeps its locks, so nothing that waits for those can come before it."""
+        waiting: set[InFlightRequest] = set()
+        while armed.late:
+            earlier = waiting
+            waiting = {each for each in self.flights.unanswered() if each.link.callee is link.callee}
+            if stuck := [each.number for each in earlier & waiting if not each.routine]:
+                record(self.flights, armed, "blocked", min(stuck))
+                self._release(armed)
+            await asyncio.sleep(_STUCK_AFTER)
 
     def _waiting_on(self, exchange: InFlightRequest) -> set[str]:
         """Name the services whose work may be held up until the exchange ends."""

@@ -82,7 +82,7 @@ class Scheduler(Generic[T]):
             raise CouldNotRun(f"no fault has the id `{name}`. {suggestion(name, self._armed)}")
         return self._armed[name]
 
-    def admit(self, link: str, request: Message, *, counts: bool) -> Admission[T]:
+    def admit(self, link: str, request: Message, *, counts: bool, pushed: bool = False) -> Admission[T]:
         """Count a request. Of the faults that could fire on it, the one that was armed first does."""
         overtaking, ready = [], []
         for armed in self._armed.values():
@@ -92,7 +92,9 @@ class Scheduler(Generic[T]):
                     ready += [armed] * self._is_ready(armed, link, request)
                 except Unread as reason:
                     armed.unread = str(reason)
-        ready = [armed for armed in ready if armed not in overtaking]
+        ready = [
+            armed for armed in ready if armed not in overtaking and (armed.fault.acts_on_a_push or not pushed)
+        ]
         if ready:
             ready[0].fired += 1
         return Admission(ready[0] if ready else None, overtaking)

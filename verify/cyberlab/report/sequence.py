@@ -16,11 +16,10 @@ MAX_BODY = 2000
 _PHASES = {"pre_tasks": "preparation", "recover": "recovery", "evidence": "collecting evidence"}
 
 
-class _Status(msgspec.Struct):
-    status: int
-
-
 class _Message(msgspec.Struct):
+    status: int | None = None
+    result: str = ""
+    error: str = ""
     headers: Pairs = msgspec.field(default_factory=dict)
     json: msgspec.Raw = msgspec.Raw()
     text: str | None = None
@@ -28,6 +27,10 @@ class _Message(msgspec.Struct):
     sha256: str | None = None
     unread: str | None = None
     complete: bool = True
+
+    @property
+    def outcome(self) -> str:
+        return str(self.status or self.result)
 
 
 class Diagram:
@@ -97,17 +100,17 @@ class Diagram:
 
     def _replies(self, event: Event) -> Iterator[Html]:
         got = bytes(event.caller_got)
-        if event.status is not None:
-            arrived = got == b'"reply"'
-            label = str(event.status) if arrived else f"{event.status}, never received"
-            message = _shown(f"HTTP {event.status}", event.reply)
-            yield self._arrow(event, "reply" if arrived else "reply.faulted.lost", label, message)
+        if bytes(event.reply) != b"null":
+            reply, arrived = msgspec.json.decode(event.reply, type=_Message), got == b'"reply"'
+            label = reply.outcome if arrived else f"{reply.outcome}, never received"
+            yield self._arrow(
+                event, "reply" if arrived else "reply.faulted.lost", label, _shown(None, event.reply)
+            )
         elif event.deliveries and got == b"null":
             yield self._arrow(event, "reply.lost", "no reply", None)
         if got.startswith(b"{"):
-            status = msgspec.json.decode(got, type=_Status).status
-            label = f"{status}, from the fault proxy"
-            yield self._arrow(event, "reply.faulted", label, _shown(f"HTTP {status}", event.caller_got))
+            label = f"{msgspec.json.decode(got, type=_Message).outcome}, from the fault proxy"
+            yield self._arrow(event, "reply.faulted", label, _shown(None, event.caller_got))
 
     def _arrow(self, event: Event, kinds: str, label: Content, message: str | None) -> Html:
         sender, receiver = event.link.split("->")[:: -1 if kinds.startswith("reply") else 1]
@@ -124,8 +127,9 @@ def _lines(pairs: Pairs, separator: str) -> Iterator[str]:
     return (f"{name}{separator}{value}" for name, values in pairs.items() for value in values_of(values))
 
 
-def _shown(opening: str, raw: msgspec.Raw) -> str:
+def _shown(opening: str | None, raw: msgspec.Raw) -> str:
     message = msgspec.json.decode(raw, type=_Message)
+    opening = opening or (f"HTTP {message.status}" if message.status else f"{message.result} {message.error}")
     body = msgspec.json.format(bytes(message.json)).decode() if len(message.json) else message.text or ""
     headers = clip("\n".join(_lines(message.headers, ": ")), MAX_BODY)
     digest = (

@@ -9,7 +9,7 @@ from cyberlab.model.faults import Fault
 from cyberlab.model.lab import Address, Outline, Program
 from cyberlab.model.match import Traffic
 from cyberlab.model.messages import Message
-from cyberlab.model.types import StrictStruct
+from cyberlab.model.types import Json, StrictStruct
 
 R = TypeVar("R")
 
@@ -115,7 +115,7 @@ class ControlService(Call[ServiceStatus]):
 
 
 class SqlOutcome(StrictStruct):
-    rows: list[dict[str, SqlValue]] | None
+    rows: list[dict[str, Json]] | None
     changed: int
     error: str | None
 
@@ -123,6 +123,15 @@ class SqlOutcome(StrictStruct):
 class RunSql(Call[SqlOutcome]):
     service: str
     db: str
+    query: str
+    params: list[SqlValue] | dict[str, SqlValue]
+
+
+class QueryPostgres(Call[SqlOutcome]):
+    service: str
+    user: str
+    password: str | None
+    database: str
     query: str
     params: list[SqlValue] | dict[str, SqlValue]
 
@@ -223,6 +232,7 @@ AnyCall = (
     | SendHttp
     | ControlService
     | RunSql
+    | QueryPostgres
     | ChangeFile
     | RunCommand
     | Arm

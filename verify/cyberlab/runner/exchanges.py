@@ -28,6 +28,7 @@ class _Request(StrictStruct):
 
 class _Reply(_Request):
     status: int = 0
+    result: str = ""
 
 
 class _Filters(StrictStruct):

@@ -4,6 +4,7 @@ import json
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 import msgspec
 
@@ -59,6 +60,8 @@ class Attempt:
 
 async def _http(arguments: Templated[m.Http], attempt: Attempt) -> Result:
     session, task = attempt.session, arguments.render(attempt.scope)
+    if (protocol := session.wiring_of(task.service).protocol) != "http":
+        raise CouldNotRun(f"{task.service} speaks {protocol}, not HTTP; reach it with a `command`")
     request = http.compose(task, session.port_of(task.service))
     session.direct.sent(task.service, request)
     outcome = await session.call(
@@ -112,8 +115,20 @@ async def _sql(arguments: Templated[m.Sql], attempt: Attempt) -> Result:
         params = msgspec.convert(task.params, list[calls.SqlValue] | dict[str, calls.SqlValue])
     except msgspec.ValidationError:
         raise CouldNotRun("each of `params` must be text, a number, true, false or null") from None
-    outcome = await attempt.session.call(calls.RunSql(task.service, task.db, task.query, params))
-    return attempt.checked(msgspec.structs.asdict(outcome))
+    session = attempt.session
+    wiring = session.wiring_of(task.service)
+    call: calls.Call[calls.SqlOutcome]
+    if wiring.protocol == "postgres":
+        url = urlsplit(wiring.url_at(session.port_of(task.service)))
+        user, password = unquote(url.username or "postgres"), url.password and unquote(url.password)
+        call = calls.QueryPostgres(
+            task.service, user, password, task.db or url.path[1:] or user, task.query, params
+        )
+    elif task.db:
+        call = calls.RunSql(task.service, task.db, task.query, params)
+    else:
+        raise CouldNotRun(f"{task.service} does not speak PostgreSQL, so `db` must name its SQLite file")
+    return attempt.checked(msgspec.structs.asdict(await session.call(call)))
 
 
 async def _file(arguments: Templated[m.File], attempt: Attempt) -> Result:

@@ -19,7 +19,7 @@ from cyberlab.model.history import History
 from cyberlab.model.lab import Outline, Program
 from cyberlab.model.queries import View
 from cyberlab.model.types import CLIENT, link_name
-from cyberlab.playbook.language import Launcher
+from cyberlab.playbook.language import Launcher, Wiring
 from cyberlab.playbook.play import Play
 from cyberlab.playbook.source import PlaybookError, Where
 from cyberlab.playbook.template import FOLDERS, Scope
@@ -84,19 +84,25 @@ class Session:
         self._set_variables()
         programs = {name: await self._program(name) for name in lab.file.services}
         self.start_timeout = sum(2 * program.ready_timeout for program in programs.values())
-        await self.call(calls.Launch(programs, self.play.entry.explore.ignore), self.start_timeout)
+        await self.call(
+            calls.Launch(programs, [*self.play.entry.explore.ignore, *lab.routine_traffic]), self.start_timeout
+        )
         self.is_launched = True
 
+    def wiring_of(self, service: str) -> Wiring:
+        entries = self.play.lab.file.services
+        if service not in entries:
+            raise CouldNotRun(f"the lab has no service `{service}`. {suggestion(service, entries)}")
+        return entries[service].wiring
+
     def port_of(self, service: str) -> int:
-        addresses = self.variables["services"]
-        if service not in addresses:
-            raise CouldNotRun(f"the lab has no service `{service}`. {suggestion(service, addresses)}")
-        port: int = addresses[service]["port"]
+        self.wiring_of(service)
+        port: int = self.variables["services"][service]["port"]
         return port
 
     async def as_service(self, name: str, scope: Scope, render: Callable[[Scope], T]) -> T:
         """Render with a service's own names. `link()` cannot wait, so new links open between two passes."""
-        self.port_of(name)
+        self.wiring_of(name)
         addresses, wanted = self.variables["services"], []
 
         def link(callee: str) -> str:
@@ -110,11 +116,7 @@ class Session:
         rendered = render(scope)
         new = [callee for callee in dict.fromkeys(wanted) if link_name(name, callee) not in self.links]
         for callee in new:
-            wiring, port = (
-                self.play.lab.file.services[callee].wiring,
-                await self.call(calls.OpenLink(name, callee)),
-            )
-            self.links[link_name(name, callee)] = protocols.named(wiring.protocol).url(port, tls=wiring.tls)
+            await self._open_link(name, callee)
         return render(scope) if new else rendered
 
     def link_named(self, written: str) -> str:
@@ -131,7 +133,8 @@ class Session:
             fault.before = msgspec.structs.replace(fault.before, link=self.link_named(fault.before.link))
         protocol = self.play.lab.protocol_of(fault.link)
         if not protocols.named(protocol).allows(fault):
-            raise Invalid(f"no network or server can cause {fault.do} on {protocol}")
+            what = f"{fault.do} with these settings" if fault.describes_a_reply else fault.do
+            raise Invalid(f"no network or server can cause {what} on {protocol}")
         if problem := fault.objection():
             raise Invalid(problem)
         return fault
@@ -166,10 +169,19 @@ class Session:
         )
         self.direct.learn(opened.services, self.play.sources)
         self.variables |= opened.tls | {
-            "services": msgspec.to_builtins(opened.services),
+            "services": {
+                name: {**msgspec.to_builtins(address), "url": wirings[name].url_at(address.port)}
+                for name, address in opened.services.items()
+            },
             "lab_dir": folders.get(lab.layers[0].path.parent),
             FOLDERS: {source: folders.get(source.path.parent) for source in lab.layers},
         }
+        for callee in self.play.scripted_callees:
+            await self._open_link(CLIENT, callee)
+
+    async def _open_link(self, caller: str, callee: str) -> None:
+        port = await self.call(calls.OpenLink(caller, callee))
+        self.links[link_name(caller, callee)] = self.wiring_of(callee).url_at(port)
 
     def _set_variables(self) -> None:
         """`-e` outranks the play, which outranks the lab. Each is worked out after those that it uses."""
@@ -208,4 +220,9 @@ class Session:
         return program
 
     def _exchanges_on(self, link: str, **filters: Any) -> list[View]:
-        return self._exchanges.on(self.link_named(link), filters)
+        protocol = self.play.lab.protocol_of(link := self.link_named(link))
+        for name in (
+            sorted(filters.keys() & {"method", "path", "query", "status"}) if protocol != "http" else ()
+        ):
+            raise Invalid(f"no exchange on {protocol} has a `{name}`", "Filter by `operation`, or by `reply`.")
+        return self._exchanges.on(link, filters)

@@ -10,11 +10,12 @@ from contextlib import closing
 from pathlib import Path
 
 from cyberlab.model.errors import CouldNotRun
+from cyberlab.model.types import Json
 from cyberlab.rpc.calls import ChangeFile, FileStatus, RunSql, SqlOutcome, SqlValue
 
 MAX_ROWS = 1_000_000
 MAX_READ = 16 * 1024 * 1024
-_SQL_SECONDS = 30
+SQL_SECONDS = 30
 
 
 def inside(root: Path, folder: Path, name: str) -> Path:
@@ -29,7 +30,7 @@ def run_sql(call: RunSql, database: Path) -> SqlOutcome:
     """Run the statements as one transaction, and return the rows of the last."""
     if not database.is_file():
         raise CouldNotRun(f"{call.service} has no database {call.db}")
-    deadline = time.monotonic() + _SQL_SECONDS
+    deadline = time.monotonic() + SQL_SECONDS
     rows: list[sqlite3.Row] = []
     try:
         with closing(sqlite3.connect(database, timeout=5)) as db, db:
@@ -40,10 +41,14 @@ def run_sql(call: RunSql, database: Path) -> SqlOutcome:
             changed = db.total_changes
     except sqlite3.Error as error:
         return SqlOutcome(None, 0, f"SQLite: {error}")
-    if len(rows) > MAX_ROWS:
-        raise CouldNotRun(f"the query gives more than the limit of {MAX_ROWS} rows")
+    check_row_count(len(rows))
     plain = [{name: _plain(value) for name, value in dict(row).items()} for row in rows]
     return SqlOutcome(plain, changed, None)
+
+
+def check_row_count(rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise CouldNotRun(f"the query gives more than the limit of {MAX_ROWS} rows")
 
 
 def _statements(script: str) -> Iterator[str]:
@@ -58,7 +63,7 @@ def _statements(script: str) -> Iterator[str]:
         yield statement
 
 
-def _plain(value: SqlValue | bytes) -> SqlValue:
+def _plain(value: SqlValue | bytes) -> Json:
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else value
 
 

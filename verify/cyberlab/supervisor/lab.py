@@ -63,7 +63,7 @@ class Lab:
             data_dir.mkdir()
             self._services[name] = ProcessService(name, protocol, port, tls, data_dir, self._site)
             ports = {each: self._ports.reserve() for each in outline.ports}
-            addresses[name] = Address(port, protocol.url(port, tls=outline.tls), ports, str(data_dir))
+            addresses[name] = Address(port, ports, str(data_dir))
         return calls.Opened(addresses, self._authority.paths if self._authority else {})
 
     async def perform(self, call: calls.AnyCall) -> object:
@@ -89,13 +89,17 @@ class Lab:
             case calls.SendHttp():
                 return await self._client.send(call, self._service(call.service))
             case calls.OpenLink():
-                return self._open_link(self._service(call.caller), self._service(call.callee))
+                return self._open_link(self._services.get(call.caller), self._service(call.callee))
             case calls.Launch():
                 await self._launch(call)
             case calls.ControlService():
                 return await self._service(call.name).control(call)
             case calls.RunSql():
                 return await asyncio.to_thread(storage.run_sql, call, self._path(call.service, call.db))
+            case calls.QueryPostgres():
+                from cyberlab.runtimes import postgres
+
+                return await asyncio.to_thread(postgres.query, call, self._service(call.service).port)
             case calls.ChangeFile():
                 source = None if call.src is None else self._path(call.service, call.src)
                 return storage.change_file(call, self._path(call.service, call.path), source)
@@ -131,7 +135,7 @@ class Lab:
         self._client.disconnect()
         self._proxy.follow_callees()
 
-    def _open_link(self, caller: ProcessService, callee: ProcessService) -> int:
+    def _open_link(self, caller: ProcessService | None, callee: ProcessService) -> int:
         port, tls = self._ports.reserve(), self._authority.server if self._authority and callee.tls else None
         self._proxy.open_link(Link(caller, callee), port, tls)
         return port

@@ -8,6 +8,7 @@ CHECKOUT = None if (PACKAGE / "data").is_dir() else PACKAGE.parent.parent
 ROOT = CHECKOUT or PACKAGE / "data"
 PLAYBOOKS = ROOT / "playbooks"
 LABS = PLAYBOOKS / "labs"
+PRESETS = LABS / "presets"
 TASKS = PLAYBOOKS / "tasks"
 IMAGES = ROOT / "images"
 

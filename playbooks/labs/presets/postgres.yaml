@@ -1,0 +1,33 @@
+# PostgreSQL with its default, durable settings. Anyone on loopback may log in as `lab`, who owns the database `lab`.
+# That role is no superuser, so it can reach no file or program, and nobody can log in as one.
+protocol: postgres
+url: postgresql://lab@ADDRESS/lab
+init: [sh, postgres.sh, init]
+command: [sh, postgres.sh, serve]
+ready: [sh, postgres.sh, ready]
+files:
+  postgres.sh: |
+    set -eu
+    if ! command -v initdb >/dev/null; then
+      PATH=$PATH:$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -n 1)
+    fi
+    command -v initdb >/dev/null ||
+      { echo "PostgreSQL is not installed: apt-get install postgresql, or take it from conda-forge"; exit 127; }
+
+    # It refuses to run as root. Under another ID it needs leave to enter the lab's private folders.
+    as=
+    if [ "$(id -u)" = 0 ]; then
+      as="setpriv --reuid=65534 --regid=65534 --clear-groups --inh-caps=+dac_override --ambient-caps=+dac_override"
+    fi
+
+    if [ "$1" = ready ]; then
+      exec pg_isready -q -h 127.0.0.1 -p {{ port }} -U lab
+    elif [ "$1" = init ]; then
+      $as initdb --pgdata=data --username=postgres --encoding=UTF8 --locale=C --auth=reject --no-sync >/dev/null
+      echo "host all lab 127.0.0.1/32 trust" >data/pg_hba.conf
+      printf '%s\n' "CREATE ROLE lab LOGIN CREATEDB" "CREATE DATABASE lab OWNER lab" |
+        $as postgres --single -D data -F postgres >/dev/null
+    else
+      shift
+      exec $as postgres -D data -h 127.0.0.1 -p {{ port }} -k "" "$@"
+    fi

@@ -1,0 +1,138 @@
+"""The PostgreSQL, Redis and TCP codecs, without sockets: however bytes are split or damaged, all pass on."""
+
+import json
+import random
+import struct
+
+import pytest
+
+from cyberlab import protocols
+from cyberlab.protocols.base import Passed, Push, Reply, Request, Unreadable
+from cyberlab.protocols.postgres.statements import statements_in
+
+
+def pg(kind, *parts):
+    body = b"".join(parts)
+    return kind + struct.pack("!I", len(body) + 4) + body
+
+
+def resp(*words):
+    return b"*%d\r\n" % len(words) + b"".join(b"$%d\r\n%s\r\n" % (len(word), word) for word in words)
+
+
+READY, SYNC = pg(b"Z", b"I"), pg(b"S")
+ROW = pg(b"D", struct.pack("!Hi", 2, 1), b"7", struct.pack("!i", -1))
+INSERT = (
+    pg(b"P", b"\0INSERT INTO orders VALUES ($1)\0\0\0")
+    + pg(b"B", b"\0\0", struct.pack("!HHi", 0, 1, 3), b"o-1\0\0")
+    + pg(b"E", b"\0\0\0\0\0")
+)
+COPY = pg(b"P", b"\0COPY t FROM STDIN\0\0\0") + pg(b"B", bytes(8)) + pg(b"E", bytes(5))
+INSERTED = pg(b"1") + pg(b"2") + pg(b"C", b"INSERT 0 1\0")
+
+# What the caller says, what the callee answers, and the exchanges in that.
+TALKS = {
+    "postgres": [
+        (struct.pack("!II", 8, 80877103), b"N", []),
+        (struct.pack("!II", 18, 3 << 16) + b"user\0lab\0\0", pg(b"R", bytes(4)) + READY, []),
+        (pg(b"Q", b"SET x = 1\0"), pg(b"C", b"SET\0") + READY, []),
+        (
+            pg(b"Q", b"SELECT a, b FROM t\0"),
+            ROW + pg(b"C", b"SELECT 1\0") + READY,
+            [("SELECT t", "SELECT 1", [["7", None]])],
+        ),
+        (INSERT + SYNC, INSERTED + READY, [("INSERT orders", "INSERT 0 1", [])]),
+        (INSERT + pg(b"H"), INSERTED, [("INSERT orders", "INSERT 0 1", [])]),
+        (SYNC, READY, [("SYNC", "OK", [])]),
+        (INSERT + SYNC, pg(b"E", b"C23505\0Mtaken\0\0") + READY, [("INSERT orders", "ERROR 23505", [])]),
+        (COPY + pg(b"H") + SYNC, pg(b"1") + pg(b"2") + pg(b"G", bytes(3)), [("COPY t", "OK", [])]),
+        (
+            pg(b"d", b"1\n") + pg(b"c") + SYNC,
+            pg(b"C", b"COPY 1\0") + READY,
+            [("COPY DATA", "COPY 1", []), ("SYNC", "OK", [])],
+        ),
+        (b"", pg(b"A", bytes(4), b"jobs\0", b"1\0"), [("NOTIFICATION jobs", "NOTIFICATION", 1)]),
+    ],
+    "redis": [
+        (resp(b"AUTH", b"a") + b"PING\r\n", b"+OK\r\n+PONG\r\n", []),
+        (
+            resp(b"incr", b"n") + resp(b"GET", b"k\x06"),
+            b":1\r\n$4\r\na\r\nb\r\n",
+            [("INCR n", "OK", 1), ("GET k.", "OK", "a\r\nb")],
+        ),
+        (resp(b"HGETALL", b"h"), b"%1\r\n+a\r\n#t\r\n", [("HGETALL h", "OK", {"a": True})]),
+        (resp(b"LPUSH", b"n", b"x"), b"-WRONGTYPE no list\r\n", [("LPUSH n", "WRONGTYPE", None)]),
+        (resp(b"BRPOP", b"jobs", b"1"), b"*-1\r\n", []),
+        (resp(b"BRPOP", b"jobs", b"1"), resp(b"jobs", b"j"), [("BRPOP jobs", "OK", ["jobs", "j"])]),
+        (resp(b"SUBSCRIBE", b"news"), b"*3\r\n$9\r\nsubscribe\r\n$4\r\nnews\r\n:1\r\n", []),
+        (b"", resp(b"message", b"news", b"hi"), [("MESSAGE news", "OK", ["message", "news", "hi"])]),
+    ],
+    "tcp": [(b"", b"hello", None), (b"one", b"two", None), (b"three", b"four", None)],
+}
+
+
+def follow(protocol, turns, rng):
+    """Return each side's bytes as they were passed on, and the exchanges, or None if any was unreadable."""
+    codec, passed, exchanges, is_read = protocols.named(protocol).codec(), [b"", b""], [], True
+    for side, data in [*((side, turn[side]) for turn in turns for side in (0, 1)), (0, None), (1, None)]:
+        cuts = sorted(rng.sample(range(len(data)), rng.randint(0, len(data)))) if data else []
+        pieces = [data[a:b] for a, b in zip([0, *cuts], [*cuts, None], strict=True)] if data else []
+        for piece in [b""] if data is None else filter(None, pieces):
+            for item in (codec.from_caller, codec.from_callee)[side](piece):
+                is_read &= not isinstance(item, Unreadable)
+                passed[side] += getattr(item, "raw", b"")
+                if isinstance(item, Request) or (isinstance(item, Passed) and item.awaits):
+                    codec.delivered(getattr(item, "awaits", item))
+                elif isinstance(item, Push):
+                    exchanges.append((item.request, item.reply))
+                elif isinstance(item, Reply) and item.message:
+                    exchanges.append((item.request.message, item.message))
+    passed[0] += codec.stop_reading(caller=True)  # an unfinished request
+    return passed, exchanges if is_read else None
+
+
+def said(turns):
+    return [b"".join(turn[side] for turn in turns) for side in (0, 1)]
+
+
+@pytest.mark.parametrize("protocol", ["postgres", "redis"])
+def test_the_same_exchanges_are_found_however_the_bytes_are_split(protocol):
+    for seed in range(100):
+        passed, exchanges = follow(protocol, TALKS[protocol], random.Random(seed))
+
+        assert passed == said(TALKS[protocol])
+        found = [(asked.operation, got.fields["result"], json.loads(got.body)) for asked, got in exchanges]
+        assert found == [each for _, _, expected in TALKS[protocol] for each in expected]
+
+
+@pytest.mark.parametrize("protocol", TALKS)
+def test_damaged_bytes_still_pass_unchanged(protocol):
+    for seed in range(400):
+        rng, turns = random.Random(seed), [[*turn[:2]] for turn in TALKS[protocol]]
+        for _ in range(rng.randint(1, 3)):
+            turn, side = rng.choice(turns), rng.randrange(2)
+            at = rng.randint(0, len(turn[side]))
+            junk = rng.choice([b"", b"\0", b"-1", b"\r\n", rng.randbytes(2), rng.choice(turns)[side]])
+            turn[side] = turn[side][:at] + junk + turn[side][at + rng.randint(0, 3) :]
+
+        assert follow(protocol, turns, rng)[0] == said(turns), seed
+
+
+@pytest.mark.parametrize("protocol", ["postgres", "redis"])
+def test_http_is_not_taken_for_it(protocol):
+    assert follow(protocol, [(b"GET / HTTP/1.1\r\n\r\n", b"")], random.Random(0))[1] is None
+
+
+@pytest.mark.parametrize(
+    ("script", "named"),
+    [
+        ('insert into app."Orders" values (1)', [("INSERT Orders", True)]),
+        ("WITH gone AS (DELETE FROM jobs RETURNING *) SELECT * FROM gone", [("DELETE jobs", True)]),
+        ("/* DELETE FROM a; */ SELECT ';' FROM jobs FOR UPDATE", [("SELECT jobs", False)]),
+        ("SELECT pg_notify('a', 'b')", [("SELECT", True)]),
+        ("BEGIN; SET x = 1; END", [("BEGIN", False), ("COMMIT", True)]),
+        ("SELECT 1", []),
+    ],
+)
+def test_a_statement_is_named_by_its_verb_and_table(script, named):
+    assert [*statements_in(script)] == named

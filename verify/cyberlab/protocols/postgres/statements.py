@@ -1,0 +1,59 @@
+"""Names an SQL statement by its verb and table, and says whether it may change anything."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+_NOT_CODE = re.compile(r"--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*'?|\$(\w*)\$.*?(?:\$\1\$|\Z)", re.DOTALL)
+_NAME = r'(?:(?:"[^"]+"|\w+)\.)?(?:"([^"]+)"|(\w+))'
+_WRITE = re.compile(
+    rf"(?<!for )(?<!key )(?<!do )\b(insert|update|delete|merge) (?:into |from )?(?:only )?{_NAME}",
+    re.IGNORECASE,
+)
+_TABLE = {
+    "SELECT": re.compile(rf"\bfrom (?:only )?{_NAME}(?![\w(]| \()", re.IGNORECASE),
+    **dict.fromkeys(
+        ("COPY", "LISTEN", "NOTIFY", "CALL", "TRUNCATE"), re.compile(rf"\w+ (?:table )?{_NAME}", re.IGNORECASE)
+    ),
+}
+_HOUSEKEEPING = re.compile(
+    r"(show|set|reset|deallocate|discard) .*|select (\d+|(pg_catalog\.)?(version|current_schema)\(\))",
+    re.IGNORECASE,
+)
+_READS = {
+    "BEGIN",
+    "START",
+    "ROLLBACK",
+    "SAVEPOINT",
+    "RELEASE",
+    "LISTEN",
+    "UNLISTEN",
+    "FETCH",
+    "DECLARE",
+    "CLOSE",
+}
+
+
+class Statement(NamedTuple):
+    operation: str
+    writes: bool
+
+
+@lru_cache(maxsize=1024)
+def statements_in(script: str) -> tuple[Statement, ...]:
+    """Leave out what only tends the session: pings and settings."""
+    code = (" ".join(part.split()) for part in _NOT_CODE.sub(" ? ", script).split(";"))
+    return tuple(
+        _named(text) for each in code if (text := each.lstrip("?( ")) and not _HOUSEKEEPING.fullmatch(text)
+    )
+
+
+def _named(code: str) -> Statement:
+    """A `SELECT` from no table calls a function, which may do anything."""
+    verb = code.partition(" ")[0].upper()[:40]
+    if verb in ("INSERT", "UPDATE", "DELETE", "MERGE", "WITH") and (write := _WRITE.search(code)):
+        return Statement(f"{write[1].upper()} {write[2] or write[3]}", writes=True)
+    verb = "SELECT" if verb == "WITH" else {"END": "COMMIT", "ABORT": "ROLLBACK"}.get(verb, verb)
+    table = _TABLE[verb].search(code) if verb in _TABLE else None
+    is_read = verb in _READS or (verb == "SELECT" and table is not None)
+    return Statement(f"{verb} {table[1] or table[2]}" if table else verb, writes=not is_read)
