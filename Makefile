@@ -1,6 +1,9 @@
 PYTHON ?= python3
 PLAYBOOK ?= identity/lifecycle
 
+# Many slow tests mostly wait, so there are more workers than cores.
+WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) \* 3 / 2)
+
 BIN := .venv/bin
 RUNTIME := .venv/.runtime
 AGENT := .venv/.agent
@@ -36,7 +39,7 @@ check: lint  ## The quick tests
 
 test: lint  ## Every test but the soak; images are built first, if an engine answers
 	-$(BIN)/cyberlab build lab && $(BIN)/cyberlab build cluster
-	$(BIN)/pytest -q -n auto --dist worksteal -m "not soak"
+	$(BIN)/pytest -q -n $(WORKERS) --dist worksteal -m "not soak"
 
 soak: $(TOOLS)  ## Repeated runs on busy cores, deep explorations and fuzzing
 	$(BIN)/pytest -v -m soak

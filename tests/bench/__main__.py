@@ -14,6 +14,7 @@ NAMES = (
     "waiting",
     "verification",
     "exploration",
+    "links",
     "intake",
     "commands",
     "memory",
