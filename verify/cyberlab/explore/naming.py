@@ -16,7 +16,7 @@ from msgspec import UNSET
 
 from cyberlab.model.credentials import is_credential_name
 from cyberlab.model.history import Exchange
-from cyberlab.model.match import Match, digest_of
+from cyberlab.model.match import Match
 from cyberlab.model.matching import path_matches
 from cyberlab.model.messages import Message, MessageView, Unread
 
@@ -177,11 +177,8 @@ class Names:
         for kind in ("query", "headers"):
             pairs = request.fields.get(kind)
             for name, value in pairs.items() if isinstance(pairs, dict) else ():
-                found |= (
-                    {Feature(kind, (name,)): value}
-                    if isinstance(value, str) and (kind, name) not in _NO_MARKS
-                    else {}
-                )
+                if isinstance(value, str) and (kind, name) not in _NO_MARKS:
+                    found[Feature(kind, (name,))] = value
         with suppress(Unread):
             found |= {
                 Feature("json", path): value
@@ -189,9 +186,10 @@ class Names:
                 if path
             }
         for place, (masked, value) in enumerate(zip(group[1], _split(request), strict=False)):
-            found |= {Feature("segment", (str(place),)): value} if masked == "*" and "*" not in value else {}
+            if masked == "*" and "*" not in value:
+                found[Feature("segment", (str(place),))] = value
         if not self._is_secret(request.body.decode(errors="replace")):  # a digest would confirm a guess
-            found[Feature("sha256")] = digest_of(request)[:12]
+            found[Feature("sha256")] = request.digest[:12]
         texts = {feature: json.dumps(value) for feature, value in found.items()}
         return {
             feature: text

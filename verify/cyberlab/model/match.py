@@ -1,6 +1,5 @@
 """Which requests a fault counts, and which ones exploration ignores."""
 
-import hashlib
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
@@ -34,7 +33,7 @@ class Match(StrictStruct, omit_defaults=True):
             (self.method is None or self.method.upper() == fields.get("method"))
             and (self.path is None or ("path" in fields and path_matches(self.path, str(fields["path"]))))
             and (self.operation is None or path_matches(self.operation, request.operation))
-            and (self.sha256 is None or digest_of(request).startswith(self.sha256))
+            and (self.sha256 is None or request.digest.startswith(self.sha256))
         ):
             return False
         headers = {name.lower(): value for name, value in self.headers.items()}
@@ -60,10 +59,6 @@ class Moment(StrictStruct, omit_defaults=True):
     """Which requests count."""
     nth: Positive = 1
     """Which of those."""
-
-
-def digest_of(message: Message) -> str:
-    return message.sha256 or hashlib.sha256(message.body).hexdigest()
 
 
 def is_among(kinds: Iterable[Traffic], link: str, request: Message) -> bool:

@@ -41,13 +41,22 @@ class Message(Struct, frozen=True, array_like=True):
     complete: bool = True
     """False for a stream that is still open, and for a message that was cut off."""
 
+    @property
+    def digest(self) -> str:
+        """The SHA-256 of its body, whether or not that is still at hand."""
+        return self.sha256 or hashlib.sha256(self.body).hexdigest()
+
     def recorded(self) -> "Message":
         """Return it as the history keeps it."""
         if len(self.body) <= MAX_RECORDED_BODY:
             return self
-        unread = f"it is over the limit of {MAX_RECORDED_BODY >> 10} KiB"
-        digest = self.sha256 or hashlib.sha256(self.body).hexdigest()
-        return structs.replace(self, body=b"", unread=unread, sha256=digest)
+        return structs.replace(self, body=b"", unread=over_the_limit(MAX_RECORDED_BODY), sha256=self.digest)
+
+
+def over_the_limit(limit: int) -> str:
+    """Say why a body that is too large is `unread`."""
+    size = f"{limit >> 20} MiB" if limit == MAX_BUFFERED_BODY else f"{limit >> 10} KiB"
+    return f"it is over the limit of {size}"
 
 
 def add_pair(pairs: Pairs, name: str, value: str) -> None:
@@ -106,7 +115,7 @@ class MessageView(Mapping[str, Any]):
         if key in self._more:
             return self._more[key]
         if key in ("size", "sha256"):
-            return message.size if key == "size" else message.sha256 or hashlib.sha256(message.body).hexdigest()
+            return message.size if key == "size" else message.digest
         if key not in _BODY_KEYS:
             return field_view(key, message.fields[key])
         if message.unread:

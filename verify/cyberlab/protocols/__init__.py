@@ -2,6 +2,7 @@
 
 import pkgutil
 import re
+from functools import cache
 from importlib import import_module
 
 from cyberlab.protocols.base import Protocol
@@ -9,6 +10,7 @@ from cyberlab.protocols.base import Protocol
 NAMES = tuple(module.name for module in pkgutil.iter_modules(__path__) if module.name != "base")
 
 
+@cache
 def named(name: str) -> Protocol:
     protocol: Protocol = import_module(f"{__name__}.{name}").PROTOCOL
     return protocol

@@ -124,6 +124,11 @@ def json_message(
     return Message(operation, fields, msgspec.json.encode(data), size, complete=complete)
 
 
+def text_of(data: bytes) -> str:
+    """Bytes that are not UTF-8 stay visible, as escapes."""
+    return data.decode(errors="backslashreplace")
+
+
 class Stream:
     """One side's bytes. Reading moves past them, and `take` hands over what has been read."""
 

@@ -21,6 +21,7 @@ from cyberlab.protocols.base import (
     Substitute,
     Unreadable,
     json_message,
+    text_of,
 )
 
 Value = None | bool | int | str | list["Value"] | dict[str, "Value"]
@@ -115,7 +116,8 @@ class RedisCodec(Codec):
                     _reply(value, raw),
                 )
             elif asked:
-                is_subscribed &= self.waiting.popleft() is not asked or asked.name != "RESET"
+                self.waiting.popleft()
+                is_subscribed &= asked.name != "RESET"
                 yield _answer(asked, value, raw)
             else:  # such as the error with which the server turns a connection away
                 yield Passed(raw)
@@ -162,20 +164,20 @@ def _read_command(stream: Stream) -> Reading[list[str]]:
         raise Unreadable("it is not Redis")
     if re.search(rb" HTTP/\d\.\d\s*\Z", line := (yield from stream.until(b"\n"))):
         raise Unreadable("it is not Redis")
-    return _text(line).split()
+    return text_of(line).split()
 
 
 def _read_value(stream: Stream, depth: int = 0) -> Reading[Value | _Error]:
     line = yield from stream.until(b"\r\n")
     kind, rest = line[:1], line[1:-2]
     if kind in b"+,(_#-":
-        return {b"_": None, b"#": rest == b"t", b"-": _Error(_text(rest))}.get(kind, _text(rest))
+        return {b"_": None, b"#": rest == b"t", b"-": _Error(text_of(rest))}.get(kind, text_of(rest))
     if kind not in b":$=!*~>%|" or not re.fullmatch(rb"[-+]?[0-9]{1,19}", rest) or depth > _MAX_DEPTH:
         raise Unreadable("it is not Redis")
     if kind == b":" or (number := int(rest)) < 0:
         return int(rest) if kind == b":" else None
     if kind in b"$=!":
-        text = _text((yield from stream.exactly(number + 2))[4 * (kind == b"=") : -2])
+        text = text_of((yield from stream.exactly(number + 2))[4 * (kind == b"=") : -2])
         return _Error(text) if kind == b"!" else text
     items: list[Value] = []
     for _ in range(number * (2 if kind in b"%|" else 1)):
@@ -184,10 +186,6 @@ def _read_value(stream: Stream, depth: int = 0) -> Reading[Value | _Error]:
     if kind == b"|":  # attributes, which the value itself follows
         return (yield from _read_value(stream, depth + 1))
     return dict(zip(map(str, items[::2]), items[1::2], strict=True)) if kind == b"%" else items
-
-
-def _text(data: bytes) -> str:
-    return data.decode(errors="backslashreplace")
 
 
 def _respond(request: Request, fault: Fault) -> Substitute:

@@ -48,6 +48,8 @@ class CalleeSide:
 
     def deliver(self, exchange: InFlightRequest) -> Delivery:
         delivery = self.open[exchange.request] = Delivery(exchange)
+        if self._link.callee.protocol.has_sessions:
+            delivery.raw = None  # no reply is replayed into a session
         self._flights.deliveries.add(delivery)
         self._codec.delivered(exchange.request)
         if self._has_ended:

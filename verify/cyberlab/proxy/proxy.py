@@ -84,9 +84,8 @@ class Proxy:
         if link.caller and not link.caller.is_up:
             link.caller.check_port()  # it may be announcing itself, and be called back at once
         routine = connection.polled or request.continues or self._is_ignored(link, request)
-        counts = self._has_schedule and not routine and link.callee.is_up
         can_meet_a_fault = not (request.continues or connection.is_in_fault)
-        counts &= can_meet_a_fault
+        counts = can_meet_a_fault and self._has_schedule and not routine and link.callee.is_up
         exchange = self.flights.begin(
             link, connection.number, request, routine=routine, counts=counts, pushed=pushed
         )

@@ -3,7 +3,14 @@
 import hashlib
 import zlib
 
-from cyberlab.model.messages import MAX_BUFFERED_BODY, MAX_RECORDED_BODY, Field, Message, Pairs, values_of
+from cyberlab.model.messages import (
+    MAX_RECORDED_BODY,
+    Field,
+    Message,
+    Pairs,
+    over_the_limit,
+    values_of,
+)
 
 _WINDOWS = {"gzip": (31,), "x-gzip": (31,), "deflate": (15, -15)}
 """How zlib is to read each coding. Senders disagree on whether `deflate` has a header."""
@@ -31,7 +38,7 @@ class Body:
     def message(self, *, complete: bool = False) -> Message:
         body, unread, digest = bytes(self._data), None, None
         if self._digest:
-            unread, digest = _over(self._keep), self._digest.hexdigest()
+            unread, digest = over_the_limit(self._keep), self._digest.hexdigest()
         elif body and (codings := self._codings()):
             try:
                 body = _decoded(body, codings, self._keep, complete=complete)
@@ -80,13 +87,8 @@ def _inflated(data: bytes, window: int, limit: int, *, complete: bool) -> bytes:
         inflater = zlib.decompressobj(window)
         body += inflater.decompress(data, limit + 1 - len(body))
         if len(body) > limit:
-            raise ValueError(_over(limit))
+            raise ValueError(over_the_limit(limit))
         if complete and not inflater.eof:
             raise zlib.error
         data = inflater.unused_data
     return bytes(body)
-
-
-def _over(limit: int) -> str:
-    size = f"{limit >> 20} MiB" if limit == MAX_BUFFERED_BODY else f"{limit >> 10} KiB"
-    return f"it is over the limit of {size}"

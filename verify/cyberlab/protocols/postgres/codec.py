@@ -10,7 +10,7 @@ import struct
 from dataclasses import dataclass, field
 
 from cyberlab.model.faults import Fault
-from cyberlab.model.messages import MAX_RECORDED_BODY, Field, Message
+from cyberlab.model.messages import MAX_RECORDED_BODY, Field, Message, over_the_limit
 from cyberlab.protocols.base import (
     Codec,
     Passed,
@@ -22,6 +22,7 @@ from cyberlab.protocols.base import (
     Substitute,
     Unreadable,
     json_message,
+    text_of,
 )
 from cyberlab.protocols.postgres.statements import statements_in
 
@@ -117,24 +118,24 @@ class PostgresCodec(Codec):
         work.answers += kind in _ANSWERED
         if kind == b"P":
             name, statement, _ = body.split(b"\0", 2)
-            self._prepared[_text(name)] = _text(statement)
+            self._prepared[text_of(name)] = text_of(statement)
         elif kind == b"B":
             portal, name, rest = body.split(b"\0", 2)
-            self._portals[_text(portal)] = (
-                self._prepared.get(_text(name), f"EXECUTE {_text(name)}"),
+            self._portals[text_of(portal)] = (
+                self._prepared.get(text_of(name), f"EXECUTE {text_of(name)}"),
                 _parameters(rest),
             )
         elif kind == b"C":
-            (self._prepared if body[:1] == b"S" else self._portals).pop(_text(body[1:-1]), None)
+            (self._prepared if body[:1] == b"S" else self._portals).pop(text_of(body[1:-1]), None)
         elif kind == b"E":
-            cursor = _text(body.partition(b"\0")[0])
+            cursor = text_of(body.partition(b"\0")[0])
             executed, parameters = self._portals.get(cursor, (f"FETCH {cursor}", []))
             work.statements.append(executed)
             work.parameters += parameters
         elif kind == b"d":
             work.copied += body
         elif kind in b"QF":
-            work.statements.append(_text(body[:-1]) if kind == b"Q" else "FUNCTION")
+            work.statements.append(text_of(body[:-1]) if kind == b"Q" else "FUNCTION")
         return self._end(work, kind, stream.take()) if kind in b"QFSHcf" else None
 
     def _end(self, work: _Work, kind: bytes, raw: bytes) -> _Batch:
@@ -224,20 +225,20 @@ class _Result:
         self._size += len(body) * (kind in b"Dd")
         if kind in b"Dd" and self._size <= MAX_RECORDED_BODY:
             try:
-                self._rows.append(_values(body, 0, ()) if kind == b"D" else [_text(body)])
+                self._rows.append(_values(body, 0, ()) if kind == b"D" else [text_of(body)])
             except struct.error:
                 raise Unreadable("it is not PostgreSQL") from None
         elif kind == b"C":
-            self._fields["result"] = _text(body[:-1])
+            self._fields["result"] = text_of(body[:-1])
         elif kind == b"E":
-            parts = {part[:1]: _text(part[1:]) for part in body.split(b"\0")}
+            parts = {part[:1]: text_of(part[1:]) for part in body.split(b"\0")}
             self._fields |= {"result": f"ERROR {parts.get(b'C', '')}", "error": parts.get(b"M", "")}
 
     def message(self, *, complete: bool = False) -> Message:
         name = str(self._fields["result"])
         if self._size > MAX_RECORDED_BODY:
             return Message(
-                name, {**self._fields}, b"", self._size, "it is over the limit of 64 KiB", None, complete
+                name, {**self._fields}, b"", self._size, over_the_limit(MAX_RECORDED_BODY), None, complete
             )
         return json_message(name, {**self._fields}, self._rows, self._size, complete=complete)
 
@@ -263,7 +264,7 @@ def _part(batch: _Batch, raw: bytes, result: _Result) -> Reply | Passed:
 def _notification(body: bytes, raw: bytes) -> Push:
     channel, _, payload = body[4:-1].partition(b"\0")
     delivered = Message("NOTIFICATION", {"result": "NOTIFICATION"}, payload, len(payload))
-    return Push(raw, Message(f"NOTIFICATION {_text(channel)}", {}), delivered)
+    return Push(raw, Message(f"NOTIFICATION {text_of(channel)}", {}), delivered)
 
 
 def _read_message(stream: Stream, kinds: bytes = b"RSKZCDTEIN123nstAGHWdcVv") -> Reading[tuple[bytes, bytes]]:
@@ -287,9 +288,5 @@ def _values(body: bytes, offset: int, formats: tuple[int, ...]) -> list[str | No
         (length,), offset = struct.unpack_from("!i", body, offset), offset + 4
         data, offset = body[offset : offset + max(length, 0)], offset + max(length, 0)
         is_binary = b"\0" in data and (not formats or formats[min(place, len(formats) - 1)] == 1)
-        values.append(None if length < 0 else f"\\x{data.hex()}" if is_binary else _text(data))
+        values.append(None if length < 0 else f"\\x{data.hex()}" if is_binary else text_of(data))
     return values
-
-
-def _text(data: bytes) -> str:
-    return data.decode(errors="backslashreplace")
