@@ -1,8 +1,11 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from cyberlab.explore.naming import Names
+from cyberlab.model.match import Match
 from tests.cyberlab.written import history_of, request
 
 
@@ -43,6 +46,10 @@ def post(target, body=b"", **headers):
         (
             [post("/go", b'{"on": {"id": 1}}'), post("/go", b'{"on": {"id": 2}}')],
             ["/go [on.id=1] #1", "/go [on.id=2] #1"],
+        ),
+        (
+            [post("/go", Host="a.test"), post("/go", Host="b.test")],
+            ["/go [host=a.test] #1", "/go [host=b.test] #1"],
         ),
         ([post("/go", Tenant="a"), post("/go", Tenant="b")], ["/go [tenant=a] #1", "/go [tenant=b] #1"]),
         (
@@ -91,11 +98,25 @@ def test_a_name_has_no_digest_of_a_body_with_a_credential():
     ]
 
 
+def rpc(method, **params):
+    return json.dumps({"jsonrpc": "2.0", "method": method, "params": params}).encode()
+
+
+def test_a_call_is_named_whole_and_counts_among_the_requests_to_its_path():
+    requests = run(post("/rpc", rpc("tools/call", name="s3_put")), post("/rpc", rpc("pay")), post("/rpc", b"x"))
+
+    places = Names(requests, requests).places(requests)
+
+    assert [*map(str, places)] == ["a->b tools/call s3_put #1", "a->b pay #1", "a->b POST /rpc #3"]
+    assert [place.match for place in places[1:]] == [Match(operation="pay"), Match(method="POST", path="/rpc")]
+
+
 paths = st.lists(
     st.sampled_from(["a", "b", "7", "8", "v1", "*", "", "%2F", "a%20b", "a+"]), min_size=1, max_size=3
 )
 targets = st.builds("/{}{}".format, paths.map("/".join), st.sampled_from(["", "?k=1", "?k=2"]))
-bodies = st.sampled_from([b"", b"x", b'{"k": 1}', b'{"k": true}', b'{"k": {"j": null}}'])
+calls = [rpc("a"), rpc("a", k=1), rpc("a/7"), rpc("tools/call", name="b8")]
+bodies = st.sampled_from([b"", b"x", b'{"k": 1}', b'{"k": true}', b'{"k": {"j": null}}', *calls])
 runs = st.lists(st.builds(post, targets, bodies), max_size=8)
 
 

@@ -22,7 +22,8 @@ from cyberlab.model.messages import Message, MessageView, Unread
 
 _VERSION = re.compile(r"v[0-9.]+((alpha|beta)[0-9]*)?")
 _LONGEST_MARK = 80
-_NO_MARKS = {("headers", name) for name in ("content-length", "host", "date")}
+_NO_MARK = re.compile(r"headers (content-length .*|date .*|host .*:[0-9]+)")
+"""A host with a port is one that the lab chose for this run."""
 
 _Prefix = tuple[str, ...]
 """A link, then the first segments of a masked operation."""
@@ -132,9 +133,11 @@ class Names:
         seen: Counter[tuple[_Group, Marks]] = Counter()
         places = []
         for exchange, own_group, own in zip(exchanges, groups, marks, strict=True):
-            link, operation = exchange.link, exchange.request.operation
-            fitting = {each for each in patterns if each[0] == link and path_matches(patterns[each], operation)}
-            for group in fitting | ({(link, _split(exchange.request))} & asked.keys()):
+            link, route = exchange.link, _route(exchange.request)
+            fitting = {
+                each for each in patterns if each[0] == link and path_matches(patterns[each], "".join(route))
+            }
+            for group in fitting | ({(link, route), (link, _split(exchange.request))} & asked.keys()):
                 values = self._features(group, exchange.request) if any(asked[group]) else {}
                 seen.update(
                     (group, tuple((each, values.get(each, "")) for each in features))
@@ -177,7 +180,7 @@ class Names:
         for kind in ("query", "headers"):
             pairs = request.fields.get(kind)
             for name, value in pairs.items() if isinstance(pairs, dict) else ():
-                if isinstance(value, str) and (kind, name) not in _NO_MARKS:
+                if isinstance(value, str) and not _NO_MARK.fullmatch(f"{kind} {name} {value}"):
                     found[Feature(kind, (name,))] = value
         with suppress(Unread):
             found |= {
@@ -185,7 +188,7 @@ class Names:
                 for path, value in _leaves(MessageView(request)["json"], ())
                 if path
             }
-        for place, (masked, value) in enumerate(zip(group[1], _split(request), strict=False)):
+        for place, (masked, value) in enumerate(zip(group[1], _route(request), strict=False)):
             if masked == "*" and "*" not in value:
                 found[Feature("segment", (str(place),))] = value
         if not self._is_secret(request.body.decode(errors="replace")):  # a digest would confirm a guess
@@ -228,8 +231,16 @@ def _segments(exchange: Exchange) -> tuple[str, ...]:
 
 
 def _split(request: Message) -> tuple[str, ...]:
-    """Cut an operation into segments, with the separators between them. An HTTP method keeps its space."""
-    return tuple(re.split("(/)" if "path" in request.fields else "([ :/])", request.operation))
+    """Cut an operation into segments. The name of a call over HTTP holds no ID, so it stays whole."""
+    route = _route(request)
+    return route if "".join(route) == request.operation else (request.operation,)
+
+
+def _route(request: Message) -> tuple[str, ...]:
+    """Cut up a method and path, or else an operation, keeping the separators. A method keeps its space."""
+    if "path" in request.fields:
+        return tuple(re.split("(/)", f"{request.fields['method']} {request.fields['path']}"))
+    return tuple(re.split("([ :/])", request.operation))
 
 
 def _leaves(value: object, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], object]]:

@@ -189,7 +189,7 @@ class Fault(StrictStruct, omit_defaults=True):
     reply: Literal["first", "second"] | UnsetType = UNSET
     """For `duplicate`: which reply the caller gets; `first` by default."""
     of: Match | UnsetType = UNSET
-    """For `replay_response`: whose reply. By default the latest of this method and path, or else method."""
+    """For `replay_response`: whose reply. By default the latest of this operation, or else path, or method."""
     seconds: Seconds | UnsetType = UNSET
     """For `delay`."""
 

@@ -22,7 +22,7 @@ class Match(StrictStruct, omit_defaults=True):
     json: Json = UNSET
     """What its body must match, as in `expect`."""
     operation: str | None = None
-    """Its name in any protocol, such as `POST /jobs`, with `*` and `**` as in `path`."""
+    """Its name in any protocol, such as `POST /jobs` or `SendMessage`, with `*` and `**` as in `path`."""
     sha256: str | None = None
     """How the SHA-256 of its body begins."""
 
@@ -32,9 +32,11 @@ class Match(StrictStruct, omit_defaults=True):
         if not (
             (self.method is None or self.method.upper() == fields.get("method"))
             and (self.path is None or ("path" in fields and path_matches(self.path, str(fields["path"]))))
-            and (self.operation is None or path_matches(self.operation, request.operation))
             and (self.sha256 is None or request.digest.startswith(self.sha256))
         ):
+            return False
+        if self.operation is not None and not path_matches(self.operation, request.operation):
+            request.require_operation(self.operation)
             return False
         headers = {name.lower(): value for name, value in self.headers.items()}
         wanted: dict[str, Json] = {

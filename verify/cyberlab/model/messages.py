@@ -46,6 +46,21 @@ class Message(Struct, frozen=True, array_like=True):
         """The SHA-256 of its body, whether or not that is still at hand."""
         return self.sha256 or hashlib.sha256(self.body).hexdigest()
 
+    @property
+    def may_hide_a_call(self) -> bool:
+        """Whether it has only its method and path for a name, because a body that may say more was not read."""
+        if self.unread in (None, over_the_limit(MAX_RECORDED_BODY)) or "path" not in self.fields:
+            return False
+        headers = self.fields["headers"]
+        kind = str(headers.get("content-type")) if isinstance(headers, dict) else ""
+        is_unnamed = self.operation.endswith(f" {self.fields['path']}")
+        return is_unnamed and any(each in kind for each in ("json", "graphql", "urlencoded"))
+
+    def require_operation(self, pattern: str) -> None:
+        """Raise `Unread` if the pattern asks for a call, and this may be one."""
+        if self.may_hide_a_call and " /" not in pattern:
+            raise Unread(f"the body that may name the call in `{self.operation}` was not read: {self.unread}")
+
     def recorded(self) -> "Message":
         """Return it as the history keeps it."""
         if len(self.body) <= MAX_RECORDED_BODY:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from cyberlab.model.history import History
 from cyberlab.model.matching import MISSING, Repeated, matches, path_matches
-from cyberlab.model.messages import Unread
+from cyberlab.model.messages import Message, Unread
 from cyberlab.model.views import exchange_view
 
 T = TypeVar("T")
@@ -43,6 +43,7 @@ class LinkQueries:
         self._link = link
         self._position = 0
         self._views: dict[int, View] = {}
+        self._unnamed: Message | None = None
         self._indexes: dict[object, _Index] = {}
         self._answers: dict[object, _Answer] = {}
 
@@ -50,8 +51,12 @@ class LinkQueries:
         """Raises `Unread` if the answer depends on a body that was not read."""
         changes = self._history.changes(self._link)
         for number in dict.fromkeys(changes[self._position :]):
-            self._views[number] = exchange_view(self._history.exchange(number))
+            self._views[number] = exchange_view(exchange := self._history.exchange(number))
+            if exchange.request.may_hide_a_call:
+                self._unnamed = exchange.request
         self._position = len(changes)
+        if self._unnamed and "operation" in filters:
+            self._unnamed.require_operation(filters["operation"])
         answer = _remembered(self._answers, repr(filters), lambda: _Answer(0, {}))
         numbers = {*changes[answer.position :]} if answer.position else self._candidates(filters)
         found, is_in_order = answer.found, True

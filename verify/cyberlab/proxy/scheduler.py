@@ -111,8 +111,9 @@ class Scheduler(Generic[T]):
             self._replies[link].append(reply)
 
     def earlier_reply(self, fault: Fault, request: Message) -> Reply | None:
-        """Find the latest reply to a request like `of`; by default like this one, or of its method."""
-        alike = [Match(operation=request.operation), Match(method=str(request.fields.get("method")))]
+        """Find the latest reply to a request like `of`; by default of its operation, path or method."""
+        method, path = str(request.fields.get("method")), str(request.fields.get("path"))
+        alike = [Match(operation=request.operation), Match(method=method, path=path), Match(method=method)]
         for match in [fault.of] if fault.of else alike:
             for reply in reversed(self._replies[fault.link]):
                 if match.fits(reply.request.message):

@@ -93,7 +93,8 @@ class Diagram:
         ]
         stopped = not event.deliveries or event.is_late
         query = "&".join(_lines(msgspec.json.decode(event.query, type=Pairs), "="))
-        target = event.operation + (f"?{query}" if query else "")
+        target = f"{event.method} {event.path}" if event.path else event.operation
+        target += f"?{query}" if query else ""
         opening = f"Exchange {event.number}, {event.at:.3f} s in\n{clip(target, MAX_BODY)}"
         kinds = ".".join(["request", *["faulted"] * bool(event.fault), *["lost"] * stopped])
         return self._arrow(event, kinds, label, _shown(opening, event.request))

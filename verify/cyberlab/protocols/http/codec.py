@@ -11,11 +11,11 @@ from urllib.parse import parse_qsl, unquote
 from cyberlab.model.messages import MAX_BUFFERED_BODY, MAX_RECORDED_BODY, Field, Pairs, add_pair
 from cyberlab.protocols.base import Answer, Codec, Ended, Passed, Reading, Reply, Request, Stream, Unreadable
 from cyberlab.protocols.http.body import Body, words
+from cyberlab.protocols.http.operations import named
 
 MAX_HEAD = 64 * 1024
 TOKEN = r"[\w!#$%&'*+.^`|~-]+"
 
-_READS = frozenset({"GET", "HEAD", "OPTIONS", "TRACE"})
 _REQUEST_LINE = re.compile(rf"({TOKEN}) (\S+) HTTP/1\.([01])", re.ASCII)
 _STATUS_LINE = re.compile(r"HTTP/1\.([01]) ([0-9]{3})(?: .*)?")
 _BEGINNINGS = {
@@ -129,7 +129,7 @@ def _not_http(first: bytes) -> Unreadable:
 
 
 def _request(raw: bytes, start: re.Match[str], headers: Pairs, body: Body) -> Request:
-    return Request(raw, body.message(complete=True), start[1] not in _READS, _closes(start[3], headers))
+    return Request(raw, *named(body.message(complete=True)), _closes(start[3], headers))
 
 
 def _request_body(start: re.Match[str], headers: Pairs) -> Body:
