@@ -1,9 +1,10 @@
 """Reads from a run's history whether it followed its schedule, and what could be tried next. Pure."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from functools import cached_property
 
+from cyberlab import protocols
 from cyberlab.explore.naming import Names, Place
 from cyberlab.explore.schedules import Opening, Schedule, Scope, fault_id
 from cyberlab.model.events import Answered, FaultEvent, Sent
@@ -49,9 +50,7 @@ class Course:
         slowest = max((each.seconds_in_callee for each in named_exchanges(self._history)), default=0)
         return max(_SHORTEST_OVERTAKING, math.ceil(3 * slowest))
 
-    def openings(
-        self, scope: Scope, allows: Callable[[Fault], bool], given: Collection[str | None] = ()
-    ) -> list[Opening]:
+    def openings(self, scope: Scope, given: Collection[str | None] = ()) -> list[Opening]:
         """`given` names the faults of the play's own schedule, which are decisions too."""
         positions = {fault_id(position): position for position in range(len(self._schedule))}
         last = max(
@@ -74,7 +73,7 @@ class Course:
             elif isinstance(event, Sent) and event.exchange >= last and self._is_open(event, scope):
                 after = max(released_there, default=-1) if event.exchange == last else -1
                 faults = {each: each.on(event.link) for each in variants}
-                usable = (each for each, fault in faults.items() if allows(fault) and _can_meet(fault, event))
+                usable = (each for each, fault in faults.items() if _can_meet(fault, event))
                 acting = tuple(
                     each for each in usable if Step.REPLAY not in each.steps or _kind(event) in replayable
                 )
@@ -96,7 +95,8 @@ class Course:
 
 
 def _can_meet(fault: Fault, sent: Sent) -> bool:
-    return not fault.kills_the_playbook and (fault.acts_on_a_push or not sent.pushed)
+    is_possible = protocols.named(sent.protocol).allows(fault) and not fault.kills_the_playbook
+    return is_possible and (fault.acts_on_a_push or not sent.pushed)
 
 
 def _kind(sent: Sent) -> tuple[str, object]:

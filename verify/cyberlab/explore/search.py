@@ -13,7 +13,6 @@ from functools import partial
 from typing import Protocol
 
 from cyberguard import chain
-from cyberlab import protocols
 from cyberlab.explore import schedules
 from cyberlab.explore.coverage import Coverage
 from cyberlab.explore.naming import Names
@@ -24,7 +23,7 @@ from cyberlab.explore.summary import MAX_DOUBTS, PREFIX, Cell, Doubt, Ending, Su
 from cyberlab.explore.tree import Node, ScheduleTree
 from cyberlab.explore.trial import Trial, judge
 from cyberlab.explore.violations import Keep, Violations, stored_variables
-from cyberlab.model.faults import FAULTS, Fault
+from cyberlab.model.faults import FAULTS
 from cyberlab.playbook.play import Play
 from cyberlab.runner.result import Result
 from cyberlab.runner.retries import RetryWait
@@ -240,10 +239,7 @@ class Search:
             self.summary.doubts.append(Doubt([*map(str, node.schedule)], ending, reason))
 
     def _openings(self, trial: Trial) -> list[Opening]:
-        return trial.course.openings(self._scope, self._allows, [fault.id for fault in self._play.entry.faults])
-
-    def _allows(self, fault: Fault) -> bool:
-        return protocols.named(self._play.lab.protocol_of(fault.link)).allows(fault)
+        return trial.course.openings(self._scope, [fault.id for fault in self._play.entry.faults])
 
     def _replay_wait(self, schedule: Schedule) -> float:
         settle = self._play.entry.settle

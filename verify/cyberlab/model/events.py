@@ -37,6 +37,7 @@ class Sent(_Event, frozen=True):
     """Whether a schedule can name it."""
     pushed: bool = False
     """Whether it is known only by what the callee sent."""
+    protocol: str = "http"
 
     @property
     def is_a_services_own(self) -> bool:

@@ -2,6 +2,7 @@
 
 import pkgutil
 import re
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 
@@ -13,7 +14,7 @@ NAMES = tuple(module.name for module in pkgutil.iter_modules(__path__) if module
 @cache
 def named(name: str) -> Protocol:
     protocol: Protocol = import_module(f"{__name__}.{name}").PROTOCOL
-    return protocol
+    return replace(protocol, name=name)
 
 
 def recognise(first: bytes) -> str | None:

@@ -263,6 +263,8 @@ class Protocol:
     """Makes the reply that a fault gives in the callee's place."""
     begins: bytes | None = None
     """A pattern for a caller's first bytes, by which a link with another protocol can name this one."""
+    name: str = ""
+    """That of its module, which `protocols.named` fills in."""
 
     def allows(self, fault: Fault) -> bool:
         """Say whether a real network or server could cause the fault on this protocol."""

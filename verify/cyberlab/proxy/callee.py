@@ -79,7 +79,7 @@ class CalleeSide:
         callee = self._link.callee
         try:
             await asyncio.get_running_loop().create_connection(
-                lambda: self.socket, "127.0.0.1", callee.port, ssl=callee.tls
+                lambda: self.socket, callee.host, callee.port, ssl=callee.tls
             )
         except OSError as error:
             if not self.socket.is_closed:

@@ -94,11 +94,9 @@ class Flights:
             InFlightRequest(next(self._exchange_numbers), link, request, routine),
             self.journal.now(),
         )
-        message = request.message.recorded()
+        traits = (request.writes, routine, counts, pushed, link.callee.protocol.name)
         self.journal.record(
-            events.Sent(
-                now, exchange.number, link.name, connection, message, request.writes, routine, counts, pushed
-            )
+            events.Sent(now, exchange.number, link.name, connection, request.message.recorded(), *traits)
         )
         return exchange
 

@@ -37,8 +37,25 @@ class Proxy:
     # Links
 
     def open_link(self, link: Link, port: int, tls: ssl.SSLContext | None) -> None:
-        self._listeners[link] = Listener(port, partial(self._accept, link, tls))
+        self.listen(link, ("127.0.0.1", port), partial(self.accept, link, tls))
+
+    def listen(self, link: Link, address: tuple[str, int], accept: Callable[[socket.socket], None]) -> None:
+        """Several links may have one name, as when a callee has several ports."""
+        self._listeners[link] = Listener(address, accept)
         self.follow_callees()
+
+    def accept(self, link: Link, tls: ssl.SSLContext | None, accepted: socket.socket) -> None:
+        connection = self.track(Connection(self, link, link.callee.protocol.codec()))
+
+        async def connect() -> None:
+            caller = connection.caller
+            assert isinstance(caller, Socket)
+            try:
+                await asyncio.get_running_loop().connect_accepted_socket(lambda: caller, accepted, ssl=tls)
+            except OSError:  # the TLS handshake failed, so nothing crossed the link
+                connection.close()
+
+        self.flights.spawn(connect())
 
     def follow_callees(self) -> None:
         """A link refuses connections while its callee is down, unless a `fault` task is armed on it."""
@@ -168,19 +185,6 @@ class Proxy:
 
         await self.flights.until(lambda: not unanswered(), timeout)
         return [f"{each.link.name} {each.request.message.operation}" for each in unanswered()]
-
-    def _accept(self, link: Link, tls: ssl.SSLContext | None, accepted: socket.socket) -> None:
-        connection = self.track(Connection(self, link, link.callee.protocol.codec()))
-
-        async def connect() -> None:
-            caller = connection.caller
-            assert isinstance(caller, Socket)
-            try:
-                await asyncio.get_running_loop().connect_accepted_socket(lambda: caller, accepted, ssl=tls)
-            except OSError:  # the TLS handshake failed, so nothing crossed the link
-                connection.close()
-
-        self.flights.spawn(connect())
 
     def _is_ignored(self, link: Link, request: Request) -> bool:
         try:

@@ -94,15 +94,15 @@ class Socket(asyncio.Protocol):
 
 
 class Listener:
-    def __init__(self, port: int, accept: Callable[[socket.socket], None]) -> None:
-        self._port = port
+    def __init__(self, address: tuple[str, int], accept: Callable[[socket.socket], None]) -> None:
+        self._address = address
         self._accept = accept
         self._socket: socket.socket | None = None
 
     def set_listening(self, wanted: bool) -> None:
         """While it does not listen, connections to its port are refused."""
         if wanted and not self._socket:
-            self._socket = socket.create_server(("127.0.0.1", self._port), backlog=1024)
+            self._socket = socket.create_server(self._address, backlog=1024)
             self._socket.setblocking(False)
             # Accepted sockets inherit it. Without it, a reply that comes in two parts waits 40 ms for an ACK.
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

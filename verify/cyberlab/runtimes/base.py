@@ -18,6 +18,7 @@ class Journal(Protocol):
 class Service(Protocol):
     name: str
     protocol: base.Protocol
+    host: str
     port: int
     tls: ssl.SSLContext | None
     """What a client of it trusts, if it speaks TLS."""

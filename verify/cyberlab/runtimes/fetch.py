@@ -15,7 +15,7 @@ def accepts(service: Service) -> bool:
     with socket.socket() as probe:
         probe.settimeout(0.05)
         try:
-            probe.connect(("127.0.0.1", service.port))
+            probe.connect((service.host, service.port))
         except OSError as error:
             return isinstance(error, TimeoutError)
     return True
@@ -25,7 +25,7 @@ async def fetch(service: Service, request: bytes, sink: Callable[[bytes], object
     """Return the status of a whole reply, whose body went to `sink`, or raise `OSError`."""
     codec = HttpCodec(sink=sink)
     codec.delivered(whole_request(request))
-    reader, writer = await asyncio.open_connection("127.0.0.1", service.port, ssl=service.tls)
+    reader, writer = await asyncio.open_connection(service.host, service.port, ssl=service.tls)
     with closing(writer):
         writer.write(request)
         while True:

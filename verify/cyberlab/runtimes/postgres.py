@@ -27,11 +27,11 @@ class _Connection(native.Connection):  # type: ignore[misc]
         super().handle_ROW_DESCRIPTION(data, context)
 
 
-def query(call: QueryPostgres, port: int) -> SqlOutcome:
+def query(call: QueryPostgres, host: str, port: int) -> SqlOutcome:
     """Several statements in one query are one transaction."""
     login = {"password": call.password, "database": call.database, "ssl_context": False}
     try:
-        with closing(_Connection(call.user, "127.0.0.1", port=port, timeout=SQL_SECONDS, **login)) as db:
+        with closing(_Connection(call.user, host, port=port, timeout=SQL_SECONDS, **login)) as db:
             if call.params:
                 style = "named" if isinstance(call.params, dict) else "qmark"
                 done = db.execute_unnamed(*dbapi.convert_paramstyle(style, call.query, call.params))

@@ -55,6 +55,7 @@ class Site:
 
 class ProcessService:
     program: Program
+    host = "127.0.0.1"
 
     def __init__(
         self, name: str, protocol: Protocol, port: int, tls: ssl.SSLContext | None, data_dir: Path, site: Site

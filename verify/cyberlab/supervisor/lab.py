@@ -99,7 +99,8 @@ class Lab:
             case calls.QueryPostgres():
                 from cyberlab.runtimes import postgres
 
-                return await asyncio.to_thread(postgres.query, call, self._service(call.service).port)
+                server = self._service(call.service)
+                return await asyncio.to_thread(postgres.query, call, server.host, server.port)
             case calls.ChangeFile():
                 source = None if call.src is None else self._path(call.service, call.src)
                 return storage.change_file(call, self._path(call.service, call.path), source)
