@@ -63,3 +63,17 @@ COPY images/programs /usr/local/bin
 FROM cluster-runtime AS cluster
 COPY --from=lab /opt/cyberguard /opt/cyberguard
 USER 10001:10001
+
+# A lab whose services name `packages` gets these two stages, on the runtime stage of its `image`.
+FROM lab-runtime AS packages-runtime
+ARG PACKAGES
+RUN set -eu; \
+    apt-get update -qq; \
+    DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends -o APT::Cmd::Pattern-Only=true $PACKAGES; \
+    apt-get clean; \
+    rm -rf /var/lib/apt/lists/*; \
+    python3 /usr/local/lib/seal.py
+
+FROM packages-runtime AS packages
+COPY --from=lab /opt/cyberguard /opt/cyberguard
+USER 10001:10001

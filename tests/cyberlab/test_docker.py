@@ -100,7 +100,7 @@ def test_the_labs_folder_is_usable_and_unchangeable_whatever_its_modes(project):
             - command: ["{{ lab_dir }}/script"]
               expect: {stdout: ran}
             - command: [stat, -c, "%a %U", "{{ lab_dir }}/program"]
-              expect: {stdout: 711 root}
+              expect: {stdout: 751 root}
             - command: [test, -e, "{{ lab_dir }}/.env"]
               expect: {rc: 1}
             - command: [touch, "{{ lab_dir }}/new"]
@@ -125,11 +125,11 @@ OWN_IMAGE = """
   tasks:
     - command: [cat, /etc/greeting]
       expect: {stdout: hello}
-    - name: Its program is sealed, so that its secret is safe
+    - name: Its secret is safe
       command: [sh, -c, 'cat $(dirname $(grep -lx doze /proc/*/comm))/environ']
       expect: {rc: 1, that: "'Permission denied' in response.stderr"}
     - command: [stat, -c, "%a", /usr/local/bin/doze]
-      expect: {stdout: "711"}
+      expect: {stdout: "755"}
     - command: [id, -u]
       expect: {stdout: "10001"}
 """

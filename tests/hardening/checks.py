@@ -173,12 +173,18 @@ def holds_no_setuid_file(subject):
 
 
 @check
-def holds_no_readable_program(subject):
-    folders = "/usr/bin /usr/sbin /usr/local/bin /usr/libexec"
-    found = subject.host.run(
-        f"find {folders} -type f -perm -o=rx ! -name '*.so' -exec grep -lPa '^\\x7fELF' {{}} +"
-    )
-    assert (found.stdout, found.stderr) == ("", "")
+def hides_every_process_without_help_from_landlock(subject):
+    """The kernel gives root the /proc files of a process that it hides."""
+    owners = subject.host.run("stat -c %u /proc/[0-9]*/environ").stdout.split()
+    assert set(owners) == {"0"} != subject.status("Uid")
+
+
+@check
+def cannot_read_a_loader_or_a_program_that_needs_none(subject):
+    assert subject.host.check_output("find /usr/lib -type f -name 'ld-linux*' ! -readable")
+    programs = "find /usr/bin /usr/sbin /usr/local/bin /usr/libexec -type f -perm -o=rx ! -name '*.so'"
+    static = subject.host.run(programs + r" -exec grep -lPa '^\x7fELF' {} + | xargs -r grep -L /ld-linux")
+    assert (static.stdout, static.stderr) == ("", "")
 
 
 @check

@@ -1,6 +1,7 @@
 # PostgreSQL with its default, durable settings. Anyone on loopback may log in as `lab`, who owns the database `lab`.
 # That role is no superuser, so it can reach no file or program, and nobody can log in as one.
 protocol: postgres
+packages: [postgresql]
 url: postgresql://lab@ADDRESS/lab
 init: [sh, postgres.sh, init]
 command: [sh, postgres.sh, serve]
@@ -29,5 +30,7 @@ files:
         $as postgres --single -D data -F postgres >/dev/null
     else
       shift
-      exec $as postgres -D data -h 127.0.0.1 -p {{ port }} -k "" "$@"
+      # Its shared memory is all made by its first process, and so can be found and removed after a kill.
+      exec $as postgres -D data -h 127.0.0.1 -p {{ port }} -k "" \
+        -c dynamic_shared_memory_type=sysv -c min_dynamic_shared_memory=8MB "$@"
     fi

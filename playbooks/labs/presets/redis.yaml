@@ -1,5 +1,6 @@
 # Redis, or Valkey where that is what is installed. Every write is on disk before it is acknowledged.
 protocol: redis
+packages: [redis-server]
 url: redis://ADDRESS/0
 command:
   - sh

@@ -51,8 +51,8 @@ def test_modes_do_not_come_out_of_the_lab(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "mode", "packed_as"),
     [
-        ("program", b"\x7fELF", 0o755, 0o711),
-        ("program", b"\x7fELF", 0o4700, 0o711),
+        ("program", b"\x7fELF", 0o755, 0o751),
+        ("program", b"\x7fELF", 0o4700, 0o751),
         ("script", b"#!/bin/sh", 0o700, 0o755),
         ("libc.so.6", b"\x7fELF", 0o755, 0o755),
         ("_core.abi3.so", b"\x7fELF", 0o755, 0o755),

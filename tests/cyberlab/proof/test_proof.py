@@ -153,8 +153,9 @@ def test_a_container_a_volume_and_a_tag_that_are_left_behind(repository, tmp_pat
     repository.define({"one": [CHECK]}, connection="docker")
     leaky = repository.leaking(f"""
         from cyberlab.lab.connections import base, docker, docker_container
-        api, image = docker.image_for(base.Needs("lab", None, ()))
-        container = docker_container.Container(api, "lab")
+        needs = base.Needs("lab", None, ())
+        api, image = docker.image_for(needs)
+        container = docker_container.Container(api, needs)
         container._watchdog.dismiss()
         container._create(image.id, ["true"])
         api.commit(container.name, "cyberlab-test", container.name)

@@ -57,7 +57,9 @@ class Lab:
             if source in used or any(_holds_module(source.path.parent, package) for package in packages)
         )
         node = self.file.dockerfile
-        return Needs(self.file.image, node.source.path.parent / node.text if node else None, tuple(folders))
+        dockerfile = node.source.path.parent / node.text if node else None
+        debian = {name for entry in self.file.services.values() for name in entry.wiring.packages}
+        return Needs(self.file.image, dockerfile, tuple(folders), tuple(sorted(debian)))
 
 
 def load(reference: Node, overlay: Node | None, loader: "Loader") -> Lab:

@@ -26,6 +26,9 @@ Slug = Annotated[
     str,
     Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", description="a name of letters, digits, `_`, `.` and `-`"),
 ]
+Package = Annotated[
+    str, Meta(pattern=r"^[a-z0-9][a-z0-9+.-]*[a-z0-9+]$", description="the name of a Debian package")
+]
 Wait = Annotated[float, Meta(ge=0, le=3600)]
 
 
@@ -114,6 +117,8 @@ class Wiring(StrictStruct):
     """What it speaks on its `port`."""
     use: str | None = None
     """A [preset](protocols.md#presets), over which the other keys are laid."""
+    packages: list[Package] = field(default_factory=list)
+    """For `-c docker`: Debian packages to add to the image."""
     url: (
         Annotated[
             str, Meta(pattern=r"^\w[\w+.-]*://[^{}]*ADDRESS[^{}]*$", description="a URL with `ADDRESS` in it")

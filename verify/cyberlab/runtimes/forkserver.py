@@ -1,8 +1,9 @@
 """The ancestor of every process in a lab.
 
 It imports the lab's Python services once and forks them warm, each below a keeper. It never sees a secret: each
-program reads its own command and environment from a socket, after the fork. When the supervisor goes, however
-it goes, this process kills what is left and removes the private state.
+program reads its own command and environment from a socket, after the fork, and in the container from inside a
+Landlock domain of its own. When the supervisor goes, however it goes, this process kills what is left and
+removes the private state.
 
 The supervisor sends `F` with four descriptors: that socket, one for the keeper's reports, and the program's
 output and error. The first closes when the program runs, or else carries the reason why it cannot. `K` kills
@@ -22,7 +23,7 @@ from pathlib import Path
 from typing import Any
 
 from cyberlab.runtimes import keeper, shared_memory
-from cyberlab.system import linux
+from cyberlab.system import landlock, linux
 
 
 class _Server:
@@ -92,6 +93,8 @@ def _preload(folders: list[str], modules: list[str]) -> None:
 
 
 def _become(channel: socket.socket) -> None:
+    if landlock.is_usable():
+        landlock.enter_new_domain()
     with channel:
         with channel.makefile("rb") as lines:
             orders: dict[str, Any] = json.loads(lines.readline())

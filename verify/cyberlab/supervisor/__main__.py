@@ -1,7 +1,10 @@
 """Serves the runner on standard input and output.
 
 It holds one lab at a time, and keeps its fork servers warm between labs. When its input closes, however the
-runner went, it leaves nothing behind. Usage: `python -m cyberlab.supervisor [ARTIFACTS]`.
+runner went, it leaves nothing behind.
+
+Usage: `python -m cyberlab.supervisor [ARTIFACTS [--unsealed]]`. The flag says that programs do not hide their
+memory, so that only Landlock can keep services apart.
 """
 
 import asyncio
@@ -20,7 +23,7 @@ from cyberlab.rpc.stream import frames
 from cyberlab.runtimes.processes import ForkServer
 from cyberlab.supervisor.lab import Lab
 from cyberlab.supervisor.outbox import Outbox
-from cyberlab.system import linux
+from cyberlab.system import landlock, linux
 
 
 class Supervisor:
@@ -101,6 +104,11 @@ async def _supervise(state: Path, artifacts: Path) -> None:
 
 def main() -> None:
     linux.hide_memory()
+    if "--unsealed" in sys.argv[2:] and not landlock.is_usable():
+        sys.exit(
+            "a traced service could read the others' secrets, because this engine offers no Landlock. "
+            "That takes Linux 5.19 or later with Landlock enabled. Use such an engine, or -c local."
+        )
     bytes(1 << 20)  # once it has freed a block this large, glibc stops mapping fresh pages for each socket read
     state = Path(tempfile.mkdtemp(prefix="cyberlab-"))
     try:

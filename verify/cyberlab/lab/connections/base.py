@@ -19,6 +19,10 @@ class Needs(NamedTuple):
     """The lab's own, which extends that image."""
     folders: tuple[Path, ...]
     """Folders of this machine that the lab reads."""
+    packages: tuple[str, ...] = ()
+    """Debian's, to be added to the image."""
+    traced: bool = False
+    """Whether a service's processes are traced, so that the seal on programs cannot be what hides them."""
 
 
 class Connection(Protocol):

@@ -21,9 +21,10 @@ T = TypeVar("T")
 
 async def connect(needs: Needs) -> "Docker":
     api, image = await _abandonable(lambda: image_for(needs))
-    container = Container(api, needs.image)
+    container = Container(api, needs)
     places = {folder: f"{number}/{folder.name}" for number, folder in enumerate(needs.folders)}
     command = ["/opt/venv/bin/python", "-P", "-m", "cyberlab.supervisor", ARTIFACTS]
+    command += ["--unsealed"] * needs.traced
     starting = asyncio.create_task(
         asyncio.to_thread(lambda: container.start(image.id, command, _files(places)))
     )
@@ -60,8 +61,8 @@ class Docker:
 def image_for(needs: Needs) -> tuple[APIClient, builder.Image]:
     api = engine.connect()
     if needs.dockerfile:
-        return api, builder.ensure(api, targets.extended(needs.image, needs.dockerfile))
-    return api, builder.ensure(api, targets.bundled_target(needs.image))
+        return api, builder.ensure(api, targets.extended(needs.image, needs.dockerfile, needs.packages))
+    return api, builder.ensure(api, targets.bundled_target(needs.image, needs.packages))
 
 
 def _files(places: dict[Path, str]) -> archive.Files:

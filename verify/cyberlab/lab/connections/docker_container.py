@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from docker import APIClient
 from docker.types import Healthcheck, LogConfig, Mount
 
-from cyberlab.lab.connections.base import OWNER_LABEL, OWNER_VARIABLE
+from cyberlab.lab.connections.base import OWNER_LABEL, OWNER_VARIABLE, Needs
 from cyberlab.lab.connections.docker_watchdog import Watchdog, remove
-from cyberlab.lab.images import archive, engine, targets
+from cyberlab.lab.images import archive, engine, seal, targets
 from cyberlab.model.errors import CouldNotRun
 
 ARTIFACTS = "/artifacts"
@@ -24,14 +24,15 @@ class Limits(NamedTuple):
     processes: int
 
 
-LIMITS = {"lab": Limits(128, 1024, 512), "cluster": Limits(1024, 4096, 2048)}
+_SMALL, _LARGE = Limits(128, 1024, 512), Limits(1024, 4096, 2048)
 
 
 class Container:
-    def __init__(self, api: APIClient, target: str) -> None:
+    def __init__(self, api: APIClient, needs: Needs) -> None:
         self.name = f"cyberlab-{uuid.uuid4().hex[:16]}"
         self._api = api
-        self._limits = LIMITS[target]
+        self._limits = _LARGE if needs.image == "cluster" or needs.packages else _SMALL
+        self._groups = [str(seal.READERS)] * needs.traced
         self._watchdog = Watchdog(self.name)
 
     def start(self, image: str, command: list[str], files: archive.Files) -> Any:
@@ -68,6 +69,7 @@ class Container:
             read_only=True,
             network_mode="none",
             cap_drop=["ALL"],
+            group_add=self._groups,
             security_opt=["no-new-privileges"],
             pids_limit=limits.processes,
             mem_limit=f"{limits.memory_mb}m",

@@ -20,7 +20,7 @@ def mode_of(path: Path) -> int:
     """Whatever the owner and umask here, the lab's user can use the file and cannot change it."""
     if not path.stat().st_mode & 0o100:
         return 0o644
-    return seal.EXECUTE_ONLY if path.is_file() and seal.is_program(path) else 0o755
+    return seal.SEALED if path.is_file() and seal.is_program(path) else 0o755
 
 
 @contextmanager
@@ -67,5 +67,6 @@ def _add(archive: tarfile.TarFile, entry: tarfile.TarInfo, content: Path | bytes
     else:
         status = content.stat()
         entry.size, entry.mtime, entry.mode = status.st_size, int(status.st_mtime), mode_of(content)
+        entry.gid = seal.READERS
         with content.open("rb") as file:
             archive.addfile(entry, file)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from cyberguard import chain
@@ -18,7 +18,8 @@ _COMMIT = "CYBERGUARD_SOURCE_COMMIT"
 _SEALING = f'\nUSER root\nRUN ["/usr/bin/python3", "/usr/local/lib/seal.py"]\nUSER {USER}\n'
 
 
-def bundled_target(target: str) -> Recipe:
+def bundled_target(target: str, packages: Sequence[str] = ()) -> Recipe:
+    """Debian's `packages` lie below the source, so that a change of source does not install them again."""
     text = (bundled.IMAGES / "Dockerfile").read_text()
     stages = {found[1]: found[0] for found in re.finditer(r"(?ms)^FROM \S+ AS (\S+)$.*?(?=^FROM |\Z)", text)}
     lab_runtime = Recipe(
@@ -40,8 +41,6 @@ def bundled_target(target: str) -> Recipe:
         {_COMMIT: os.environ.get(_COMMIT, "")},
         TAGS["lab"],
     )
-    if target == "lab":
-        return lab
     cluster_runtime = Recipe(
         "cluster-runtime",
         stages["cluster-runtime"],
@@ -49,11 +48,24 @@ def bundled_target(target: str) -> Recipe:
         {"images/programs.lock": downloads.PROGRAM_LOCK},
         lambda machine: _named("images/programs", downloads.cluster_programs(machine)),
     )
+    if packages:
+        runtime = Recipe(
+            "packages-runtime",
+            stages["packages-runtime"],
+            {"lab-runtime": lab_runtime if target == "lab" else cluster_runtime},
+            {},
+            arguments={"PACKAGES": " ".join(packages)},
+            hint="A service's `packages` must be names in Debian 13.",
+        )
+        parents = {"packages-runtime": runtime, "lab": lab}
+        return Recipe("packages", stages["packages"], parents, {})
+    if target == "lab":
+        return lab
     parents = {"cluster-runtime": cluster_runtime, "lab": lab}
     return Recipe("cluster", stages["cluster"], parents, {}, tag=TAGS["cluster"])
 
 
-def extended(target: str, dockerfile: Path) -> Recipe:
+def extended(target: str, dockerfile: Path, packages: Sequence[str] = ()) -> Recipe:
     """Its build context is the folder that it lies in."""
     text, tag = dockerfile.read_text("utf-8-sig", "surrogateescape"), TAGS[target]
     if not re.search(rf"(?im)^\s*(FROM|ARG)\s.*{tag}", text):
@@ -62,7 +74,7 @@ def extended(target: str, dockerfile: Path) -> Recipe:
     return Recipe(
         dockerfile.name,
         text + _SEALING,
-        {tag: bundled_target(target)},
+        {tag: bundled_target(target, packages)},
         _context(dockerfile.parent) if copies else {},
         hint="" if re.search(r"(?im)^\s*USER\s", text) else "To install programs, first say `USER root`.",
     )
