@@ -10,7 +10,7 @@ files:
   postgres.sh: |
     set -eu
     if ! command -v initdb >/dev/null; then
-      PATH=$PATH:$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -n 1)
+      PATH=$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -n 1):$PATH
     fi
     command -v initdb >/dev/null ||
       { echo "PostgreSQL is not installed: apt-get install postgresql, or take it from conda-forge"; exit 127; }
@@ -24,10 +24,16 @@ files:
     if [ "$1" = ready ]; then
       exec pg_isready -q -h 127.0.0.1 -p {{ port }} -U lab
     elif [ "$1" = init ]; then
+      # A copy of an untouched cluster takes a fraction of the time of a new one.
+      untouched=$CYBERLAB_CACHE/postgres-$(echo "$(command -v initdb) ${TZ-}" | cksum | tr ' ' -)
+      [ ! -e "$untouched" ] || exec cp -RHp "$untouched" data
       $as initdb --pgdata=data --username=postgres --encoding=UTF8 --locale=C --auth=reject --no-sync >/dev/null
       echo "host all lab 127.0.0.1/32 trust" >data/pg_hba.conf
       printf '%s\n' "CREATE ROLE lab LOGIN CREATEDB" "CREATE DATABASE lab OWNER lab" |
         $as postgres --single -D data -F postgres >/dev/null
+      copy=$(mktemp -d "$untouched.XXXXXX")
+      cp -Rp data "$copy"
+      ln -sn "$copy/data" "$untouched" 2>/dev/null || rm -r "$copy" # another service was first
     else
       shift
       # Its shared memory is all made by its first process, and so can be found and removed after a kill.

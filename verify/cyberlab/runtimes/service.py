@@ -37,6 +37,8 @@ class Site:
     """What the services of one lab share."""
 
     scratch: Path
+    cache: Path
+    """Outlives the lab, so that an `init` can keep what it made for the supervisor's next one."""
     forks: ForkServer
     journal: Journal
     on_change: Callable[[], None]
@@ -181,7 +183,8 @@ class ProcessService:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(text.encode())
         if init := self.program.init:
-            done = await self._site.forks.run(init, self._env(), self.data_dir, self.program.ready_timeout)
+            env = self._env() | {"CYBERLAB_CACHE": str(self._site.cache)}
+            done = await self._site.forks.run(init, env, self.data_dir, self.program.ready_timeout)
             self.log.add((done.stdout + done.stderr).encode())
             if done.code != 0:
                 how = "took too long" if done.code is None else f"exited with {done.code}"

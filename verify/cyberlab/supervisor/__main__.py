@@ -111,6 +111,7 @@ def main() -> None:
         )
     bytes(1 << 20)  # once it has freed a block this large, glibc stops mapping fresh pages for each socket read
     state = Path(tempfile.mkdtemp(prefix="cyberlab-"))
+    (state / "cache").mkdir()
     try:
         asyncio.run(_supervise(state, Path(sys.argv[1]) if sys.argv[1:] else state / "artifacts"))
     except CouldNotRun as error:

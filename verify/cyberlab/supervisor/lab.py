@@ -33,7 +33,7 @@ class Lab:
         self._data = root / "data"
         self._artifacts = artifacts
         self._outbox = outbox
-        self._site = Site(root / "tmp", forks, outbox, self._service_changed)
+        self._site = Site(root / "tmp", root.parent / "cache", forks, outbox, self._service_changed)
         self._ports = Ports()
         self._authority: Authority | None = None
         self._services: dict[str, ProcessService] = {}
