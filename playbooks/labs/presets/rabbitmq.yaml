@@ -15,23 +15,28 @@ files:
     ]}].
   rabbitmq.sh: |
     set -eu
-    # The `rabbitmq-server` on PATH is a wrapper that changes the user or the folder. The real one lies beside the plugins.
     wrapper=$(PATH=$PATH:/usr/sbin command -v rabbitmq-server) ||
       { echo "RabbitMQ is not installed: apt-get install rabbitmq-server, or take it from conda-forge"; exit 127; }
-    server=$(readlink -f "${wrapper%/*}/../lib/rabbitmq/bin/rabbitmq-server" || readlink -f "$wrapper")
-    home=${server%/*/*}
+    PATH=${wrapper%/*}:$PATH # for the Erlang that came with it
 
-    # It loads every module in its plugins folder, enabled or not, so it gets one with just the broker.
-    mkdir -p plugins
-    ln -sf "$home"/plugins/rabbit-* "$home"/plugins/rabbit_common-* "$home"/plugins/rabbitmq_prelaunch-* plugins
+    # A start loads every plugin that it can see, enabled or not, so it is shown just the broker and its libraries.
+    if [ ! -d lib ]; then
+      script=$(readlink -f "${wrapper%/*}/../lib/rabbitmq/bin/rabbitmq-server" || readlink -f "$wrapper")
+      plugins=${script%/*/*}/plugins
+      [ -d "$plugins" ] || { echo "$wrapper is not laid out as in Debian or conda-forge: there is no $plugins"; exit 127; }
+      mkdir lib plugins
+      ln -s "$plugins"/*-* lib
+      find lib -name 'rabbitmq_*' ! -name 'rabbitmq_prelaunch-*' -delete
+      ln -s "$PWD"/lib/rabbit* plugins
+    fi
 
-    export PATH="${wrapper%/*}:$PATH" RUNNING_UNDER_SYSTEMD=true # so that the script gives way to Erlang
+    export ERL_LIBS="$PWD/lib" RABBITMQ_PLUGINS_DIR="$PWD/plugins" RABBITMQ_ENABLED_PLUGINS_FILE="$PWD/enabled_plugins"
     export RABBITMQ_CONF_ENV_FILE="$PWD/rabbitmq-env.conf" RABBITMQ_CONFIG_FILE="$PWD/rabbitmq.config"
     export RABBITMQ_ADVANCED_CONFIG_FILE="$PWD/advanced.config" RABBITMQ_CONFIG_FILES="$PWD/conf.d"
-    export RABBITMQ_PLUGINS_DIR="$PWD/plugins" RABBITMQ_ENABLED_PLUGINS_FILE="$PWD/enabled_plugins"
     export RABBITMQ_MNESIA_BASE="$PWD/data" RABBITMQ_LOG_BASE="$PWD" RABBITMQ_LOGS=-
     export RABBITMQ_NODENAME=rabbit@localhost ERL_EPMD_PORT={{ ports.epmd }}
     export ERL_FLAGS="-start_epmd false -dist_listen false -erl_epmd_port $ERL_EPMD_PORT"
-    # One scheduler that does not spin: labs share the machine's cores.
-    export RABBITMQ_SERVER_ERL_ARGS="-sname $RABBITMQ_NODENAME +S 1 +SDcpu 1 +sbwt none +sbwtdcpu none +sbwtdio none"
-    exec "$home/sbin/rabbitmq-server" "$@"
+
+    # Its own scripts would change the user or the folder. One scheduler that does not spin leaves the cores to others.
+    exec erl -noinput -sname "$RABBITMQ_NODENAME" -boot start_sasl -s rabbit boot \
+      +Q 65536 +S 1 +SDcpu 1 +sbwt none +sbwtdcpu none +sbwtdio none "$@"
