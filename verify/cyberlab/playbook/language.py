@@ -99,7 +99,7 @@ class Launcher(StrictStruct):
     files: dict[str, str] = field(default_factory=dict)
     """Written to its `data_dir` before its first start."""
     init: Argv | None = None
-    """A command that runs once, before its first start. What it keeps in `$CYBERLAB_CACHE` may reach later labs."""
+    """Runs once, before its first start. Later labs may find what it puts in `$CYBERLAB_CACHE`."""
     ready: str | Argv | None = None
     """A path that must answer 2xx, `tcp`, or a command that must succeed."""
     ready_timeout: Seconds = 30
