@@ -17,7 +17,12 @@ FORMAT_VERSION = 2
 """Version 1 had one text for a repeated header or parameter, and no `operation` or `unread`."""
 
 _HIDDEN = "[hidden]"
-_TYPES = {events.FaultEvent: "fault", events.ServiceEvent: "service", events.UnreadTraffic: "unread"}
+_TYPES = {
+    events.FaultEvent: "fault",
+    events.ServiceEvent: "service",
+    events.UnreadTraffic: "unread",
+    events.Refused: "refused",
+}
 _OURS = {"type", "phase", "link", "fault", "do", "state", "result", "module", "id", "method", "where"}
 """The keys whose values are the lab's own words, which no credential may change."""
 
@@ -36,6 +41,8 @@ def lines(bundle: str, history: History, masker: Masker) -> Iterator[bytes]:
 
 
 def _masked(kind: str, key: str, value: Any, masker: Masker) -> Any:
+    if (kind, key) == ("refused", "link"):  # the caller chose the host
+        return masker.text(value)
     if key in _OURS or (kind, key) == ("service", "name") or isinstance(value, int | float):
         return value
     if key in ("request", "reply", "caller_got"):

@@ -8,7 +8,7 @@ from cyberlab.model.errors import BadUsage, suggestion
 from cyberlab.model.events import FaultEvent, Sent, UnreadTraffic
 from cyberlab.model.gaps import Gap
 from cyberlab.model.selection import chosen_by, unmatched
-from cyberlab.model.types import CLIENT, link_name
+from cyberlab.model.types import CLIENT, is_clients, link_name
 from cyberlab.runner.result import Result
 
 
@@ -20,6 +20,9 @@ class Coverage:
         self._opened: set[str] = set()
         self._possible: set[str] = set()
         self._carried: set[str] = set()
+        self._to_stand_ins: set[str] = set()
+        self._called: set[str] = set()
+        """The services that a program called."""
         self._gaps: dict[Gap, None] = {}
 
     @property
@@ -31,6 +34,9 @@ class Coverage:
         history = result.history
         self._opened |= result.links | result.direct
         self._possible |= {link_name(CLIENT, name) for name in result.play.lab.file.services}
+        self._to_stand_ins.update(result.play.lab.links_to_stand_ins)
+        self._possible |= self._to_stand_ins
+        self._called |= {_callee(sent.link) for sent in history.of(Sent) if _is_from_a_program(sent)}
         self._carried |= {event.link for event in history.of(Sent)} | {
             each.link for each in history.of(UnreadTraffic)
         }
@@ -59,4 +65,18 @@ class Coverage:
         asked_for = {link for link in self._possible for pattern in in_vain if fnmatchcase(link, pattern)}
         explained = {gap.link for gap in self._gaps}
         idle = sorted((self._opened | asked_for) - self._carried - explained) if is_complete else []
-        return [*self._gaps, *(gaps.idle(link) for link in idle if self._scope.has_link(link))]
+        idle = [link for link in idle if self._scope.has_link(link)]
+        in_scope = {_callee(link) for link in self._to_stand_ins if self._scope.has_link(link)}
+        uncalled = sorted(in_scope - self._called - {*map(_callee, idle)}) if is_complete else []
+        return [*self._gaps, *map(gaps.idle, idle), *map(gaps.uncalled, uncalled)]
+
+
+def _callee(link: str) -> str:
+    return link.partition("->")[2]
+
+
+def _is_from_a_program(sent: Sent) -> bool:
+    """An `http` task addresses a stand-in on loopback, and so says nothing of whether its hostnames work."""
+    headers = sent.request.fields.get("headers")
+    host = headers.get("host") if isinstance(headers, dict) else None
+    return not (is_clients(sent.link) and str(host).startswith("127.0.0.1:"))

@@ -77,6 +77,13 @@ class UnreadTraffic(_Event, frozen=True):
     """False if the bytes cannot be requests of the link's protocol, as after an upgrade to a WebSocket."""
 
 
+class Refused(_Event, frozen=True):
+    """A call to an outside host reached no stand-in. `link` has that host in the callee's place."""
+
+    link: str
+    reason: str
+
+
 class FaultEvent(_Event, frozen=True):
     """`blocked` says that a late request's callee was waiting for the request that it was to overtake."""
 
@@ -124,5 +131,5 @@ class Hidden(_Event, frozen=True):
     exchange: int
 
 
-LabEvent = Sent | Delivered | Answered | Returned | UnreadTraffic | FaultEvent | ServiceEvent
+LabEvent = Sent | Delivered | Answered | Returned | UnreadTraffic | Refused | FaultEvent | ServiceEvent
 Event = LabEvent | PhaseBegan | TaskBegan | TaskEnded | Hidden

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from cyberlab.model import events as e
 from cyberlab.model.history import History
-from cyberlab.model.types import is_clients
+from cyberlab.model.types import is_clients, link_name
 
 
 class Gap(Struct, frozen=True):
@@ -35,6 +35,12 @@ def direct(link: str) -> Gap:
 def idle(link: str) -> Gap:
     remedy = f"Check that the caller uses the link's address, {_or_leave_out(link)}"
     return Gap("idle", link, f"the link {link} carried nothing in any run", remedy)
+
+
+def uncalled(stand_in: str) -> Gap:
+    link = link_name("*", stand_in)
+    remedy = f"Check that its callers follow HTTPS_PROXY and trust `lab_ca`, {_or_leave_out(link)}"
+    return Gap("idle", link, f"nothing called the stand-in {stand_in} in any run", remedy)
 
 
 def unread(event: e.UnreadTraffic) -> Gap:

@@ -9,6 +9,7 @@ class Outline(StrictStruct):
     protocol: str
     ports: list[str]
     tls: bool
+    hostnames: list[str]
 
 
 class Address(StrictStruct):

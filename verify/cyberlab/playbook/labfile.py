@@ -44,6 +44,17 @@ class Lab:
             for match in entry.wiring.ignore
         ]
 
+    @property
+    def stand_ins(self) -> list[str]:
+        return [name for name, entry in self.file.services.items() if entry.wiring.hostnames]
+
+    @property
+    def links_to_stand_ins(self) -> list[str]:
+        """Anyone may use these, and nobody has to."""
+        return [
+            link_name(caller, callee) for callee in self.stand_ins for caller in (CLIENT, *self.file.services)
+        ]
+
     def protocol_of(self, link: str) -> str:
         return self.file.services[link.partition("->")[2]].wiring.protocol
 
@@ -70,6 +81,7 @@ def load(reference: Node, overlay: Node | None, loader: "Loader") -> Lab:
     merged = _with_presets(merged, loader)
     file: LabFile = shapes.read(LabFile, merged, loader)
     _check_services(file, merged.value["services"])
+    _check_hostnames(file, merged.value["services"])
     _check_evidence(file, merged)
     if file.dockerfile and not (file.dockerfile.source.path.parent / file.dockerfile.text).is_file():
         raise file.dockerfile.error(f"there is no file {file.dockerfile.text} beside this one")
@@ -173,6 +185,20 @@ def _check_services(file: LabFile, services: Node) -> None:
         TopologicalSorter({name: entry.after for name, entry in file.services.items()}).prepare()
     except CycleError as error:
         raise services.error(f"`after` goes in a circle: {' -> '.join(error.args[1])}") from None
+
+
+def _check_hostnames(file: LabFile, services: Node) -> None:
+    owners: dict[str, str] = {}
+    for name, entry in file.services.items():
+        for hostname in entry.wiring.hostnames:
+            node = services.value[name].value["hostnames"]
+            if entry.wiring.protocol != "http":
+                raise node.error(
+                    f"`hostnames` is for HTTP, and {name} speaks {entry.wiring.protocol}",
+                    f"Give its callers `link('{name}')`.",
+                )
+            if owners.setdefault(hostname, name) != name:
+                raise node.error(f"{owners[hostname]} already stands in for `{hostname}`")
 
 
 def _check_evidence(file: LabFile, merged: Node) -> None:

@@ -29,6 +29,14 @@ Slug = Annotated[
 Package = Annotated[
     str, Meta(pattern=r"^[a-z0-9][a-z0-9+.-]*[a-z0-9+]$", description="the name of a Debian package")
 ]
+Hostname = Annotated[
+    str,
+    Meta(
+        pattern=r"^(\*\.)?([a-z0-9][a-z0-9-]{0,62}\.)+[a-z][a-z0-9-]{0,62}$",
+        max_length=253,
+        description="a hostname in lower case, such as `a.b.example` or `*.b.example`, with no scheme or port",
+    ),
+]
 Wait = Annotated[float, Meta(ge=0, le=3600)]
 
 
@@ -132,6 +140,8 @@ class Wiring(StrictStruct):
     """Names of further ports to reserve, as `ports.NAME`."""
     tls: bool = False
     """Whether it speaks TLS, with `tls_cert` and `tls_key`."""
+    hostnames: list[Hostname] = field(default_factory=list)
+    """[Outside hosts](protocols.md#outside-hosts) for which it stands in."""
     after: str | list[str] = field(default_factory=list)
     """Services that must be ready before it starts."""
 

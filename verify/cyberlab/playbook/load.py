@@ -116,7 +116,7 @@ class Loader:
                     f"the lab has no service `{name}` to `keep`", suggestion(name, lab.file.services)
                 )
         scripted = {name for template in self.templates for name in _CLIENTS_LINK.findall(template.text)}
-        uses_tls = any(service.wiring.tls for service in lab.file.services.values())
+        uses_tls = any(service.wiring.tls or service.wiring.hostnames for service in lab.file.services.values())
         return Play(
             name=entry.name or Path(node.source.file_name).stem,
             where=node.where,

@@ -44,7 +44,13 @@ class Proxy:
         self._listeners[link] = Listener(address, accept)
         self.follow_callees()
 
-    def accept(self, link: Link, tls: ssl.SSLContext | None, accepted: socket.socket) -> None:
+    def accept(
+        self,
+        link: Link,
+        tls: ssl.SSLContext | None,
+        accepted: socket.socket,
+        on_tls_error: Callable[[ssl.SSLError], object] = bool,
+    ) -> None:
         connection = self.track(Connection(self, link, link.callee.protocol.codec()))
 
         async def connect() -> None:
@@ -52,16 +58,21 @@ class Proxy:
             assert isinstance(caller, Socket)
             try:
                 await asyncio.get_running_loop().connect_accepted_socket(lambda: caller, accepted, ssl=tls)
-            except OSError:  # the TLS handshake failed, so nothing crossed the link
+            except OSError as error:  # the TLS handshake failed, so nothing crossed the link
                 connection.close()
+                if isinstance(error, ssl.SSLError):
+                    on_tls_error(error)
 
         self.flights.spawn(connect())
 
-    def follow_callees(self) -> None:
+    def takes_connections(self, link: Link) -> bool:
         """A link refuses connections while its callee is down, unless a `fault` task is armed on it."""
-        awaited = {each.fault.link for each in self._scheduler.armed if each.can_fire and not each.scheduled}
+        awaited = (each.fault.link for each in self._scheduler.armed if each.can_fire and not each.scheduled)
+        return link.callee.is_up or link.name in awaited
+
+    def follow_callees(self) -> None:
         for link, listener in self._listeners.items():
-            listener.set_listening(link.callee.is_up or link.name in awaited)
+            listener.set_listening(self.takes_connections(link))
         self.flights.changed()
 
     def track(self, connection: Connection) -> Connection:

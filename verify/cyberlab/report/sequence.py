@@ -84,6 +84,8 @@ class Diagram:
             return self._arrow(event, "faulted", [tag("b.fault", event.do), event.state], event.reason)
         if event.type == "unread":
             return self._arrow(event, "faulted", tag("b.fault", "unread traffic"), event.reason)
+        if event.type == "refused":
+            return self._arrow(event, "faulted.lost", tag("b.fault", "refused"), event.reason)
         verb, _, subject = event.operation.partition(" ")
         label = [
             event.fault and tag("b.fault", event.fault),

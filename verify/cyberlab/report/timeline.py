@@ -117,7 +117,7 @@ def _chosen(events: Sequence[Event]) -> list[int]:
     faults = [
         place
         for place, event in enumerate(events)
-        if event.fault or event.type in ("service", "fault", "unread")
+        if event.fault or event.type in ("service", "fault", "unread", "refused")
     ]
     around = (near for place in failures + faults for near in range(place - _CONTEXT, place + _CONTEXT + 1))
     for candidates in (around, range(len(events))):

@@ -48,6 +48,12 @@ class OpenLink(Call[int]):
     callee: str
 
 
+class OpenForwardProxy(Call[int]):
+    """Give the caller a port at which it reaches each service that has `hostnames`, by those names."""
+
+    caller: str
+
+
 class Launch(Call[None]):
     programs: dict[str, Program]
     ignore: list[Traffic]
@@ -225,6 +231,7 @@ class AwaitWrites(Call[list[str]]):
 AnyCall = (
     Open
     | OpenLink
+    | OpenForwardProxy
     | Launch
     | Collect
     | Renew

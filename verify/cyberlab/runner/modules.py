@@ -150,8 +150,9 @@ async def _command(arguments: Templated[m.Command], attempt: Attempt) -> Result:
     session.masker.learn([task.env, task.argv, task.stdin])
     if session.history.phase in ("tasks", "recover") and not attempt.polled:
         session.direct.given(CLIENT, [*task.argv, *task.env.values(), task.stdin])
+    env = session.proxy_env.get(CLIENT, {}) | task.env
     done = await session.call(
-        calls.RunCommand(task.argv, task.service, task.env, task.stdin, task.timeout), task.timeout
+        calls.RunCommand(task.argv, task.service, env, task.stdin, task.timeout), task.timeout
     )
     stdout, stderr, error = done.stdout.removesuffix("\n"), done.stderr.removesuffix("\n"), None
     if done.code is None:

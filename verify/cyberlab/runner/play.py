@@ -10,6 +10,7 @@ from cyberlab.model.errors import Stop
 from cyberlab.model.messages import Unread
 from cyberlab.model.verdict import Verdict
 from cyberlab.rpc.calls import Close
+from cyberlab.runner import outside
 from cyberlab.runner.phases import Phases
 from cyberlab.runner.result import Evidence, Finding, Result
 from cyberlab.runner.retries import RetryWait
@@ -63,6 +64,7 @@ async def perform(
             await asyncio.wait([finishing])
     evidence, history, mask = finishing.result(), session.history, session.masker.text
     doubts += filter(None, [history.overflow])
+    doubts += outside.doubts(history, session.play.entry.explore.ignore)
     findings = [*(Finding(Verdict.INCONCLUSIVE, doubt) for doubt in doubts), *evidence.findings]
     return Result(
         play=session.play,

@@ -25,6 +25,7 @@ from cyberlab.playbook.source import PlaybookError, Where
 from cyberlab.playbook.template import FOLDERS, Scope
 from cyberlab.playbook.values import Invalid
 from cyberlab.rpc import calls
+from cyberlab.runner import outside
 from cyberlab.runner.addresses import DirectAddresses
 from cyberlab.runner.credentials import CredentialWatch
 from cyberlab.runner.exchanges import Exchanges
@@ -47,6 +48,8 @@ class Session:
         self.credentials = CredentialWatch(play, self.secrets, self.uuid)
         self.masker = self.credentials.masker
         self.links: dict[str, str] = kept.links if kept else {}
+        self.proxy_env: dict[str, dict[str, str]] = kept.proxy_env if kept else {}
+        """By caller, the variables that lead it to the stand-ins for outside hosts."""
         self.direct: DirectAddresses = kept.direct if kept else DirectAddresses()
         self.variables: dict[str, Any] = (kept.after_setup if kept else {}) | {
             "run_uuid": self.uuid,
@@ -122,6 +125,7 @@ class Session:
     def link_named(self, written: str) -> str:
         link = "->".join(map(str.strip, written.split("->")))
         known = [*self.links, *(link_name(CLIENT, name) for name in self.variables["services"])]
+        known += self.play.lab.links_to_stand_ins
         if link not in known:
             raise Invalid(f"the lab has no link `{written}`", suggestion(link, known))
         return link
@@ -162,7 +166,9 @@ class Session:
     async def _reserve(self) -> None:
         lab, needs = self.play.lab, self.play.needs
         wirings = {name: entry.wiring for name, entry in lab.file.services.items()}
-        outlines = {name: Outline(each.protocol, each.ports, each.tls) for name, each in wirings.items()}
+        outlines = {
+            name: Outline(each.protocol, each.ports, each.tls, each.hostnames) for name, each in wirings.items()
+        }
         folders = {folder: self.connection.locate(folder) for folder in needs.folders}
         opened = await self.call(
             calls.Open(outlines, list(folders.values()), lab.preload, self.play.needs_authority)
@@ -178,6 +184,9 @@ class Session:
         }
         for callee in self.play.scripted_callees:
             await self._open_link(CLIENT, callee)
+        for caller in (CLIENT, *wirings) if lab.stand_ins else ():
+            port = await self.call(calls.OpenForwardProxy(caller))
+            self.proxy_env[caller] = outside.environment(port, opened.tls["lab_ca"])
 
     async def _open_link(self, caller: str, callee: str) -> None:
         port = await self.call(calls.OpenLink(caller, callee))
@@ -210,7 +219,8 @@ class Session:
             if file.startswith("/") or ".." in file.split("/"):
                 raise node.value["files"].error(f"{file} is outside the service's data folder")
         fields = msgspec.structs.asdict(launcher)
-        fields["env"] = {key: value for key, value in launcher.env.items() if value is not None}
+        env = self.proxy_env.get(name, {}) | launcher.env
+        fields["env"] = {key: value for key, value in env.items() if value is not None}
         program = Program(**fields, python=entry.wiring.python, after=entry.after)
         self.keep_off_command_line(program.command_lines, node.where)
         self.masker.learn([program.env, program.files, program.command_lines])

@@ -1,6 +1,7 @@
-"""A certificate authority for one run. Its key is never stored, so it signs one certificate, for loopback."""
+"""A certificate authority for one run. Its key is never stored, so it signs one certificate, at the start."""
 
 import ssl
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 from pathlib import Path
@@ -13,7 +14,8 @@ _PEM = serialization.Encoding.PEM
 
 
 class Authority:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, hostnames: Iterable[str] = ()) -> None:
+        """The certificate is for loopback and for `hostnames`."""
         ca_key, key = ec.generate_private_key(ec.SECP256R1()), ec.generate_private_key(ec.SECP256R1())
         signing_only = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
         ca = (
@@ -21,10 +23,10 @@ class Authority:
             .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
             .add_extension(signing_only, critical=True)
         )
-        loopback = x509.SubjectAlternativeName(
-            [x509.IPAddress(ip_address("127.0.0.1")), x509.DNSName("localhost")]
+        names = x509.SubjectAlternativeName(
+            [x509.IPAddress(ip_address("127.0.0.1")), *map(x509.DNSName, ["localhost", *hostnames])]
         )
-        leaf = _certificate("service", key, ca_key).add_extension(loopback, critical=False)
+        leaf = _certificate("service", key, ca_key).add_extension(names, critical=False)
         contents = {
             "lab_ca": ca.sign(ca_key, hashes.SHA256()).public_bytes(_PEM),
             "tls_cert": leaf.sign(ca_key, hashes.SHA256()).public_bytes(_PEM),

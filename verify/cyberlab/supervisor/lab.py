@@ -11,6 +11,7 @@ from cyberlab import protocols
 from cyberlab.model.errors import CouldNotRun, suggestion
 from cyberlab.model.lab import Address
 from cyberlab.proxy.flight import Link
+from cyberlab.proxy.forward import ForwardProxy
 from cyberlab.proxy.proxy import Proxy
 from cyberlab.rpc import calls
 from cyberlab.runtimes import storage
@@ -37,7 +38,10 @@ class Lab:
         self._ports = Ports()
         self._authority: Authority | None = None
         self._services: dict[str, ProcessService] = {}
+        self._hostnames: dict[str, str] = {}
+        """The stand-in for each."""
         self._proxy = Proxy(outbox)
+        self._forward_proxies: list[ForwardProxy] = []
         self._client = Client(self._proxy)
         asyncio.get_running_loop().set_exception_handler(
             lambda _, context: self._proxy.flights.fail(
@@ -48,10 +52,11 @@ class Lab:
     def open(self, call: calls.Open) -> calls.Opened:
         self._data.mkdir()
         self._site.scratch.mkdir()
+        self._hostnames = {host: name for name, outline in call.services.items() for host in outline.hostnames}
         if call.authority:
             from cyberlab.supervisor.authority import Authority
 
-            self._authority = Authority(self._root)
+            self._authority = Authority(self._root, self._hostnames)
         addresses = {}
         for name, outline in call.services.items():
             protocol, port, data_dir = (
@@ -76,6 +81,8 @@ class Lab:
         for service in self._services.values():
             service.abandon()
         self._client.disconnect()
+        for forward in self._forward_proxies:
+            forward.close()
         self._proxy.close()
         try:
             await self._site.forks.kill_all()
@@ -90,6 +97,8 @@ class Lab:
                 return await self._client.send(call, self._service(call.service))
             case calls.OpenLink():
                 return self._open_link(self._services.get(call.caller), self._service(call.callee))
+            case calls.OpenForwardProxy():
+                return self._open_forward_proxy(self._services.get(call.caller))
             case calls.Launch():
                 await self._launch(call)
             case calls.ControlService():
@@ -139,6 +148,13 @@ class Lab:
     def _open_link(self, caller: ProcessService | None, callee: ProcessService) -> int:
         port, tls = self._ports.reserve(), self._authority.server if self._authority and callee.tls else None
         self._proxy.open_link(Link(caller, callee), port, tls)
+        return port
+
+    def _open_forward_proxy(self, caller: ProcessService | None) -> int:
+        assert self._authority
+        port = self._ports.reserve()
+        stand_ins = {host: self._services[name] for host, name in self._hostnames.items()}
+        self._forward_proxies.append(ForwardProxy(self._proxy, caller, stand_ins, self._authority.server, port))
         return port
 
     async def _launch(self, call: calls.Launch) -> None:
