@@ -15,6 +15,7 @@ NAMES = (
     "verification",
     "exploration",
     "links",
+    "presets",
     "intake",
     "commands",
     "memory",

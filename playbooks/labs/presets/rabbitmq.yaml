@@ -12,7 +12,8 @@ files:
     [{rabbit, [
       {tcp_listeners, [{"127.0.0.1", {{ port }} }]},
       {log, [{console, [{level, warning}]}]}
-    ]}].
+    ]},
+    {syslog, [{logger, []}, {syslog_error_logger, false}]}].
   rabbitmq.sh: |
     set -eu
     wrapper=$(PATH=$PATH:/usr/sbin command -v rabbitmq-server) ||
