@@ -36,6 +36,17 @@ with socket.create_connection(("127.0.0.1", os.environ["http_proxy"].rpartition(
         print(proxy.makefile().read())
 """
 
+WEBSOCKET = r"""
+import os, socket
+with socket.create_connection(("127.0.0.1", os.environ["http_proxy"].rpartition(":")[2])) as proxy:
+    proxy.sendall(b"GET ws://api.pay.example/ HTTP/1.1\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n")
+    replies = proxy.makefile("rb")
+    while replies.readline().strip():
+        pass
+    proxy.sendall(b"\x81\x82\0\0\0\0hi")
+    print(replies.read(4)[2:].decode())
+"""
+
 
 def write(project, *tasks, **more):
     shutil.copytree(Path(__file__).with_name("services"), project.folder, dirs_exist_ok=True)
@@ -99,6 +110,7 @@ def test_one_client_reaches_each_host_with_and_without_tls(project):
         {"assert": {"that": "0 < both.stdout.find('pay /0') < both.stdout.find('mail /1')"}},
         raw("POST http://api.pay.example/unheeded HTTP/1.1\r\n\r\n"),
         {"assert": {"that": "exchanges('client->pay', path='/unheeded', status=200) != []"}, "retries": 200},
+        {"command": [sys.executable, "-c", WEBSOCKET], "expect": {"stdout": "hi"}},
         {"service": {"name": "pay", "state": "stopped"}},
         session(*urls, prints=["ProxyError", *answers[1:3], "ProxyError"]),
     )

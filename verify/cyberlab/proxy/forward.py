@@ -143,11 +143,11 @@ class _Relay:
             while data := await link.read(_PIECE):
                 self._caller.write(data)
                 for item in () if self._is_tunnel else self._codec.from_callee(data):
-                    if isinstance(item, Reply) and item.message:
-                        self._unanswered.task_done()
-                    elif isinstance(item, Unreadable):  # as after an upgrade
+                    if _ends_http(item):
                         self._is_tunnel = True
                         await self._send(self._codec.stop_reading(caller=True))
+                    elif isinstance(item, Reply) and item.message:
+                        self._unanswered.task_done()
                 await self._caller.drain()
         assert running
         running.cancel()
@@ -167,3 +167,9 @@ class _Relay:
     def _distrusted(self, host: str, error: ssl.SSLError) -> None:
         reason = f"the TLS handshake failed ({error.reason}), so the caller may not trust `lab_ca`"
         self._forward.record_refusal(host, reason)
+
+
+def _ends_http(item: Item) -> bool:
+    """Say whether what follows on the connection is for the link alone to read, as after an upgrade."""
+    reply = (item.message or (item.so_far and item.so_far())) if isinstance(item, Reply) else None
+    return isinstance(item, Unreadable) or (reply is not None and reply.fields["status"] == 101)

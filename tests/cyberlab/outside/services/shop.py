@@ -26,7 +26,11 @@ class StandIn(Handler):
         self.reply(f"{os.environ['NAME']} {self.path}")
 
     def do_GET(self):
-        self.reply("up")
+        if "Upgrade" not in self.headers:
+            self.reply("up")
+            return
+        self.wfile.write(b"HTTP/1.1 101 Switching\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n")
+        self.wfile.write(b"\x81\x02" + self.rfile.read(8)[-2:])  # echoes one short frame
 
 
 class Shop(Handler):
