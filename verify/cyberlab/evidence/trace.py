@@ -22,6 +22,7 @@ _TYPES = {
     events.ServiceEvent: "service",
     events.UnreadTraffic: "unread",
     events.Refused: "refused",
+    events.PowerLost: "power_loss",
 }
 _OURS = {"type", "phase", "link", "fault", "do", "state", "result", "module", "id", "method", "where"}
 """The keys whose values are the lab's own words, which no credential may change."""
@@ -43,7 +44,7 @@ def lines(bundle: str, history: History, masker: Masker) -> Iterator[bytes]:
 def _masked(kind: str, key: str, value: Any, masker: Masker) -> Any:
     if (kind, key) == ("refused", "link"):  # the caller chose the host
         return masker.text(value)
-    if key in _OURS or (kind, key) == ("service", "name") or isinstance(value, int | float):
+    if key in _OURS or (key == "name" and kind != "task") or isinstance(value, int | float):
         return value
     if key in ("request", "reply", "caller_got"):
         if not isinstance(value, dict):

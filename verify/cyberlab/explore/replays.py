@@ -49,7 +49,8 @@ class Replays:
         if not failed:
             return None
         file, detail = f"{FOLDER}/{path.name}", result.masker.text(failed[0])
-        return Violation([*map(str, schedule)], [*trial.broken], file, result.bundle, detail, result.unsettled)
+        said = detail, result.unsettled, result.losses
+        return Violation([*map(str, schedule)], [*trial.broken], file, result.bundle, *said)
 
     def _playbook(self, schedule: Schedule, trial: Trial, retry_wait: float) -> str:
         """It refers to the play instead of copying it, so that it passes once the bug is fixed.

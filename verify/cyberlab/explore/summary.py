@@ -68,6 +68,8 @@ class Violation(Struct):
     """How the first of those invariants failed."""
     unsettled: str | None = None
     """What was amiss, if the lab had not settled when they were checked."""
+    losses: list[str] = field(default_factory=list)
+    """What each power loss took from a disk."""
 
 
 class Doubt(Struct):

@@ -3,12 +3,13 @@
 `at` is in seconds since the lab opened. The supervisor's clock times a `LabEvent`, and the runner's the rest.
 """
 
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
 
 from cyberlab.model.messages import Message
-from cyberlab.model.types import Json, is_clients
+from cyberlab.model.types import Json, is_clients, is_disk
 
 Phase = Literal["start", "setup", "pre_tasks", "tasks", "recover", "invariants", "evidence"]
 TaskResult = Literal["passed", "failed", "inconclusive", "done", "skipped"]
@@ -42,7 +43,7 @@ class Sent(_Event, frozen=True):
     @property
     def is_a_services_own(self) -> bool:
         """Whether a service sent it as part of its work, unlike the playbook's requests and routine ones."""
-        return not (self.routine or is_clients(self.link))
+        return not (self.routine or is_clients(self.link) or is_disk(self.link))
 
 
 class Delivered(_Event, frozen=True):
@@ -105,6 +106,24 @@ class ServiceEvent(_Event, frozen=True):
     exit_code: int | None = None
 
 
+class PowerLost(_Event, frozen=True):
+    """What a dead service had not synced was taken from its disk."""
+
+    name: str
+    lost: list[str]
+    """A line for each file that is now different."""
+    reason: str | None = None
+    """Why the lab could not tell what to take, and took nothing."""
+
+
+def loss_of(name: str, lost: Sequence[str], reason: str | None) -> str:
+    """Put a `PowerLost` into words."""
+    if reason:
+        return f"the lab cannot tell what {name} would lose with its power: {reason}"
+    what = "and with it what it had not synced:" if lost else "and had synced everything"
+    return "\n  ".join([f"{name} lost power, {what}", *lost])
+
+
 class PhaseBegan(_Event, frozen=True):
     phase: Phase
 
@@ -131,5 +150,7 @@ class Hidden(_Event, frozen=True):
     exchange: int
 
 
-LabEvent = Sent | Delivered | Answered | Returned | UnreadTraffic | Refused | FaultEvent | ServiceEvent
+LabEvent = (
+    Sent | Delivered | Answered | Returned | UnreadTraffic | Refused | FaultEvent | ServiceEvent | PowerLost
+)
 Event = LabEvent | PhaseBegan | TaskBegan | TaskEnded | Hidden

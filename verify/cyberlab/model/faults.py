@@ -242,3 +242,7 @@ def objection(do: str, given: Mapping[str, object]) -> str | None:
     if "before" in given and "copy" in FAULTS[do].settings and given.get("copy") != "late":
         return "`before` goes with `copy: late`"
     return None
+
+
+def needs_watching(service: str) -> str:
+    return f"the disk of {service} is not watched; give its entry `watch_disk: true`"

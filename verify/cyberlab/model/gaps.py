@@ -64,6 +64,12 @@ def ineffective(history: History) -> Iterator[Gap]:
             problem = f"{service.name} still answered after it was killed, stopped or paused"
             remedy = "Start the server itself in its `command`, not a client that has it started elsewhere."
             yield Gap("ineffective", None, problem, remedy)
+    yield from (unfollowed(loss) for loss in history.of(e.PowerLost) if loss.reason)
+
+
+def unfollowed(loss: e.PowerLost) -> Gap:
+    remedy = "Have it keep its state in its `data_dir`, and let nothing else write there."
+    return Gap("ineffective", None, e.loss_of(loss.name, loss.lost, loss.reason), remedy)
 
 
 def late_writes(history: History) -> Iterator[Gap]:

@@ -31,6 +31,7 @@ class Program(StrictStruct):
     ready_timeout: float
     after: list[str]
     autostart: bool
+    watch_disk: bool = False
 
     @property
     def command_lines(self) -> list[str]:

@@ -6,6 +6,8 @@ from msgspec import Meta, Struct
 
 CLIENT = "client"
 """The caller on the links that `http` tasks use, such as `client->executor`."""
+DISK = "disk"
+"""The callee on the link that stands for a watched disk, such as `db->disk`."""
 
 Seconds = Annotated[float, Meta(gt=0, le=86400)]
 Positive = Annotated[int, Meta(ge=1)]
@@ -24,3 +26,11 @@ def link_name(caller: str, callee: str) -> str:
 def is_clients(link: str) -> bool:
     """Say whether the playbook itself is the caller on a link."""
     return link.startswith(f"{CLIENT}->")
+
+
+def disk_link(service: str) -> str:
+    return link_name(service, DISK)
+
+
+def is_disk(link: str) -> bool:
+    return link.endswith(f"->{DISK}")

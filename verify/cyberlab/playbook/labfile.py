@@ -11,7 +11,7 @@ from cyberlab.lab.connections.base import Needs
 from cyberlab.model.errors import suggestion
 from cyberlab.model.evidence import BUNDLE_FILES, MANIFEST_FIELDS
 from cyberlab.model.match import Traffic
-from cyberlab.model.types import CLIENT, link_name
+from cyberlab.model.types import CLIENT, DISK, disk_link, is_disk, link_name
 from cyberlab.playbook import shapes
 from cyberlab.playbook.document import Node
 from cyberlab.playbook.language import LabFile
@@ -21,6 +21,7 @@ from cyberlab.system import bundled
 if TYPE_CHECKING:
     from cyberlab.playbook.load import Loader
 
+_RESERVED = {CLIENT: "the playbook itself", DISK: "a service's disk"}
 _ENGINES = ("docker", "docker-compose", "podman", "nerdctl")
 
 
@@ -55,8 +56,12 @@ class Lab:
             link_name(caller, callee) for callee in self.stand_ins for caller in (CLIENT, *self.file.services)
         ]
 
+    @property
+    def disk_links(self) -> list[str]:
+        return [disk_link(name) for name, entry in self.file.services.items() if entry.wiring.watch_disk]
+
     def protocol_of(self, link: str) -> str:
-        return self.file.services[link.partition("->")[2]].wiring.protocol
+        return DISK if is_disk(link) else self.file.services[link.partition("->")[2]].wiring.protocol
 
     def needs(self, lab_dir_users: set[Source]) -> Needs:
         """Only a folder that the lab really reads is copied into a container."""
@@ -70,7 +75,7 @@ class Lab:
         node = self.file.dockerfile
         dockerfile = node.source.path.parent / node.text if node else None
         debian = {name for entry in self.file.services.values() for name in entry.wiring.packages}
-        return Needs(self.file.image, dockerfile, tuple(folders), tuple(sorted(debian)))
+        return Needs(self.file.image, dockerfile, tuple(folders), tuple(sorted(debian)), bool(self.disk_links))
 
 
 def load(reference: Node, overlay: Node | None, loader: "Loader") -> Lab:
@@ -155,10 +160,8 @@ def _merge(base: Node, layer: Node, path: tuple[str, ...] = ()) -> Node:
 def _check_services(file: LabFile, services: Node) -> None:
     for name, entry in file.services.items():
         node = services.value[name]
-        if name == CLIENT:
-            raise node.error(
-                f"`{CLIENT}` names the playbook itself on links, so a service cannot have that name"
-            )
+        if meaning := _RESERVED.get(name):
+            raise node.error(f"`{name}` names {meaning} on links, so a service cannot have that name")
         if (
             (program := node.value.get("command"))
             and program.height

@@ -142,6 +142,8 @@ class Wiring(StrictStruct):
     """Whether it speaks TLS, with `tls_cert` and `tls_key`."""
     hostnames: list[Hostname] = field(default_factory=list)
     """[Outside hosts](protocols.md#outside-hosts) for which it stands in."""
+    watch_disk: bool = False
+    """Whether its `data_dir` is [watched](durability.md), for `crash` and `power_loss`. It needs Linux."""
     after: str | list[str] = field(default_factory=list)
     """Services that must be ready before it starts."""
 

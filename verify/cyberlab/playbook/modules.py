@@ -67,8 +67,11 @@ class Release(StrictStruct):
 class Control(StrictStruct):
     name: str
     """Which of the lab's services."""
-    state: Literal["started", "stopped", "killed", "paused", "restarted"] | None = None
-    """`stopped` is SIGTERM and `killed` SIGKILL; `restarted` kills, then starts. `started` also resumes."""
+    state: Literal["started", "stopped", "killed", "paused", "restarted", "power_lost"] | None = None
+    """`stopped` is SIGTERM and `killed` SIGKILL; `restarted` kills, then starts. `started` also resumes.
+
+    With [`power_lost`](durability.md) it is killed, and loses what it has not synced.
+    """
     env: dict[str, str | None] = field(default_factory=dict)
     """Changes its settings for good; null removes one."""
     disk: Literal["full", "free"] | None = None

@@ -101,6 +101,7 @@ def _violation(number: int, violation: Violation) -> Html:
         tag("h3", tag("span.mark.failed", f"V{number}"), "; ".join(violation.broken)),
         tag("ol", (tag("li", fault) for fault in violation.schedule)),
         violation.detail and tag("pre", clip(violation.detail, 4000)),
+        [tag("pre", clip(loss, 4000)) for loss in violation.losses],
         violation.unsettled and tag("pre", clip(extent.of_unsettled(violation.unsettled), 4000)),
         tag("p", tag("a", "See this run's sequence", href=report), ", or replay it from this page's folder:"),
         tag("pre", shlex.join(["cyberlab", "run", violation.file])),

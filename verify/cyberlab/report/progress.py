@@ -53,7 +53,7 @@ class Progress:
             self._explained.add(violation.detail)
             broken.insert(1, violation.detail)
         broken += [extent.of_unsettled(violation.unsettled)] if violation.unsettled else []
-        self._line("", "\n".join([*broken, f"replay: {self._artifacts / violation.file}"]))
+        self._line("", "\n".join([*broken, *violation.losses, f"replay: {self._artifacts / violation.file}"]))
 
     def ended(self, summary: Summary, page: Path) -> None:
         for doubt in summary.doubts[:_DOUBTS_SHOWN]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
+from cyberlab.model.events import loss_of
 from cyberlab.model.messages import Pairs, values_of
 from cyberlab.model.types import CLIENT
 from cyberlab.report import timeline
@@ -80,6 +81,8 @@ class Diagram:
             kind = "crash" if event.is_crash else "change"
             said = tag("span", tag("span.unseen", f"{event.name} "), event.state.replace("_", " "))
             return tag(f"li.state.{kind}.x{self._lanes[event.name]}", said)
+        if event.type == "power_loss":
+            return tag("li.loss", tag("pre", clip(loss_of(event.name, event.lost, event.reason), MAX_BODY)))
         if event.type == "fault":
             return self._arrow(event, "faulted", [tag("b.fault", event.do), event.state], event.reason)
         if event.type == "unread":

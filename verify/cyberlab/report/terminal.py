@@ -21,6 +21,7 @@ COLOURS = {"passed": "green", "failed": "red", "inconclusive": "yellow"}
 _MARKS = {"passed": "ok", "failed": "FAILED", "inconclusive": "ERROR", "done": "-", "skipped": "skip"}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _ERASE = "\r\x1b[K"
+_LOSSES_SHOWN = 3
 _INDENT = " " * 9
 
 
@@ -102,6 +103,8 @@ class PlayReport(Observer):
             self._line(f"{style(f'{_MARKS[finding]:>7}', finding)}  {printable(first)}")
             if rest:
                 self._detail(rest)
+        for loss in result.losses[-_LOSSES_SHOWN:] if verdict is Verdict.FAILED else ():
+            self._detail(loss)
         passed = sum(check.result == "passed" for check in result.checks)
         tally = f"{passed} of {len(result.checks)} checks passed in {result.seconds:.2f} s"
         self._line(f"{style(verdict.upper(), verdict, bold=True)}  {tally}{f'  {bundle}' if bundle else ''}\n")

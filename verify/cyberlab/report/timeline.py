@@ -31,6 +31,7 @@ class Event(msgspec.Struct, gc=False):
     state: str = ""
     exchange: int | None = None
     reason: str | None = None
+    lost: tuple[str, ...] = ()
     # an exchange
     number: int = 0
     link: str = ""
@@ -117,7 +118,7 @@ def _chosen(events: Sequence[Event]) -> list[int]:
     faults = [
         place
         for place, event in enumerate(events)
-        if event.fault or event.type in ("service", "fault", "unread", "refused")
+        if event.fault or event.type in ("service", "fault", "unread", "refused", "power_loss")
     ]
     around = (near for place in failures + faults for near in range(place - _CONTEXT, place + _CONTEXT + 1))
     for candidates in (around, range(len(events))):

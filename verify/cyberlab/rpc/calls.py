@@ -111,11 +111,12 @@ class ServiceStatus(StrictStruct):
     exit_code: int | None
     log: str
     error: str | None
+    lost: list[str] | None = None
 
 
 class ControlService(Call[ServiceStatus]):
     name: str
-    state: Literal["started", "stopped", "killed", "paused", "restarted"] | None
+    state: Literal["started", "stopped", "killed", "paused", "restarted", "power_lost"] | None
     env: dict[str, str | None]
     disk: Literal["full", "free"] | None
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from cyberlab.model.events import PowerLost, loss_of
 from cyberlab.model.evidence import EvidenceFile
 from cyberlab.model.history import History, TaskRecord
 from cyberlab.model.masking import Masker
@@ -71,6 +72,12 @@ class Result:
     @cached_property
     def checks(self) -> tuple[TaskRecord, ...]:
         return tuple(task for task in self.tasks if task.check and task.result != "skipped")
+
+    @property
+    def losses(self) -> list[str]:
+        """What each power loss took from a disk, if it took anything."""
+        events = (each for each in self.history.of(PowerLost) if each.lost)
+        return [self.masker.text(loss_of(each.name, each.lost, each.reason)) for each in events]
 
     @cached_property
     def verdict(self) -> Verdict:

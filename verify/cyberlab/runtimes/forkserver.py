@@ -6,8 +6,8 @@ Landlock domain of its own. When the supervisor goes, however it goes, this proc
 removes the private state.
 
 The supervisor sends `F` with four descriptors: that socket, one for the keeper's reports, and the program's
-output and error. The first closes when the program runs, or else carries the reason why it cannot. `K` kills
-every process, and is answered with `K`.
+output and error. The first closes when the program runs, or else carries the reason why it cannot. With a
+fifth, the keeper watches the program's disk. `K` kills every process, and is answered with `K`.
 """
 
 import json
@@ -36,7 +36,7 @@ class _Server:
         """Return in each program's process, with its socket; and in the server when it is time to go."""
         with suppress(ConnectionError):
             while True:
-                order, descriptors, _, _ = socket.recv_fds(self._control, 1, 4)
+                order, descriptors, _, _ = socket.recv_fds(self._control, 1, 5)
                 self._reap()
                 if order == b"K":
                     self._kill_all()
@@ -48,10 +48,10 @@ class _Server:
         self._kill_all()
         return None
 
-    def _fork(self, channel: int, reports: int, output: int, errors: int) -> socket.socket | None:
+    def _fork(self, channel: int, reports: int, output: int, errors: int, *disk: int) -> socket.socket | None:
         if pid := os.fork():
             self._keepers.add(pid)
-            for descriptor in (channel, reports, output, errors):
+            for descriptor in (channel, reports, output, errors, *disk):
                 os.close(descriptor)
             return None
         self._control.close()
@@ -61,7 +61,9 @@ class _Server:
             os.close(descriptor)
         os.set_inheritable(channel, False)
         own = socket.socket(fileno=channel)
-        keeper.fork_program(socket.socket(fileno=reports), own, self._notes)
+        keeper.fork_program(
+            socket.socket(fileno=reports), own, self._notes, *(socket.socket(fileno=each) for each in disk)
+        )
         return own
 
     def _reap(self) -> None:

@@ -1,13 +1,16 @@
 """The parent of one program in a lab, which answers for all that the program starts.
 
 It adopts the program's orphans, so every descendant stays below it, in whatever process group or session. When
-the program ends, or when the keeper gets SIGTERM, it kills them all, and only then reports the exit code.
+the program ends, or when the keeper gets SIGTERM, it kills them all, and only then reports the exit code. If
+the program's disk is watched, the keeper is also its tracer.
 """
 
 import os
 import signal
 import socket
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -16,18 +19,31 @@ from cyberlab.system import linux
 
 _SIGNALS = {signal.SIGCHLD, signal.SIGTERM}
 
+_Wait = Callable[[set[signal.Signals]], dict[int, int]]
+"""Returns when the program has ended, with its exit code, or when the keeper is to kill it."""
 
-def fork_program(reports: socket.socket, programs_own: socket.socket, notes: Path) -> None:
+
+def fork_program(
+    reports: socket.socket, programs_own: socket.socket, notes: Path, disk: socket.socket | None = None
+) -> None:
     """Return in the program's process. The keeper sends both process IDs, and later the exit code."""
+    if disk:
+        from cyberlab.runtimes.disk import tracer
+
+        linux.show_memory()  # neither process has seen a secret yet
     linux.adopt_orphans()
     watch = shared_memory.Watch(notes / str(os.getpid()))
     signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
     if pid := os.fork():
         programs_own.close()
-        _keep(pid, reports, watch)
+        linux.hide_memory()
+        _keep(pid, reports, watch, tracer.Tracer(pid, disk).run if disk else partial(_await_end, pid))
     reports.close()
     os.setpgid(0, 0)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
+    if disk:
+        disk.close()
+        tracer.submit(programs_own)
 
 
 def kill_descendants(watch: shared_memory.Watch | None = None, group: int | None = None) -> dict[int, int]:
@@ -45,26 +61,31 @@ def kill_descendants(watch: shared_memory.Watch | None = None, group: int | None
         try:
             pid, status = os.wait()
             while pid:
-                codes[pid] = os.waitstatus_to_exitcode(status)
+                if not os.WIFSTOPPED(status):  # a tracer is told of stops too
+                    codes[pid] = os.waitstatus_to_exitcode(status)
                 pid, status = os.waitpid(-1, os.WNOHANG)
         except ChildProcessError:
             return codes
 
 
-def _keep(program: int, reports: socket.socket, watch: shared_memory.Watch) -> NoReturn:
+def _keep(program: int, reports: socket.socket, watch: shared_memory.Watch, await_end: _Wait) -> NoReturn:
     try:
         with suppress(OSError):
             os.setpgid(program, program)  # also here, so that the group exists before anyone learns its ID
         with suppress(OSError):
             reports.sendall(b"%d %d\n" % (os.getpid(), program))
-        codes: dict[int, int] = {}
-        while program not in codes and signal.sigwait(_SIGNALS) == signal.SIGCHLD:
-            while program not in codes and (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                codes = {ended[0]: os.waitstatus_to_exitcode(ended[1])}
-        codes |= kill_descendants(watch, program)
+        codes = await_end(_SIGNALS) | kill_descendants(watch, program)
         reports.sendall(b"%d\n" % codes[program])
     finally:
         os._exit(0)
+
+
+def _await_end(program: int, signals: set[signal.Signals]) -> dict[int, int]:
+    while signal.sigwait(signals) == signal.SIGCHLD:
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            if ended[0] == program:
+                return {program: os.waitstatus_to_exitcode(ended[1])}
+    return {}
 
 
 def _signal_group(group: int | None, number: signal.Signals) -> None:

@@ -12,12 +12,13 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from cyberlab.model.errors import CouldNotRun
 from cyberlab.rpc.calls import CommandOutcome
 from cyberlab.runtimes import shared_memory
+from cyberlab.runtimes.disk import CANNOT_TRACE
 from cyberlab.runtimes.output import Output
 from cyberlab.system import linux
 
@@ -131,12 +132,13 @@ class ForkServer:
         *,
         python: str | None = None,
         stdin: Path | None = None,
+        disk: socket.socket | None = None,
     ) -> Process:
-        """Return once the program runs, or raise `CannotRun`."""
+        """Return once the program runs, or raise `CannotRun`. Its keeper takes over the socket `disk`."""
         orders = {"argv": argv, "env": env, "cwd": cwd, "python": python, "stdin": stdin}
         channel, theirs = socket.socketpair()
         with channel:
-            process = await self._fork(theirs, [_Pipe(sink) for sink in (output, errors) if sink])
+            process = await self._fork(theirs, [_Pipe(sink) for sink in (output, errors) if sink], disk)
             loop = asyncio.get_running_loop()
             channel.setblocking(False)
             with suppress(ConnectionError):
@@ -145,11 +147,13 @@ class ForkServer:
                     raise CannotRun(python or argv[0], reason.decode(errors="replace"))
         return process
 
-    async def _fork(self, channel: socket.socket, pipes: Sequence["_Pipe"]) -> Process:
+    async def _fork(
+        self, channel: socket.socket, pipes: Sequence["_Pipe"], disk: socket.socket | None
+    ) -> Process:
         reports, theirs = socket.socketpair()
-        with channel, theirs, suppress(ConnectionError):
+        with channel, theirs, disk or nullcontext(), suppress(ConnectionError):
             descriptors = [channel.fileno(), theirs.fileno(), pipes[0].inlet, pipes[-1].inlet]
-            socket.send_fds(self._control, [b"F"], descriptors)
+            socket.send_fds(self._control, [b"F"], descriptors + ([disk.fileno()] if disk else []))
         for pipe in pipes:
             os.close(pipe.inlet)
         reader, writer = await asyncio.open_connection(sock=reports)
@@ -227,10 +231,12 @@ class ForkServer:
 
 class CannotRun(CouldNotRun):
     def __init__(self, program: str, reason: str) -> None:
-        super().__init__(
-            f"cannot run {program}: {reason}\n"
-            "Install the program, or run with -c docker if the lab's image has it."
+        remedy = (
+            "Run it on another machine, or without `watch_disk`."
+            if reason.startswith(CANNOT_TRACE)
+            else "Install the program, or run with -c docker if the lab's image has it."
         )
+        super().__init__(f"cannot run {program}: {reason}\n{remedy}")
 
 
 class _Pipe:

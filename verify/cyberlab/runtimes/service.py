@@ -8,11 +8,15 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from cyberlab.model import gaps
 from cyberlab.model.errors import CouldNotRun
-from cyberlab.model.events import ServiceEvent, ServiceState
+from cyberlab.model.events import PowerLost, ServiceEvent, ServiceState
+from cyberlab.model.faults import needs_watching
 from cyberlab.model.lab import Program
 from cyberlab.protocols.base import Protocol
 from cyberlab.protocols.http import composing
@@ -21,6 +25,9 @@ from cyberlab.runtimes.base import Journal
 from cyberlab.runtimes.fetch import accepts, fetch
 from cyberlab.runtimes.output import Output
 from cyberlab.runtimes.processes import CannotRun, ForkServer, Process
+
+if TYPE_CHECKING:
+    from cyberlab.runtimes.disk.watch import Watch
 
 MAX_LOG = 4 * 1024 * 1024
 _GRACE = 10
@@ -43,6 +50,8 @@ class Site:
     journal: Journal
     on_change: Callable[[], None]
     """Called when a service goes up or down."""
+    may_pass: Callable[["ProcessService", str], bool]
+    """Asked at each crash point of a service whose disk is watched."""
 
     def environment(self, home: Path) -> dict[str, str]:
         """Return all that a process in the lab inherits."""
@@ -73,7 +82,11 @@ class ProcessService:
         self.pause = 0
         self.is_dead = False
         """Whether it was killed or crashed, and has not been started since."""
+        self.watch: Watch | None = None
+        """Of its disk, from its first start on."""
         self._site = site
+        self._lacks_power = False
+        self._loss: PowerLost | None = None
         self._process: Process | None = None
         self._processes: list[Process] = []
         self._exit_code: int | None = None
@@ -91,8 +104,10 @@ class ProcessService:
         """Carry out a `service` task. A start that fails is reported, since a check may expect it."""
         env = {name: value for name, value in (self.program.env | order.env).items() if value is not None}
         changed, self.program.env = env != self.program.env, env
-        error = None
-        if order.state in ("killed", "restarted"):
+        error, lost = None, None
+        if order.state == "power_lost":
+            lost = await self._lose_power_for_a_task()
+        elif order.state in ("killed", "restarted"):
             await self.kill()
         elif order.state == "stopped" or (changed and order.state == "started"):
             await self.stop()
@@ -108,7 +123,7 @@ class ProcessService:
         if order.disk:
             self._running("given another disk").limit_files(full=order.disk == "full")
             self._record("disk_full" if order.disk == "full" else "disk_free")
-        return ServiceStatus(self.is_running, self._exit_code, self.log.tail(), error)
+        return ServiceStatus(self.is_running, self._exit_code, self.log.tail(), error, lost)
 
     async def start(self) -> None:
         """Return when the service is ready. One that runs already is left alone, or resumed."""
@@ -116,6 +131,7 @@ class ProcessService:
             if self._process:
                 self._resume(self._process)
                 return
+            await self._discard_unsynced()
             try:
                 process = await self._spawn()
             except CannotRun as error:
@@ -124,6 +140,8 @@ class ProcessService:
             self._process, self._exit_code, self.is_dead = process, None, False
             self._processes.append(process)
             process.ended.add_done_callback(lambda _: self._ended(process, "exited"))
+            if watch := self.watch:
+                process.ended.add_done_callback(lambda _: watch.program_ended())
             self._record("started")
             self._set_up(not _is_probed_by_port(self.program))
             await self._await_ready(process)
@@ -142,8 +160,17 @@ class ProcessService:
     async def kill(self) -> None:
         if process := self._process:
             process.begin_kill()
+            if self.watch:
+                self.watch.disconnect()
             self._ended(process, "killed")
             await self._reap(process, grace=0)
+
+    async def lose_power(self) -> None:
+        """Kill it if it runs, and take from its disk what it has not synced."""
+        self._lacks_power = True
+        await self.kill()
+        async with self._changing:
+            await self._discard_unsynced()
 
     async def renew(self) -> None:
         """Make it as it was before its first start."""
@@ -151,12 +178,43 @@ class ProcessService:
         self._site.forks.remove_shared_memory(self._processes)
         shutil.rmtree(self.data_dir, ignore_errors=True)
         self.data_dir.mkdir()
+        self._end_watch()
         self.log, self._processes, self._exit_code = Output(MAX_LOG), [], None
         self.is_dead = self.was_killed = False
 
     def abandon(self) -> None:
         """Record nothing more, because the lab is closing."""
         self._process = None
+        self._end_watch()
+
+    async def _lose_power_for_a_task(self) -> list[str]:
+        if not self.program.watch_disk:
+            raise CouldNotRun(needs_watching(self.name))
+        await self.lose_power()
+        if self._loss and self._loss.reason:
+            raise CouldNotRun(str(gaps.unfollowed(self._loss)))
+        return self._loss.lost if self._loss else []
+
+    async def _discard_unsynced(self) -> None:
+        """Finish a power loss. A start that gets its turn first does this too."""
+        if self._lacks_power and self.watch:
+            for process in self._processes[-1:]:
+                await process.kill()
+            self._loss = self.watch.lose_power()
+        self._lacks_power = False
+
+    def _begin_watch(self) -> "Watch":
+        if sys.platform != "linux":
+            raise DidNotStart(f"`watch_disk` needs Linux, so {self.name} did not start; run with -c docker")
+        from cyberlab.runtimes.disk.watch import Watch
+
+        site, attic = self._site, self._site.scratch.with_name("attic") / self.name
+        return Watch(self.name, self.data_dir, attic, site.journal, partial(site.may_pass, self))
+
+    def _end_watch(self) -> None:
+        if self.watch:
+            self.watch.close()
+        self.watch, self._lacks_power, self._loss = None, False, None
 
     async def _reap(self, process: Process, grace: float) -> None:
         async with self._changing:  # a start must not overlap the old process
@@ -171,10 +229,14 @@ class ProcessService:
         program = self.program
         self.data_dir.mkdir(exist_ok=True)
         if not self.has_started:
+            self._end_watch()
             await self._prepare()
         argv = [*(program.command or [self.name]), *program.args]
+        if program.watch_disk:
+            self.watch = self.watch or self._begin_watch()
+        disk = self.watch.connect() if self.watch else None
         return await self._site.forks.spawn(
-            argv, self._env(), self.data_dir, self.log.add, python=program.python
+            argv, self._env(), self.data_dir, self.log.add, python=program.python, disk=disk
         )
 
     async def _prepare(self) -> None:

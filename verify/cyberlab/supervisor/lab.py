@@ -3,7 +3,7 @@
 import asyncio
 import shutil
 import time
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -34,7 +34,9 @@ class Lab:
         self._data = root / "data"
         self._artifacts = artifacts
         self._outbox = outbox
-        self._site = Site(root / "tmp", root.parent / "cache", forks, outbox, self._service_changed)
+        self._site = Site(
+            root / "tmp", root.parent / "cache", forks, outbox, self._service_changed, lambda *point: True
+        )
         self._ports = Ports()
         self._authority: Authority | None = None
         self._services: dict[str, ProcessService] = {}
@@ -72,7 +74,11 @@ class Lab:
         return calls.Opened(addresses, self._authority.paths if self._authority else {})
 
     async def perform(self, call: calls.AnyCall) -> object:
-        result = await self._perform(call)
+        async with AsyncExitStack() as sharing:
+            if isinstance(call, calls.RunSql | calls.ChangeFile | calls.RunCommand):
+                for watch in filter(None, [each.watch for each in self._services.values()]):
+                    await sharing.enter_async_context(watch.shared(with_locks=isinstance(call, calls.RunSql)))
+            result = await self._perform(call)
         self._proxy.flights.record_open_replies()
         self._proxy.flights.check()
         return result

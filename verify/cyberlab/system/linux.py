@@ -19,6 +19,10 @@ def hide_memory() -> None:
     _prctl(_PR_SET_DUMPABLE, 0)
 
 
+def show_memory() -> None:
+    _prctl(_PR_SET_DUMPABLE, 1)
+
+
 def adopt_orphans() -> None:
     """Become the parent of descendants that outlive theirs, so that a daemon cannot slip away."""
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
