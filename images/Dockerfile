@@ -57,8 +57,8 @@ RUN set -eu; \
     apt-get clean; \
     rm -rf /var/lib/apt/lists/*; \
     python3 /usr/local/lib/seal.py
-# `cyberlab build cluster` takes these from the packages in programs.lock, and hands them over sealed.
-COPY images/programs /usr/local/bin
+# `cyberlab build cluster` takes these from the packages in programs.lock, and hands them over sealed. See seal.py.
+COPY --chown=0:10002 images/programs /usr/local/bin
 
 FROM cluster-runtime AS cluster
 COPY --from=lab /opt/cyberguard /opt/cyberguard

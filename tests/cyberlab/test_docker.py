@@ -139,7 +139,7 @@ OWN_IMAGE = """
 def test_a_labs_dockerfile_extends_the_image_and_stays_hardened(project):
     project.write("greeting", "hello")
     lines = ["\ufeffFROM cyberguard/lab:local", "USER root", "COPY greeting /etc/"]
-    lines += ["RUN install -m 4755 /usr/bin/sleep /usr/local/bin/doze"]
+    lines += ["RUN install -m 4700 /usr/bin/sleep /usr/local/bin/doze"]
     project.write("Dockerfile", "\r\n".join(lines).encode())
     ran = project.play(OWN_IMAGE, "-c", "docker")
     assert ran.code == 0, ran.out

@@ -19,6 +19,7 @@ SEALED = 0o751
 READERS = 10002
 """The group that may read what is sealed. Only a container whose processes are to be traced is given it."""
 
+_READABLE = 0o755
 _NOT_OF_THE_IMAGE = {Path("/dev"), Path("/proc"), Path("/sys")}
 _LIBRARY = re.compile(r"\.(so(\.[\w.]+)?|node)$")
 _ELF_64_LITTLE_ENDIAN = b"\x7fELF\x02\x01"
@@ -42,6 +43,9 @@ def seal(root: Path) -> None:
         if path in sealed:
             if (status.st_uid, status.st_gid, mode) != (0, READERS, SEALED):
                 _replace(path, SEALED, READERS)
+        elif path in loaders:
+            if mode != _READABLE:
+                _replace(path, _READABLE, 0)
         elif mode & (stat.S_ISUID | stat.S_ISGID):
             _replace(path, mode & 0o777, 0)
 
