@@ -1,6 +1,6 @@
 # RabbitMQ with its default, durable settings and no plugins. Its own `guest` may log in from loopback.
 # The node takes no Erlang connections and starts no epmd, so it has one port, and `rabbitmqctl` cannot reach it.
-protocol: tcp
+protocol: amqp
 packages: [rabbitmq-server]
 url: amqp://guest:guest@ADDRESS/%2F
 command: [sh, rabbitmq.sh]

@@ -7,7 +7,7 @@ from cyberlab.explore.schedules import Scope, fault_id
 from cyberlab.explore.search import Limits, Search
 from cyberlab.explore.summary import Violation
 from cyberlab.model import events
-from cyberlab.model.faults import Step
+from cyberlab.model.faults import Step, Traits
 from cyberlab.model.history import History
 from cyberlab.model.masking import Masker
 from cyberlab.model.messages import Message
@@ -42,7 +42,9 @@ class Run:
         number, message = len(self._deliveries) + 1, request(path, "POST")
         self._deliveries[number] = 0
         self.history.append(events.Sent(0, number, LINK, 1, message, counts=True))
-        armed, overtaking = self._scheduler.admit(LINK, message, counts=True)
+        armed, overtaking = self._scheduler.admit(
+            LINK, message, Traits.HAS_STATUS | Traits.HAS_ERROR, counts=True
+        )
         for each in overtaking:
             self._release(each, number)
         if armed:

@@ -162,10 +162,9 @@ def test_damaged_bytes_raise_nothing_and_only_an_unfinished_request_is_kept_back
 @pytest.mark.parametrize(
     ("data", "reason"),
     [
-        (b"PRI * HTTP/2.0\r\n", "seems to be HTTP/2"),
         (b"\x16\x03\x01\x02\x00", "seems to be TLS"),
-        (b"*1\r\n$4\r\nPING\r\n", "not HTTP/1"),
-        (b"\0\0\0\x08", "not HTTP/1"),
+        (b"*1\r\n$4\r\nPING\r\n", "not HTTP"),
+        (b"\0\0\0\x08", "not HTTP"),
         (b"GET / HTTP/1.1\r\nX: " + b"a" * MAX_HEAD, "over the limit of 64 KiB"),
         (b"POST / HTTP/1.1\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n", "not one number"),
         (b"POST / HTTP/1.1\r\nTransfer-Encoding: gzip\r\n\r\n", "does not end with `chunked`"),

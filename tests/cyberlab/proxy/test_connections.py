@@ -18,8 +18,8 @@ LAST = b"HTTP/1.0 200 OK\r\nContent-Length: 2\r\n\r\nok"
 UNFRAMED = b"HTTP/1.0 200 OK\r\n\r\nup to the close"
 STREAM = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\ndata: 1\n\n"
 UNAVAILABLE = b"HTTP/1.1 503 Service Unavailable\r\nContent-Length: 0\r\n\r\n"
-UPGRADE = b"GET / HTTP/1.1\r\nUpgrade: websocket\r\n\r\n"
-SWITCHED = b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\n\r\n"
+UPGRADE = b"GET / HTTP/1.1\r\nUpgrade: other\r\n\r\n"
+SWITCHED = b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: other\r\n\r\n"
 
 
 @pytest.fixture
@@ -83,14 +83,14 @@ def test_a_callee_that_speaks_first_is_heard_and_recorded_as_unread(rig):
     caller.gets(b"220 ready\r\n").send(b"QUIT")
 
     callee.gets(b"QUIT")
-    assert [each.hides_requests for each in rig.history.of(UnreadTraffic)] == [True]
+    assert [each.reason for each in rig.history.of(UnreadTraffic)] == ["it is not HTTP"]
 
 
 def test_small_writes_to_a_caller_are_not_held_back_for_an_acknowledgement(rig):
     upgraded(rig)
 
     (connection,) = rig.proxy._connections
-    accepted = connection.caller._transport.get_extra_info("socket")
+    accepted = connection.caller.end._transport.get_extra_info("socket")
     assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
 
 

@@ -6,10 +6,12 @@ import pytest
 from cyberlab.model.errors import CouldNotRun
 from cyberlab.model.faults import Fault
 from cyberlab.model.messages import Message
+from cyberlab.protocols import http
 from cyberlab.protocols.base import Reply, Request
 from cyberlab.proxy.scheduler import Scheduler
 
 LINK = "a->b"
+HTTP = http.PROTOCOL.traits
 
 
 @pytest.fixture
@@ -27,7 +29,7 @@ def request(path="/", method="POST", **more):
 
 def met(scheduler, *paths, link=LINK, counts=True):
     """Name the fault that each request meets."""
-    faults = [scheduler.admit(link, request(path), counts=counts).fault for path in paths]
+    faults = [scheduler.admit(link, request(path), HTTP, counts=counts).fault for path in paths]
     return [fault and fault.id for fault in faults]
 
 
@@ -68,24 +70,24 @@ def test_a_late_request_is_due_ahead_of_its_before_which_that_fault_then_spares(
     armed = arm(scheduler, "late", times="always", before={"link": LINK, "match": {"path": "/read"}, "nth": 2})
     armed.late.append("kept")
 
-    assert scheduler.admit(LINK, request("/read"), counts=True) == (armed, [])
+    assert scheduler.admit(LINK, request("/read"), HTTP, counts=True) == (armed, [])
     assert armed.shortfall == "never met its `before`"
-    assert scheduler.admit(LINK, request("/read"), counts=True) == (None, [armed])
+    assert scheduler.admit(LINK, request("/read"), HTTP, counts=True) == (None, [armed])
 
 
 def test_a_before_that_has_passed_releases_nothing_later(scheduler):
     armed = arm(scheduler, "late", before={"link": "c->b"})
-    assert scheduler.admit("c->b", request(), counts=True).overtaking == []
+    assert scheduler.admit("c->b", request(), HTTP, counts=True).overtaking == []
     armed.late.append("kept")
 
-    assert scheduler.admit("c->b", request(), counts=True).overtaking == []
+    assert scheduler.admit("c->b", request(), HTTP, counts=True).overtaking == []
 
 
 def test_even_an_optional_fault_falls_short_if_its_match_needs_a_body_that_was_not_read(scheduler):
     armed = arm(scheduler, match={"json": {"a": 1}}, optional=True)
     assert armed.shortfall is None
 
-    assert scheduler.admit(LINK, request(unread="it is encoded as `br`"), counts=True).fault is None
+    assert scheduler.admit(LINK, request(unread="it is encoded as `br`"), HTTP, counts=True).fault is None
     assert "may have missed a request" in armed.shortfall
 
 

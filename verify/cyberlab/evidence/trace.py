@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from cyberlab.model import events
+from cyberlab.model.faults import Traits
 from cyberlab.model.history import Exchange, History, TaskRecord
 from cyberlab.model.masking import Masker
 from cyberlab.model.matching import json_in
@@ -70,6 +71,8 @@ def _entries(history: History) -> Iterator[dict[str, Any]]:
 def _exchange(exchange: Exchange) -> dict[str, Any]:
     is_hidden = exchange.is_hidden
     view = {"type": "exchange", **exchange_view(exchange, _withheld if is_hidden else _stored)}
+    if Traits.ONE_WAY in exchange.sent.traits:
+        view["one_way"] = True
     if is_hidden:
         view |= {"path": _HIDDEN, "query": {}, "operation": f"{view['method']} {_HIDDEN}"}
     if view["reply"] is not None and view["caller_got"] is view["reply"]:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Collection
 from functools import cached_property
 
-from cyberlab import protocols
 from cyberlab.explore.naming import Names, Place
 from cyberlab.explore.schedules import Opening, Schedule, Scope, fault_id
 from cyberlab.model.events import Answered, FaultEvent, Sent
@@ -95,8 +94,7 @@ class Course:
 
 
 def _can_meet(fault: Fault, sent: Sent) -> bool:
-    is_possible = protocols.named(sent.protocol).allows(fault) and not fault.kills_the_playbook
-    return is_possible and (fault.acts_on_a_push or not sent.pushed)
+    return fault.can_meet(sent.traits) and not fault.kills_the_playbook
 
 
 def _kind(sent: Sent) -> tuple[str, object]:

@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from cyberlab.model.faults import Traits
 from cyberlab.model.messages import Message
 from cyberlab.model.types import Json, is_clients, is_disk
 
@@ -36,9 +37,7 @@ class Sent(_Event, frozen=True):
     """Whether it is a poll or is listed in `explore.ignore`."""
     counts: bool = False
     """Whether a schedule can name it."""
-    pushed: bool = False
-    """Whether it is known only by what the callee sent."""
-    protocol: str = "http"
+    traits: Traits = Traits.HAS_ERROR | Traits.HAS_STATUS
 
     @property
     def is_a_services_own(self) -> bool:
@@ -74,8 +73,6 @@ class UnreadTraffic(_Event, frozen=True):
     link: str
     connection: int
     reason: str
-    hides_requests: bool = True
-    """False if the bytes cannot be requests of the link's protocol, as after an upgrade to a WebSocket."""
 
 
 class Refused(_Event, frozen=True):

@@ -5,7 +5,7 @@ A fault is a few steps that the proxy takes with a request. `drop_response` is `
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import Enum, Flag, auto
 from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 
 import msgspec
@@ -41,6 +41,22 @@ class Step(Enum):
 
 
 Steps = tuple[Step, ...]
+
+
+class Traits(Flag):
+    """What decides, of a protocol or an exchange, which faults a real network or server could cause."""
+
+    NONE = 0
+    SESSION = auto()
+    """The connection has state, so a request can only be delivered on the one that it came by."""
+    HAS_ERROR = auto()
+    """The protocol has a reply that asks the caller to try again."""
+    HAS_STATUS = auto()
+    """That reply can have any HTTP status, and does not promise that nothing was applied."""
+    PUSHED = auto()
+    """The exchange is known only by what the callee has already applied and sent."""
+    ONE_WAY = auto()
+    """No reply comes, so nothing shows when the request has been applied."""
 
 
 @dataclass(frozen=True)
@@ -199,20 +215,20 @@ class Fault(StrictStruct, omit_defaults=True):
         return steps(self) if callable(steps) else steps
 
     @property
-    def repeats_a_message(self) -> bool:
-        """Whether something between the services must repeat a message, which no session allows."""
-        steps = {*self.steps}
-        return bool(steps & {Step.COPY, Step.REPLAY}) or {Step.KEEP, Step.FORWARD} <= steps
-
-    @property
     def describes_a_reply(self) -> bool:
         return any(getattr(self, name) is not UNSET for name in _REPLY)
 
-    @property
-    def acts_on_a_push(self) -> bool:
-        """Whether it makes sense for what a callee has already applied and sent."""
+    def can_meet(self, traits: Traits) -> bool:
         steps = self.steps
-        return steps == (Step.WAIT, Step.FORWARD) or (steps[0], steps[-1]) == (Step.DELIVER, Step.HANG_UP)
+        if Traits.PUSHED in traits:
+            return steps == (Step.WAIT, Step.FORWARD) or (steps[0], steps[-1]) == (Step.DELIVER, Step.HANG_UP)
+        if Traits.ONE_WAY in traits and Step.DELIVER in steps:
+            return False
+        if Step.RESPOND in steps:
+            needs_a_status = self.describes_a_reply or Step.DELIVER in steps
+            return (Traits.HAS_STATUS if needs_a_status else Traits.HAS_ERROR) in traits
+        repeats = Step.COPY in steps or Step.REPLAY in steps or steps == (Step.KEEP, Step.FORWARD)
+        return not (repeats and Traits.SESSION in traits)
 
     @property
     def kills_the_playbook(self) -> bool:

@@ -25,7 +25,7 @@ from typing import TypeVar
 
 import msgspec
 
-from cyberlab.model.faults import Fault, Step
+from cyberlab.model.faults import Fault, Traits
 from cyberlab.model.messages import MAX_BUFFERED_BODY, Field, Message
 
 T = TypeVar("T")
@@ -43,6 +43,12 @@ class Request:
     """Whether the caller expects the connection to close after the reply."""
     continues: bool = False
     """Whether it is the rest of the request before it. It then shares that one's fate, and meets no fault."""
+    is_one_way: bool = False
+    """Whether no reply will come."""
+    is_routine: bool = False
+    """Whether it comes on a timer, as a heartbeat does."""
+    lane: int = 0
+    """On a multiplexed connection: if it is not 0, the bytes of other lanes may overtake these."""
 
 
 @dataclass(slots=True)
@@ -69,6 +75,9 @@ class Passed:
     raw: bytes
     awaits: Request | None = None
     """For bytes that the callee answers: what the codec is to find in `waiting` then."""
+    cancels: Request | None = None
+    """For bytes with which the caller gives up on a request."""
+    lane: int = 0
 
 
 @dataclass(slots=True)
@@ -81,6 +90,8 @@ class Push:
     reply: Message
     continues: bool = False
     """Whether it is the rest of the reply before it, and so meets no fault."""
+    writes: bool = True
+    is_routine: bool = False
 
 
 @dataclass(slots=True)
@@ -102,10 +113,6 @@ class Answer:
 
 class Unreadable(Exception):
     """Raised by a reader that cannot go on. The rest of the connection passes unread, in both directions."""
-
-    def __init__(self, reason: str, *, hides_requests: bool = True) -> None:
-        super().__init__(reason)
-        self.hides_requests = hides_requests
 
 
 class Ended(Exception):
@@ -172,10 +179,14 @@ class Stream:
         if not self.unread:
             yield from self.more()
 
-    def exactly(self, size: int) -> Reading[bytes]:
+    def ahead(self, size: int) -> Reading[bytes]:
+        """Wait for so many bytes, and do not move past them."""
         while self.unread < size:
             yield from self.more()
-        data = self.peek(size)
+        return self.peek(size)
+
+    def exactly(self, size: int) -> Reading[bytes]:
+        data = yield from self.ahead(size)
         self._position += size
         return data
 
@@ -200,6 +211,8 @@ class Codec(ABC):
     def __init__(self) -> None:
         self.waiting: deque[Request] = deque()
         """The requests that the callee was given and has not answered, oldest first."""
+        self.switched_to: Protocol | None = None
+        """What the connection speaks since an upgrade."""
         self._caller, self._callee = Stream(), Stream()
         self._requests = self.read_caller(self._caller)
         self._replies = self.read_callee(self._callee)
@@ -257,19 +270,18 @@ class Protocol:
     scheme: str
     """For the URLs of a service and of the links to it."""
     codec: Callable[[], Codec]
-    has_sessions: bool = True
-    """Whether a connection has state, so that a request can only be delivered on the one that it came by."""
+    traits: Traits = Traits.SESSION
     respond: Callable[[Request, Fault], Reply | Substitute] | None = None
-    """Makes the reply that a fault gives in the callee's place."""
+    """With `HAS_ERROR`: makes the reply that a fault gives in the callee's place. A `Reply` ends a session."""
+    is_multiplexed: bool = False
+    """Whether replies come in any order, and either side may need to hear from the other before it goes on."""
     begins: bytes | None = None
     """A pattern for a caller's first bytes, by which a link with another protocol can name this one."""
+    unrecorded: str | None = None
+    """A pattern for the operations that belong to no exchange, so that no check can find them absent."""
     name: str = ""
     """That of its module, which `protocols.named` fills in."""
 
-    def allows(self, fault: Fault) -> bool:
-        """Say whether a real network or server could cause the fault on this protocol."""
-        if Step.RESPOND in fault.steps and not self.respond:
-            return False
-        if Step.RESPOND in fault.steps and self.has_sessions:  # its error says that nothing was applied
-            return Step.DELIVER not in fault.steps and not fault.describes_a_reply
-        return not (self.has_sessions and fault.repeats_a_message)
+    @property
+    def has_sessions(self) -> bool:
+        return Traits.SESSION in self.traits

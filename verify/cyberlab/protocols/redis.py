@@ -7,7 +7,7 @@ work is pushed by the callee, as a published message is.
 import re
 from dataclasses import dataclass
 
-from cyberlab.model.faults import Fault
+from cyberlab.model.faults import Fault, Traits
 from cyberlab.model.messages import Message
 from cyberlab.protocols.base import (
     Codec,
@@ -199,4 +199,11 @@ def _respond(request: Request, fault: Fault) -> Substitute:
     )
 
 
-PROTOCOL = Protocol("redis", RedisCodec, respond=_respond, begins=rb"\*[0-9]+\r\n\$")
+PROTOCOL = Protocol(
+    "redis",
+    RedisCodec,
+    Traits.SESSION | Traits.HAS_ERROR,
+    _respond,
+    begins=rb"\*[0-9]+\r\n\$",
+    unrecorded="|".join([*_HOUSEKEEPING, _SUBSCRIPTION.pattern]),
+)

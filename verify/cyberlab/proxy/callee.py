@@ -7,7 +7,7 @@ from cyberlab.model import events
 from cyberlab.model.errors import CouldNotRun
 from cyberlab.model.messages import MAX_RECORDED_BODY
 from cyberlab.protocols.base import Codec, Passed, Push, Reply, Request, Unreadable
-from cyberlab.proxy.flight import Delivery, Flights, InFlightRequest, Link
+from cyberlab.proxy.flight import Delivery, Flights, Link
 from cyberlab.proxy.sockets import Socket
 
 STREAM_AFTER = 2
@@ -46,22 +46,25 @@ class CalleeSide:
         self._has_ended = False
         flights.spawn(self._connect())
 
-    def deliver(self, exchange: InFlightRequest) -> Delivery:
-        delivery = self.open[exchange.request] = Delivery(exchange)
-        if self._link.callee.protocol.has_sessions:
+    def deliver(self, delivery: Delivery) -> Delivery:
+        request = delivery.exchange.request
+        self.open[request] = delivery
+        if self._codec.switched_to or self._link.callee.protocol.has_sessions:
             delivery.raw = None  # no reply is replayed into a session
         self._flights.deliveries.add(delivery)
-        self._codec.delivered(exchange.request)
+        self._codec.delivered(request)
         if self._has_ended:
             self._give_up("connection closed")
-        elif self.socket.write(exchange.request.raw) and self._is_connected:
-            self._flights.delivered(delivery)
+        elif self.socket.write(request.raw) and self._is_connected:
+            self._delivered(delivery)
         return delivery
 
     def pass_on(self, item: Passed) -> bool:
         """Say whether the callee was still there to take the bytes."""
         if item.awaits:
             self._codec.delivered(item.awaits)
+        if item.cancels and item.cancels in self.open:
+            self._end(item.cancels, "cancelled")
         return self.socket.write(item.raw)
 
     def close(self, error: str = "connection closed") -> None:
@@ -71,7 +74,7 @@ class CalleeSide:
 
     def note_unreadable(self, reason: Unreadable) -> None:
         now = self._flights.journal.now()
-        event = events.UnreadTraffic(now, self._link.name, self._number, str(reason), reason.hides_requests)
+        event = events.UnreadTraffic(now, self._link.name, self._number, str(reason))
         self._flights.journal.record(event)
         self._give_up(f"the reply could not be read: {reason}")
 
@@ -92,8 +95,13 @@ class CalleeSide:
 
     def _connected(self) -> None:
         self._is_connected = True
-        for delivery in self.open.values():
-            self._flights.delivered(delivery)
+        for delivery in [*self.open.values()]:
+            self._delivered(delivery)
+
+    def _delivered(self, delivery: Delivery) -> None:
+        self._flights.delivered(delivery)
+        if delivery.exchange.request.is_one_way:
+            self._end(delivery.exchange.request, "no reply")
 
     def _receive(self, data: bytes) -> None:
         for item in self._codec.from_callee(data):
@@ -112,7 +120,8 @@ class CalleeSide:
             self._receiver.on_callee_closed()
 
     def _reply(self, part: Reply) -> None:
-        if not (delivery := self.open.get(part.request)):
+        if not (delivery := self.open.get(part.request)):  # it answers the start of a request that a fault has
+            self._receiver.on_bytes(part.raw, None)
             return
         if delivery.raw is not None:
             delivery.raw += part.raw
@@ -122,12 +131,16 @@ class CalleeSide:
             del self.open[part.request]
             delivery.reply, delivery.closes = part.message, part.closes
             self._flights.ended(delivery)
-            if delivery.raw is not None and part.message.size <= MAX_RECORDED_BODY:
+            if (
+                delivery.raw is not None
+                and part.message.size <= MAX_RECORDED_BODY
+                and not self._codec.switched_to
+            ):
                 self._flights.remember(
                     self._link.name, Reply(part.request, bytes(delivery.raw), part.message, closes=part.closes)
                 )
         elif part.so_far:
-            if part.may_stream and not delivery.so_far:
+            if (part.streams and not delivery.is_stream) or (part.may_stream and not delivery.so_far):
                 asyncio.get_running_loop().call_later(
                     0 if part.streams else STREAM_AFTER, self._streams, delivery
                 )
@@ -138,14 +151,17 @@ class CalleeSide:
             self._receiver.on_change(delivery)
 
     def _streams(self, delivery: Delivery) -> None:
-        if not delivery.has_ended:
+        if not (delivery.has_ended or delivery.is_stream):
             delivery.is_stream = True
             self._flights.changed(delivery.exchange)
             self._receiver.on_change(delivery)
 
     def _give_up(self, error: str) -> None:
         while self.open:
-            delivery = self.open.pop(next(iter(self.open)))
-            delivery.error = error
-            self._flights.ended(delivery)
-            self._receiver.on_change(delivery)
+            self._end(next(iter(self.open)), error)
+
+    def _end(self, request: Request, error: str) -> None:
+        delivery = self.open.pop(request)
+        delivery.error = error
+        self._flights.ended(delivery)
+        self._receiver.on_change(delivery)

@@ -1,19 +1,22 @@
 """A caller's connection, paired with one to the callee.
 
 Without a fault, bytes pass both ways as they come, and either side's close reaches the other. A request that
-meets a fault holds up what follows it on the connection, as a lost packet does, until the fault is done with
-it.
+meets a fault holds up what follows it, as a lost packet does, until the fault is done with it. On a multiplexed
+connection it holds up only its own lane, and only until the callee has it.
 """
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
+from functools import partial
 from typing import Protocol
 
 from cyberlab import protocols
-from cyberlab.model.messages import MAX_BUFFERED_BODY, Message
+from cyberlab.model.messages import MAX_BUFFERED_BODY
+from cyberlab.protocols import base
 from cyberlab.protocols.base import Answer, Codec, Item, Passed, Push, Reply, Request, Substitute, Unreadable
 from cyberlab.proxy.callee import CalleeSide, Receiver
+from cyberlab.proxy.caller import Caller, CallerSide
 from cyberlab.proxy.flight import Delivery, Flights, InFlightRequest, Link
 from cyberlab.proxy.sockets import Socket
 
@@ -21,12 +24,11 @@ ABANDONED_FOR = 30
 """Seconds for which the callee's side stays open after its caller has left, so that its reply is on record."""
 _SILENT_FOR = 0.5
 """Seconds after which a caller that has sent nothing is connected anyway, in case the callee speaks first."""
+_GRACE = 0.2
+"""Seconds for which a fault on a multiplexed connection waits for the replies that it would cut off too."""
+_EVERY_LANE = 0
 
-
-class Caller(Protocol):
-    def write(self, data: bytes) -> bool: ...
-
-    def close(self) -> None: ...
+Treatment = Callable[[], Coroutine[None, None, None]]
 
 
 class Gate(Protocol):
@@ -36,7 +38,7 @@ class Gate(Protocol):
 
     def admit(
         self, connection: "Connection", request: Request, *, pushed: bool = False
-    ) -> tuple[InFlightRequest, Callable[[], Awaitable[None]] | None]:
+    ) -> tuple[InFlightRequest, Treatment | None]:
         """Record a request. Unless it is simply to be forwarded, also return what must be done with it."""
 
     def forget(self, connection: "Connection") -> None: ...
@@ -44,164 +46,156 @@ class Gate(Protocol):
 
 class Connection(Receiver):
     def __init__(self, gate: Gate, link: Link, codec: Codec, caller: Caller | None = None) -> None:
-        """Without a `caller`, the caller is on the socket `self.caller`, which is still to be connected."""
+        """Without a `caller`, the caller is on the socket `self.caller.end`, which is still to be connected."""
         self.link = link
         self.number = next(gate.flights.connection_numbers)
-        self.caller: Caller = caller or Socket(self._from_caller, self._accepted)
+        self.caller = CallerSide(gate.flights, caller or Socket(self._from_caller, self._accepted))
         self.polled = False
         """Whether its requests are routine, whatever they are."""
-        self.on_return: Callable[[int, Message | None, str], None] = lambda exchange, reply, error: None
         self.is_closed = False
         self.is_kept = False
         """Whether the callee's side must stay open for a late request."""
         self._gate = gate
         self._flights = gate.flights
         self._codec = codec
-        self._has_sessions = link.callee.protocol.has_sessions
         self._callee: CalleeSide | None = None
-        self._awaited: dict[InFlightRequest, None] = {}
-        """The requests whose caller has not yet got a reply or lost the connection, oldest first."""
         self._queue: deque[Item] = deque()
-        self._in_fault: InFlightRequest | None = None
-        self._treatment: asyncio.Task[object] | None = None
-        self._withheld: bytearray | None = None
-        """The callee's bytes, while a fault keeps them from the caller."""
-        self._push: Delivery | None = None
-        """The push that a fault is acting on."""
+        self._held: dict[int, tuple[InFlightRequest, list[Item]]] = {}
+        """By lane, the request that holds it up, and what has followed on it."""
+        self._treatments: dict[InFlightRequest, asyncio.Task[object]] = {}
+        self._pushes: dict[InFlightRequest, Delivery] = {}
+        """Those that a fault is acting on."""
         self._is_unreadable = False
         self._first_bytes: bytes | None = None
         self._caller_has_ended = False
-        self._caller_is_gone = False
         self._callee_has_ended = False
-        self._is_spent = False
-        """Whether a reply was cut off, or said that it is the last."""
+
+    @property
+    def protocol(self) -> base.Protocol:
+        return self._codec.switched_to or self.link.callee.protocol
+
+    @property
+    def is_in_fault(self) -> bool:
+        return bool(self._treatments)
+
+    @property
+    def is_reusable(self) -> bool:
+        has_ended = self._caller_has_ended or self._callee_has_ended or self.caller.is_spent
+        return not (has_ended or self._is_unreadable)
 
     def submit(self, item: Item) -> None:
         self._queue.append(item)
         self._advance()
 
     def caller_gave_up(self) -> None:
-        self._caller_is_gone = True
-        self._return_nothing("timeout")
+        self.caller.leaves(self._open, "timeout")
         self._from_caller(b"")
 
     # The steps of a fault
 
-    async def await_turn(self) -> bool:
+    async def await_turn(self, exchange: InFlightRequest) -> bool:
         """Wait for the replies to earlier requests, and say whether the connection can carry another."""
-        earlier = self._callee.open.values() if self._callee else ()
-        await self._flights.until(lambda: all(each.is_stream and self._has_sessions for each in earlier))
+        if exchange in self._pushes:
+            return True
+        await self._flights.until(
+            lambda: all(each.is_stream and self.protocol.has_sessions for each in self._open),
+            _GRACE if self.protocol.is_multiplexed else None,
+        )
         self.free_callee()
         return not (self._callee_is_done or self._is_unreadable)
 
-    def forward(self, exchange: InFlightRequest) -> Delivery:
-        if push := self._push:
-            self.return_withheld(push)
-            return push
-        delivery = self._paired().deliver(exchange)
-        delivery.is_flowing = not self._caller_is_gone
-        return delivery
+    def forward(self, exchange: InFlightRequest) -> None:
+        if push := self._pushes.get(exchange):
+            self.caller.release(push)
+        else:
+            self._paired().deliver(Delivery(exchange, is_flowing=not self.caller.is_gone))
 
     def deliver(self, exchange: InFlightRequest) -> Delivery:
-        """Give the callee the request, and keep all that it sends from the caller."""
-        if self._push:
-            return self._push
-        self._withheld = bytearray()
-        delivery = self._paired().deliver(exchange)
-        self._deliver_the_rest()
+        """Give the callee the request, and withhold its reply."""
+        if push := self._pushes.get(exchange):
+            return push
+        delivery = Delivery(exchange, is_withheld=True)
+        if not self.protocol.is_multiplexed:
+            self.caller.pass_on(b"", delivery)
+        self._paired().deliver(delivery)
+        if self.protocol.is_multiplexed:
+            self._resume(exchange)
+        self._advance()
         return delivery
-
-    def return_withheld(self, delivery: Delivery) -> None:
-        withheld, self._withheld = bytes(self._withheld or b""), None
-        delivery.is_flowing = self._write(withheld)
-        if delivery.so_far and not delivery.has_ended:
-            self._flights.grew(delivery)
-        self.on_change(delivery)
 
     def respond(self, exchange: InFlightRequest, reply: Reply | Substitute) -> None:
         """Give the caller a reply that is not the callee's own to its request."""
         if isinstance(reply, Substitute):
             if reply.request and self._paired().pass_on(Passed(reply.request.raw, reply.request)):
-                self._return(exchange, reply.reply, reply.reply, "connection closed")
+                self.caller.returned(exchange, reply.reply, reply.reply, "connection closed")
             else:
                 self.close()
             return
-        if not self._has_sessions:
-            self._disconnect_callee()
-        self._withheld = None
-        got = reply.message if self._write(reply.raw) else None
-        self._return(exchange, got, got, "connection closed")
-        if reply.closes or exchange.request.closes or self._is_unreadable:
+        got = reply.message if self.caller.write(reply.raw) else None
+        self.caller.returned(exchange, got, got, "connection closed")
+        if reply.closes or exchange.request.closes or self._is_unreadable or self.protocol.has_sessions:
             self.close()
+        else:
+            self._disconnect_callee()
+            self.caller.discard()
 
     def free_callee(self) -> None:
         """Close an idle connection, as the callee may serve one at a time. A delivery connects again."""
-        if self._callee and not (self._has_sessions or self._callee.open or self._is_unreadable):
+        if self._callee and not (self.protocol.has_sessions or self._callee.open or self._is_unreadable):
             self._disconnect_callee()
 
     def hang_up(self) -> None:
         """Close the caller's side alone."""
-        self._caller_is_gone = self._caller_has_ended = True
-        self.caller.close()
-        self._return_nothing("connection closed")
-        while self._queue:
-            if isinstance(item := self._queue.popleft(), Request):
-                lost = self._flights.begin(self.link, self.number, item, routine=self.polled, counts=False)
-                self._flights.returned(lost, None)
+        self._caller_has_ended = True
+        self.caller.end.close()
+        self.caller.leaves(self._open, "connection closed")
+        lost, self._queue = [*self._queue], deque()
+        for _, following in self._held.values():
+            lost += following
+            following[:] = [item for item in following if isinstance(item, Passed)]
+        for request in lost:
+            if isinstance(request, Request):
+                exchange = self._flights.begin(
+                    self.link, self.number, request, self.protocol.traits, routine=self.polled, counts=False
+                )
+                self._flights.returned(exchange, None)
 
     def close(self) -> None:
         if not self.is_closed:
             self.is_closed = True
-            if self._treatment and self._treatment is not asyncio.current_task():
-                self._treatment.cancel()
+            for treatment in {*self._treatments.values()} - {asyncio.current_task()}:
+                treatment.cancel()
             self._disconnect_callee()
             self.hang_up()
             self._gate.forget(self)
 
-    @property
-    def is_in_fault(self) -> bool:
-        return self._in_fault is not None
-
-    @property
-    def is_reusable(self) -> bool:
-        return not (self._caller_has_ended or self._callee_has_ended or self._is_spent or self._is_unreadable)
-
     # What the callee does
 
     def on_bytes(self, raw: bytes, delivery: Delivery | None) -> None:
-        if self._withheld is not None:
-            self._withheld += raw
-            if delivery:
-                delivery.is_flowing = False
-            if len(self._withheld) > MAX_BUFFERED_BODY:
-                self._disconnect_callee(f"the reply is over the limit of {MAX_BUFFERED_BODY >> 20} MiB")
-        elif not self._write(raw):
-            if delivery and not delivery.is_stream:
-                delivery.is_flowing = False
-            if not self._in_fault and (self._is_unreadable or (delivery and delivery.is_stream)):
-                self.close()
+        self.caller.pass_on(raw, delivery)
+        if self.caller.backlog > MAX_BUFFERED_BODY:
+            self._disconnect_callee(f"the reply is over the limit of {MAX_BUFFERED_BODY >> 20} MiB")
+        is_endless = self._is_unreadable or (delivery and delivery.is_stream)
+        if is_endless and self.caller.is_gone and not (self._treatments or self.is_kept):
+            self.close()
 
     def on_change(self, delivery: Delivery) -> None:
-        if delivery.has_ended and (delivery.is_flowing or delivery.exchange is not self._in_fault):
-            got = delivery.reply if delivery.is_flowing else None
-            self._return(delivery.exchange, got and delivery.number, got, delivery.error)
-        if delivery.has_ended and self._withheld is None:
-            self._is_spent |= delivery.closes or not (delivery.reply and delivery.reply.complete)
+        if delivery.has_ended:
+            delivery.closes |= not (
+                self.protocol.is_multiplexed or (delivery.reply and delivery.reply.complete)
+            )
+            self.caller.pass_on(None, delivery)
         self._close_if_done()
 
     def on_push(self, push: Push) -> None:
-        exchange, treatment = self._gate.admit(
-            self, Request(b"", push.request, continues=push.continues), pushed=True
-        )
-        self._awaited[exchange] = None
+        request = Request(b"", push.request, push.writes, continues=push.continues, is_routine=push.is_routine)
+        exchange, treatment = self._admit(request, pushed=True)
         delivery = self._flights.pushed(exchange, push.reply)
         if treatment:
-            self._push, self._withheld = delivery, bytearray(push.raw)
-            self._begin_treatment(exchange, treatment)
-        else:
-            delivery.is_flowing = True
-            self.on_bytes(push.raw, delivery)
-            self.on_change(delivery)
+            self._pushes[exchange], delivery.is_withheld = delivery, True
+            self._begin(exchange, treatment)
+        self.on_bytes(push.raw, delivery)
+        self.on_change(delivery)
 
     def on_unreadable(self) -> None:
         self._is_unreadable = True
@@ -215,7 +209,7 @@ class Connection(Receiver):
     # What the caller does
 
     def _accepted(self) -> None:
-        if self._has_sessions:
+        if self.protocol.has_sessions:
             self._paired()
         else:
             asyncio.get_running_loop().call_later(_SILENT_FOR, self._pair_if_silent)
@@ -231,38 +225,50 @@ class Connection(Receiver):
         self._advance()
 
     def _advance(self) -> None:
-        if self._withheld is not None:
-            self._deliver_the_rest()
-        while self._queue and not self._in_fault:
+        while self._queue and (_EVERY_LANE not in self._held or self._is_the_rest(self._queue[0])):
             item = self._queue.popleft()
-            if isinstance(item, Request) and self._callee_is_done:
-                self._queue.appendleft(item)
-                self.close()
+            if isinstance(item, Request | Passed) and item.lane and item.lane in self._held:
+                self._held[item.lane][1].append(item)
             elif isinstance(item, Request):
-                exchange, treatment = self._gate.admit(self, item)
-                self._awaited[exchange] = None
-                if treatment:
-                    self._begin_treatment(exchange, treatment)
-                else:
-                    self.forward(exchange)
+                self._take(item)
             elif isinstance(item, Passed):
-                if not self._paired().pass_on(item) and self._callee_has_ended:
-                    self.close()
+                self._pass_on(item)
             elif isinstance(item, Answer):
-                self._write(item.raw)
+                self.caller.write(item.raw)
             elif isinstance(item, Unreadable):
                 self._is_unreadable = True
                 self.on_bytes(self._codec.stop_reading(caller=False), None)
                 self._paired().note_unreadable(self._explained(item))
         self._close_if_done()
 
-    def _deliver_the_rest(self) -> None:
+    def _is_the_rest(self, item: Item) -> bool:
         """The callee cannot answer a request of which it has only the first piece."""
-        while self._queue and isinstance(rest := self._queue[0], Request) and rest.continues:
-            self._queue.popleft()
-            exchange, _ = self._gate.admit(self, rest)
-            self._awaited[exchange] = None
-            self._paired().deliver(exchange)
+        is_delivered = any(each.is_withheld for each in self._open)
+        return is_delivered and isinstance(item, Request) and item.continues
+
+    def _take(self, request: Request) -> None:
+        if self._callee_is_done:
+            self._queue.appendleft(request)
+            self.close()
+            return
+        exchange, treatment = self._admit(request)
+        if treatment:
+            self._held[request.lane] = exchange, []
+            self._begin(exchange, treatment)
+        else:
+            self.forward(exchange)
+
+    def _pass_on(self, item: Passed) -> None:
+        callee = self._paired()
+        if item.cancels and (delivery := callee.open.get(item.cancels)):
+            self.caller.stops_hearing([delivery], "cancelled")
+        if not callee.pass_on(item) and self._callee_has_ended:
+            self.close()
+
+    def _admit(self, request: Request, *, pushed: bool = False) -> tuple[InFlightRequest, Treatment | None]:
+        exchange, treatment = self._gate.admit(self, request, pushed=pushed)
+        self.caller.awaited.add(exchange)
+        return exchange, treatment
 
     def _explained(self, reason: Unreadable) -> Unreadable:
         seems = protocols.recognise(self._first_bytes or b"")
@@ -270,41 +276,50 @@ class Connection(Receiver):
             return reason
         return Unreadable(f"{reason}; {self.link.callee.name} seems to need `protocol: {seems}`")
 
-    def _begin_treatment(self, exchange: InFlightRequest, treatment: Callable[[], Awaitable[None]]) -> None:
-        self._in_fault = exchange
-        self._treatment = self._flights.spawn(self._treat(treatment))
+    def _begin(self, exchange: InFlightRequest, treatment: Treatment) -> None:
+        self._flights.in_faults.add(exchange)
+        self._treatments[exchange] = task = self._flights.spawn(treatment())
+        task.add_done_callback(partial(self._treated, exchange))
 
-    async def _treat(self, treatment: Callable[[], Awaitable[None]]) -> None:
-        try:
-            await treatment()
-        except Exception:
+    def _treated(self, exchange: InFlightRequest, task: asyncio.Task[object]) -> None:
+        del self._treatments[exchange]
+        self._pushes.pop(exchange, None)
+        self._flights.in_faults.discard(exchange)
+        self._flights.changed(exchange)
+        if task.cancelled() or task.exception():
             self.close()
-            raise
-        self._in_fault = self._treatment = self._push = None
-        self._advance()
+        elif not self.is_closed:
+            if not self.is_kept:
+                self._resume(exchange)
+            self._advance()
+
+    def _resume(self, exchange: InFlightRequest) -> None:
+        holder, following = self._held.get(exchange.request.lane, (None, []))
+        if holder is exchange:
+            del self._held[exchange.request.lane]
+            self._queue.extendleft(reversed(following))
+
+    # The end
 
     def _close_if_done(self) -> None:
         """Pass on either side's close, as soon as that loses nothing that belongs on record."""
-        if self.is_closed or self._in_fault or self.is_kept:
+        if self.is_closed or self._treatments or self.is_kept:
             return
         if not self._callee_is_done:
             if self._caller_has_ended and not self._queue:
                 self._abandon()
-        elif self._is_unreadable and not self._caller_has_ended and isinstance(self.caller, Socket):
-            self.caller.half_close()  # the callee may still be listening
+        elif self._is_unreadable and not self._caller_has_ended and isinstance(self.caller.end, Socket):
+            self.caller.end.half_close()  # the callee may still be listening
         else:
             self.close()
 
-    @property
-    def _callee_is_done(self) -> bool:
-        return self._callee_has_ended or (self._is_spent and not self._callee)
-
     def _abandon(self) -> None:
-        callee = self._callee
-        if not callee or not (callee.open or self._is_unreadable):
+        callee, deliveries = self._callee, self._open
+        if self.protocol.is_multiplexed:  # an open connection would go on taking work for its dead caller
+            deliveries = [each for each in deliveries if each.exchange.request.writes and not each.is_stream]
+        if not callee or not (deliveries or self._is_unreadable):
             self.close()
             return
-        deliveries = callee.open.values()
         if all(each.is_stream or each.exchange.routine for each in deliveries):
             callee.socket.half_close()
         if not all(each.exchange.is_abandoned for each in deliveries):
@@ -312,11 +327,19 @@ class Connection(Receiver):
         for delivery in deliveries:
             delivery.exchange.is_abandoned = True
 
+    @property
+    def _open(self) -> list[Delivery]:
+        return [*self._callee.open.values()] if self._callee else []
+
+    @property
+    def _callee_is_done(self) -> bool:
+        return self._callee_has_ended or (self.caller.is_spent and not self._callee)
+
     def _paired(self) -> CalleeSide:
         if not self._callee:
             self._callee = CalleeSide(self._flights, self.link, self.number, self._codec, self)
-            if isinstance(self.caller, Socket):
-                self.caller.source, self._callee.socket.source = self._callee.socket, self.caller
+            if isinstance(end := self.caller.end, Socket):
+                end.source, self._callee.socket.source = self._callee.socket, end
         return self._callee
 
     def _disconnect_callee(self, error: str = "connection closed") -> None:
@@ -324,23 +347,3 @@ class Connection(Receiver):
             self._callee, self._callee_has_ended = None, False
             callee.close(error)
             self._codec.reconnect()
-
-    def _write(self, raw: bytes) -> bool:
-        self._caller_is_gone = self._caller_is_gone or (bool(raw) and not self.caller.write(raw))
-        return not self._caller_is_gone
-
-    def _return(
-        self, exchange: InFlightRequest, got: int | Message | None, reply: Message | None, error: str
-    ) -> None:
-        if exchange in self._awaited:
-            del self._awaited[exchange]
-            self._flights.returned(exchange, got)
-            self.on_return(exchange.number, reply, error)
-
-    def _return_nothing(self, error: str) -> None:
-        for delivery in self._callee.open.values() if self._callee else ():
-            if delivery.is_flowing and delivery.so_far:
-                self._return(delivery.exchange, delivery.so_far(), None, error)
-            delivery.is_flowing = False
-        for exchange in list(self._awaited):
-            self._return(exchange, None, None, error)

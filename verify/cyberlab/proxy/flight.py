@@ -8,6 +8,7 @@ from typing import Any
 
 from cyberlab.model import events
 from cyberlab.model.errors import CouldNotRun
+from cyberlab.model.faults import Traits
 from cyberlab.model.messages import Message
 from cyberlab.model.types import CLIENT, link_name
 from cyberlab.protocols.base import Reply, Request
@@ -54,6 +55,8 @@ class Delivery:
     closes: bool = False
     is_stream: bool = False
     has_ended: bool = False
+    is_withheld: bool = False
+    """Whether a fault keeps the reply from the caller."""
     is_flowing: bool = False
     """Whether the reply goes on to the caller as it comes."""
     error: str = "connection closed"
@@ -85,18 +88,18 @@ class Flights:
         link: Link,
         connection: int,
         request: Request,
+        traits: Traits,
         *,
         routine: bool,
         counts: bool,
-        pushed: bool = False,
     ) -> InFlightRequest:
         exchange, now = (
             InFlightRequest(next(self._exchange_numbers), link, request, routine),
             self.journal.now(),
         )
-        traits = (request.writes, routine, counts, pushed, link.callee.protocol.name)
+        facts = request.writes, routine, counts, traits
         self.journal.record(
-            events.Sent(now, exchange.number, link.name, connection, request.message.recorded(), *traits)
+            events.Sent(now, exchange.number, link.name, connection, request.message.recorded(), *facts)
         )
         return exchange
 

@@ -37,9 +37,10 @@ class Injection:
     _withheld: Delivery | None = None
 
     def __post_init__(self) -> None:
+        self._protocol = self.connection.protocol
         if Step.KEEP in self.armed.fault.steps:  # at once, so that no release can miss it
             self.armed.late.append(self)
-            self.connection.is_kept = self._has_sessions
+            self.connection.is_kept = self._protocol.has_sessions
 
     async def run(self) -> None:
         for step in self.armed.fault.steps:
@@ -55,7 +56,7 @@ class Injection:
             self.ineffective("the callee ended the connection before the request's turn")
 
     async def deliver_late(self) -> None:
-        if not self._has_sessions:
+        if not self._protocol.has_sessions:
             await self._copy(LATE_TIMEOUT)
         elif not await self.flights.until(lambda: self.has_fired, LATE_TIMEOUT):
             self.ineffective(f"the callee did not answer an earlier request within {LATE_TIMEOUT} s")
@@ -87,9 +88,9 @@ class Injection:
                 connection.forward(exchange)
             case Step.RETURN:
                 assert self._withheld
-                connection.return_withheld(self._withheld)
+                connection.caller.release(self._withheld)
             case Step.RESPOND:
-                respond = exchange.link.callee.protocol.respond
+                respond = self._protocol.respond
                 assert respond
                 connection.respond(exchange, respond(exchange.request, fault))
             case Step.REPLAY:
@@ -101,17 +102,13 @@ class Injection:
             case Step.HANG_UP:
                 connection.close()
 
-    @property
-    def _has_sessions(self) -> bool:
-        return self.exchange.link.callee.protocol.has_sessions
-
     async def _copy(self, timeout: float | None = None) -> None:
         link = self.exchange.link
         callee = CalleeSide(
             self.flights, link, self.connection.number, link.callee.protocol.codec(), Receiver()
         )
         try:
-            self._confirm(await self._answer(callee.deliver(self.exchange), timeout))
+            self._confirm(await self._answer(callee.deliver(Delivery(self.exchange)), timeout))
         finally:
             callee.close()
 

@@ -3,15 +3,15 @@
 import asyncio
 import socket
 import ssl
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from cyberlab.model.errors import CouldNotRun
-from cyberlab.model.faults import Fault, Step
+from cyberlab.model.faults import Fault, Step, Traits
 from cyberlab.model.match import Traffic, is_among
 from cyberlab.model.messages import Unread
 from cyberlab.protocols.base import Request
-from cyberlab.proxy.connection import Connection
+from cyberlab.proxy.connection import Connection, Treatment
 from cyberlab.proxy.flight import Flights, InFlightRequest, Link
 from cyberlab.proxy.injection import LATE_TIMEOUT, Armed, Injection, record
 from cyberlab.proxy.scheduler import Scheduler
@@ -54,7 +54,7 @@ class Proxy:
         connection = self.track(Connection(self, link, link.callee.protocol.codec()))
 
         async def connect() -> None:
-            caller = connection.caller
+            caller = connection.caller.end
             assert isinstance(caller, Socket)
             try:
                 await asyncio.get_running_loop().connect_accepted_socket(lambda: caller, accepted, ssl=tls)
@@ -107,19 +107,23 @@ class Proxy:
 
     def admit(
         self, connection: Connection, request: Request, *, pushed: bool = False
-    ) -> tuple[InFlightRequest, Callable[[], Awaitable[None]] | None]:
+    ) -> tuple[InFlightRequest, Treatment | None]:
         link = connection.link
         if link.caller and not link.caller.is_up:
             link.caller.check_port()  # it may be announcing itself, and be called back at once
-        routine = connection.polled or request.continues or self._is_ignored(link, request)
-        can_meet_a_fault = not (request.continues or connection.is_in_fault)
-        counts = can_meet_a_fault and self._has_schedule and not routine and link.callee.is_up
-        exchange = self.flights.begin(
-            link, connection.number, request, routine=routine, counts=counts, pushed=pushed
+        traits = connection.protocol.traits
+        if pushed or request.is_one_way:
+            traits |= Traits.PUSHED if pushed else Traits.ONE_WAY
+        routine = (
+            connection.polled or request.continues or request.is_routine or self._is_ignored(link, request)
         )
+        is_held_up = pushed and (connection.caller.is_stalled or connection.caller.is_gone)
+        can_meet_a_fault = not (request.continues or is_held_up)
+        counts = can_meet_a_fault and self._has_schedule and not routine and link.callee.is_up
+        exchange = self.flights.begin(link, connection.number, request, traits, routine=routine, counts=counts)
         if not can_meet_a_fault:
             return exchange, None
-        armed, overtaking = self._scheduler.admit(link.name, request.message, counts=counts, pushed=pushed)
+        armed, overtaking = self._scheduler.admit(link.name, request.message, traits, counts=counts)
         if not (armed or overtaking):
             return exchange, None
         releases = {each: self._release(each, exchange.number) for each in overtaking}
@@ -130,7 +134,6 @@ class Proxy:
             self._injections.setdefault(armed, []).append(injection)
             if armed.scheduled and connection.is_kept:
                 self._watches.append(self.flights.spawn(self._release_when_in_the_way(armed, link)))
-        self.flights.in_faults.add(exchange)
         return exchange, partial(self._treat, connection, exchange, releases, injection)
 
     # Faults
@@ -210,21 +213,17 @@ class Proxy:
         releases: dict[Armed, asyncio.Task[object]],
         injection: Injection | None,
     ) -> None:
-        try:
-            has_turn = await connection.await_turn()
-            for armed, release in releases.items():
-                await self._await_overtaking(armed, release, exchange)
-            if not has_turn:
-                connection.close()
-                if injection:
-                    injection.miss()
-            elif injection:
-                await injection.run()
-            else:
-                connection.forward(exchange)
-        finally:
-            self.flights.in_faults.discard(exchange)
-            self.flights.changed(exchange)
+        has_turn = await connection.await_turn(exchange)
+        for armed, release in releases.items():
+            await self._await_overtaking(armed, release, exchange)
+        if not has_turn:
+            connection.close()
+            if injection:
+                injection.miss()
+        elif injection:
+            await injection.run()
+        else:
+            connection.forward(exchange)
         self.follow_callees()
 
     async def _await_overtaking(

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
 from cyberlab.model.errors import CouldNotRun, suggestion
-from cyberlab.model.faults import Fault, Step
+from cyberlab.model.faults import Fault, Step, Traits
 from cyberlab.model.match import Match
 from cyberlab.model.messages import MAX_RECORDED_BODY, Message, Unread
 from cyberlab.protocols.base import Reply
@@ -33,6 +33,8 @@ class ArmedFault(Generic[T]):
     late: list[T] = field(default_factory=list)
     unread: str | None = None
     """Why a request could not be compared with its `match`."""
+    misfit: str | None = None
+    """An operation that it matched, and could not meet."""
 
     @property
     def can_fire(self) -> bool:
@@ -47,7 +49,7 @@ class ArmedFault(Generic[T]):
         if fault.optional:
             return None
         if not self.fired:
-            return "never fired"
+            return "never fired" + (f", as it cannot happen to `{self.misfit}`" if self.misfit else "")
         if self.is_released:
             return None
         if fault.times not in (self.fired, "always"):
@@ -82,19 +84,17 @@ class Scheduler(Generic[T]):
             raise CouldNotRun(f"no fault has the id `{name}`. {suggestion(name, self._armed)}")
         return self._armed[name]
 
-    def admit(self, link: str, request: Message, *, counts: bool, pushed: bool = False) -> Admission[T]:
+    def admit(self, link: str, request: Message, traits: Traits, *, counts: bool) -> Admission[T]:
         """Count a request. Of the faults that could fire on it, the one that was armed first does."""
         overtaking, ready = [], []
         for armed in self._armed.values():
             if counts or not armed.scheduled:
                 try:
                     overtaking += [armed] * self._is_due(armed, link, request)
-                    ready += [armed] * self._is_ready(armed, link, request)
+                    ready += [armed] * self._is_ready(armed, link, request, traits)
                 except Unread as reason:
                     armed.unread = str(reason)
-        ready = [
-            armed for armed in ready if armed not in overtaking and (armed.fault.acts_on_a_push or not pushed)
-        ]
+        ready = [armed for armed in ready if armed not in overtaking]
         if ready:
             ready[0].fired += 1
         return Admission(ready[0] if ready else None, overtaking)
@@ -120,11 +120,14 @@ class Scheduler(Generic[T]):
                     return reply
         return None
 
-    def _is_ready(self, armed: ArmedFault[T], link: str, request: Message) -> bool:
+    def _is_ready(self, armed: ArmedFault[T], link: str, request: Message, traits: Traits) -> bool:
         fault = armed.fault
         if not (armed.can_fire and link == fault.link and fault.match.fits(request)):
             return False
         armed.seen += 1
+        if not fault.can_meet(traits):
+            armed.misfit = request.operation
+            return False
         can_act = Step.REPLAY not in fault.steps or self.earlier_reply(fault, request) is not None
         return armed.seen >= fault.nth and can_act
 

@@ -31,7 +31,7 @@ class _Message(msgspec.Struct):
 
     @property
     def outcome(self) -> str:
-        return str(self.status or self.result)
+        return str(self.result or self.status)
 
 
 class Diagram:
@@ -112,7 +112,7 @@ class Diagram:
             yield self._arrow(
                 event, "reply" if arrived else "reply.faulted.lost", label, _shown(None, event.reply)
             )
-        elif event.deliveries and got == b"null":
+        elif event.deliveries and got == b"null" and not event.one_way:
             yield self._arrow(event, "reply.lost", "no reply", None)
         if got.startswith(b"{"):
             label = f"{msgspec.json.decode(got, type=_Message).outcome}, from the fault proxy"
@@ -135,7 +135,7 @@ def _lines(pairs: Pairs, separator: str) -> Iterator[str]:
 
 def _shown(opening: str | None, raw: msgspec.Raw) -> str:
     message = msgspec.json.decode(raw, type=_Message)
-    opening = opening or (f"HTTP {message.status}" if message.status else f"{message.result} {message.error}")
+    opening = opening or (f"{message.result} {message.error}" if message.result else f"HTTP {message.status}")
     body = msgspec.json.format(bytes(message.json)).decode() if len(message.json) else message.text or ""
     headers = clip("\n".join(_lines(message.headers, ": ")), MAX_BODY)
     digest = (

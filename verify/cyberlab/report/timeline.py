@@ -42,6 +42,7 @@ class Event(msgspec.Struct, gc=False):
     ended: float | None = None
     status: int | None = None
     deliveries: int = 0
+    one_way: bool = False
     fault: str | None = None
     request: msgspec.Raw = _NULL
     reply: msgspec.Raw = _NULL

@@ -12,7 +12,7 @@ from cyberlab.model.events import Phase, UnreadTraffic
 from cyberlab.model.faults import FaultName
 from cyberlab.model.history import History
 from cyberlab.model.messages import Unread
-from cyberlab.model.queries import GLOBS, LinkQueries, View
+from cyberlab.model.queries import LinkQueries, View
 from cyberlab.model.types import Json, StrictStruct
 from cyberlab.playbook.sandbox import plain
 from cyberlab.playbook.values import Absent, Invalid
@@ -58,7 +58,7 @@ class Exchanges:
         if link in self._direct:
             raise Unread(gaps.direct(link).problem)
         for event in self._history.of(UnreadTraffic):
-            if event.link == link and (event.hides_requests or filters.keys().isdisjoint(("method", *GLOBS))):
+            if event.link == link:
                 raise Unread(gaps.unread(event).problem)
         if link not in self._links:
             self._links[link] = LinkQueries(self._history, link)

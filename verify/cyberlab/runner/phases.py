@@ -73,7 +73,7 @@ class Phases:
         yield from map(str, gaps.ineffective(history))
         faulted = {event.link for event in history.of(FaultEvent)}
         for event in history.of(UnreadTraffic):
-            if event.link in faulted and event.hides_requests:
+            if event.link in faulted:
                 yield f"a fault may have missed its request: {gaps.unread(event).problem}"
 
     def _is_excusing(self) -> bool:

@@ -1,6 +1,7 @@
 """One play's lab as the runner sees it: its secrets, addresses, variables and history."""
 
 import asyncio
+import re
 import secrets
 import time
 import uuid
@@ -136,7 +137,7 @@ class Session:
         if fault.before:
             fault.before = msgspec.structs.replace(fault.before, link=self.link_named(fault.before.link))
         protocol = self.play.lab.protocol_of(fault.link)
-        if not protocols.named(protocol).allows(fault):
+        if not fault.can_meet(protocols.named(protocol).traits):
             what = f"{fault.do} with these settings" if fault.describes_a_reply else fault.do
             raise Invalid(f"no network or server can cause {what} on {protocol}")
         if problem := fault.objection():
@@ -237,4 +238,7 @@ class Session:
             sorted(filters.keys() & {"method", "path", "query", "status"}) if protocol != "http" else ()
         ):
             raise Invalid(f"no exchange on {protocol} has a `{name}`", "Filter by `operation`, or by `reply`.")
+        unrecorded, verb = protocols.named(protocol).unrecorded, str(filters.get("operation")).partition(" ")[0]
+        if unrecorded and re.fullmatch(unrecorded, verb):
+            raise Invalid(f"`{verb}` only tends a session, so it is no exchange and is not recorded")
         return self._exchanges.on(link, filters)

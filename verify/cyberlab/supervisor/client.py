@@ -41,14 +41,15 @@ class Client:
                     HttpOutcome(exchange, reply, None) if is_whole else HttpOutcome(exchange, None, error)
                 )
 
-        connection.polled, connection.on_return = call.polled, on_return
+        connection.polled, connection.caller.on_return = call.polled, on_return
         timeout = loop.call_later(call.timeout, connection.caller_gave_up)
         try:
             connection.submit(whole_request(call.request))
             outcome = await returned
         finally:
             timeout.cancel()
-        if outcome.reply and connection.is_reusable and service.name not in self._idle:
+        is_reusable = connection.is_reusable and not connection.protocol.has_sessions
+        if outcome.reply and is_reusable and service.name not in self._idle:
             self._idle[service.name] = connection
             self._closing = self._closing or loop.call_later(_IDLE_SECONDS, self.disconnect)
         else:

@@ -1,17 +1,22 @@
 """A message's body as it arrives: counted, kept up to a limit, and decoded."""
 
 import hashlib
+import re
 import zlib
+from urllib.parse import parse_qsl, unquote
 
 from cyberlab.model.messages import (
+    MAX_BUFFERED_BODY,
     MAX_RECORDED_BODY,
     Field,
     Message,
     Pairs,
+    add_pair,
     over_the_limit,
     values_of,
 )
 
+_AUTHORITY = re.compile(r"\Ahttps?://[^/?]*")
 _WINDOWS = {"gzip": (31,), "x-gzip": (31,), "deflate": (15, -15)}
 """How zlib is to read each coding. Senders disagree on whether `deflate` has a header."""
 
@@ -41,7 +46,7 @@ class Body:
             unread, digest = over_the_limit(self._keep), self._digest.hexdigest()
         elif body and (codings := self._codings()):
             try:
-                body = _decoded(body, codings, self._keep, complete=complete)
+                body = decoded(body, codings, self._keep, complete=complete)
             except ValueError as error:
                 body, unread = b"", str(error)
             if unread or len(body) > MAX_RECORDED_BODY:
@@ -51,6 +56,22 @@ class Body:
     def _codings(self) -> list[str]:
         named = (*words(self._headers, "content-encoding"), *words(self._headers, "transfer-encoding"))
         return [coding for coding in named if coding not in ("identity", "chunked")]
+
+
+def request_body(method: str, target: str, headers: Pairs) -> Body:
+    if not target.isascii():
+        target = target.encode("latin-1").decode(errors="replace")
+    path, _, written = _AUTHORITY.sub("", target).partition("?")
+    query: Pairs = {}
+    for name, value in parse_qsl(written, keep_blank_values=True) if written else ():
+        add_pair(query, name, value)
+    path = unquote(path) or "/"
+    fields: dict[str, Field] = {"method": method, "path": path, "query": query, "headers": headers}
+    return Body(f"{method} {path}", fields, headers, MAX_BUFFERED_BODY)
+
+
+def reply_body(status: int, headers: Pairs, keep: int = MAX_RECORDED_BODY) -> Body:
+    return Body(str(status), {"status": status, "headers": headers}, headers, keep)
 
 
 def words(headers: Pairs, name: str) -> list[str]:
@@ -65,7 +86,7 @@ def words(headers: Pairs, name: str) -> list[str]:
     ]
 
 
-def _decoded(body: bytes, codings: list[str], limit: int, *, complete: bool) -> bytes:
+def decoded(body: bytes, codings: list[str], limit: int, *, complete: bool) -> bytes:
     for coding in reversed(codings):
         if coding not in _WINDOWS:
             raise ValueError(f"it is encoded as `{coding[:40]}`")

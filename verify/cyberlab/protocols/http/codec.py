@@ -5,12 +5,12 @@ servers accept. Tests compare this one with llhttp.
 """
 
 import re
+import typing
 from collections.abc import Callable
-from urllib.parse import parse_qsl, unquote
 
-from cyberlab.model.messages import MAX_BUFFERED_BODY, MAX_RECORDED_BODY, Field, Pairs, add_pair
+from cyberlab.model.messages import MAX_RECORDED_BODY, Field, Pairs, add_pair
 from cyberlab.protocols.base import Answer, Codec, Ended, Passed, Reading, Reply, Request, Stream, Unreadable
-from cyberlab.protocols.http.body import Body, words
+from cyberlab.protocols.http.body import Body, reply_body, request_body, words
 from cyberlab.protocols.http.operations import named
 
 MAX_HEAD = 64 * 1024
@@ -25,11 +25,18 @@ _BEGINNINGS = {
 """What each first line may look like before its end has arrived."""
 _END_OF_HEAD = re.compile(rb"[^\r\n]\r?\n\r?\n")
 _CHUNK_SIZE = re.compile(rb"([0-9a-fA-F]{1,15})[ \t]*(?:;.*)?\r?\n")
-_AUTHORITY = re.compile(r"\Ahttps?://[^/?]*")
 
 Length = int | None
 """Of a body. `None` stands for chunks."""
 _UNTIL_CLOSE = -1
+
+
+class Successor(typing.Protocol):
+    """Reads the rest of a connection that has left HTTP/1."""
+
+    def read_caller(self, stream: Stream) -> Reading[None]: ...
+
+    def read_callee(self, stream: Stream) -> Reading[None]: ...
 
 
 class HttpCodec(Codec):
@@ -37,19 +44,30 @@ class HttpCodec(Codec):
         """`keep` is how much of a reply's body to keep. `sink` gets all of it, piece by piece."""
         self._keep = keep
         self._sink = sink
+        self._successor: Successor | None = None
         super().__init__()
 
     def read_caller(self, stream: Stream) -> Reading[None]:
         while True:
+            yield from stream.any()
+            if not self._successor and (yield from _begins_with(stream, b"PRI * HTTP/2")):
+                self._switch_to("h2")
+            if self._successor:
+                yield from self._successor.read_caller(stream)
             start, headers = yield from _read_head(stream, _REQUEST_LINE)
             if _expects_continue(headers):
                 yield Answer(b"HTTP/1.1 100 Continue\r\n\r\n")
-            body = _request_body(start, headers)
+            body = request_body(start[1], start[2], headers)
             yield from _read_body(stream, _length(headers, 0), body.add)
             yield _request(stream.take(), start, headers, body)
 
     def read_callee(self, stream: Stream) -> Reading[None]:
         while True:
+            yield from stream.any()
+            if not (self._successor or self.waiting) and stream.peek(1) == b"\0":
+                self._switch_to("h2")  # such a server may speak first
+            if self._successor:
+                yield from self._successor.read_callee(stream)
             start, headers = yield from _read_head(stream, _STATUS_LINE)
             status = int(start[2])
             if not self.waiting:  # such as the 408 with which a server closes an idle connection
@@ -68,7 +86,13 @@ class HttpCodec(Codec):
         method = request.message.fields["method"]
         switches = status == 101 or (method == "CONNECT" and status < 300)
         length = 0 if switches or method == "HEAD" or status in (204, 304) else _length(headers, _UNTIL_CLOSE)
-        body = Body(str(status), {"status": status, "headers": headers}, headers, self._keep)
+        body = reply_body(status, headers, self._keep)
+        upgrade = ", ".join(words(headers, "upgrade"))[:40] if status == 101 else ""
+        if upgrade in ("h2c", "websocket"):
+            self._switch_to(upgrade, request, headers)
+        if upgrade == "h2c":  # the reply follows in the new protocol
+            yield Reply(request, stream.take(), so_far=body.message, may_stream=True)
+            return
         streams = str(headers.get("content-type", "")).lower().startswith("text/event-stream")
         for item in _read_body(stream, length, self._sink or body.add):
             if item is None and (raw := stream.take()):
@@ -77,18 +101,28 @@ class HttpCodec(Codec):
             yield item
         closes = not switches and (request.closes or length == _UNTIL_CLOSE or _closes(minor, headers))
         yield Reply(request, stream.take(), body.message(complete=True), closes=closes)
-        if switches:
-            protocol = ", ".join(words(headers, "upgrade"))[:40] or "a tunnel"
-            raise Unreadable(
-                f"the connection was upgraded to {protocol}", hides_requests=protocol != "websocket"
-            )
+        if switches and not self._successor:
+            raise Unreadable(f"the connection was upgraded to {upgrade or 'a tunnel'}")
+
+    def _switch_to(self, name: str, asked: Request | None = None, headers: Pairs | None = None) -> None:
+        """Most labs never come here, and so start without these imports."""
+        from cyberlab.protocols.http import http2, websocket
+
+        if asked and headers and name == "websocket":
+            self.switched_to, self._successor = websocket.PROTOCOL, websocket.WebSocket(asked.message, headers)
+        else:
+            self.switched_to, self._successor = http2.PROTOCOL, http2.Http2(asked)
+
+    def delivered(self, request: Request) -> None:
+        if not self._successor:
+            super().delivered(request)
 
 
 def whole_request(raw: bytes) -> Request:
     """Read a request that the lab composed. Its body is all that follows the head, whatever the head claims."""
     head, _, content = raw.partition(b"\r\n\r\n")
     start, headers = _parse_head(head, _REQUEST_LINE)
-    body = _request_body(start, headers)
+    body = request_body(start[1], start[2], headers)
     body.add(content)
     return _request(raw, start, headers, body)
 
@@ -124,25 +158,17 @@ def _parse_head(head: bytes, first_line: re.Pattern[str]) -> tuple[re.Match[str]
 
 def _not_http(first: bytes) -> Unreadable:
     """The bytes are not quoted, since another protocol may begin with a login."""
-    seems = "HTTP/2" if first.startswith(b"PRI * ") else "TLS" if first.startswith(b"\x16\x03") else None
-    return Unreadable(f"it is not HTTP/1{f', but seems to be {seems}' if seems else ''}")
+    return Unreadable("it is not HTTP" + ", but seems to be TLS" * first.startswith(b"\x16\x03"))
 
 
 def _request(raw: bytes, start: re.Match[str], headers: Pairs, body: Body) -> Request:
     return Request(raw, *named(body.message(complete=True)), _closes(start[3], headers))
 
 
-def _request_body(start: re.Match[str], headers: Pairs) -> Body:
-    method, target = start[1], start[2]
-    if not target.isascii():
-        target = target.encode("latin-1").decode(errors="replace")
-    path, _, written = _AUTHORITY.sub("", target).partition("?")
-    query: Pairs = {}
-    for name, value in parse_qsl(written, keep_blank_values=True) if written else ():
-        add_pair(query, name, value)
-    path = unquote(path) or "/"
-    fields: dict[str, Field] = {"method": method, "path": path, "query": query, "headers": headers}
-    return Body(f"{method} {path}", fields, headers, MAX_BUFFERED_BODY)
+def _begins_with(stream: Stream, start: bytes) -> Reading[bool]:
+    while (seen := stream.peek(len(start))) != start and start.startswith(seen) and not stream.has_ended:
+        yield None
+    return seen == start
 
 
 def _expects_continue(headers: Field) -> bool:

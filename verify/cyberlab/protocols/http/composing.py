@@ -23,14 +23,20 @@ def request(
     return _compose(f"{method} {target} HTTP/1.1", {"Host": f"127.0.0.1:{port}", **headers}, body)
 
 
-def respond(asked: Request, fault: Fault) -> Reply:
-    """A `Content-Length` among the fault's headers stands even if it is wrong, which makes a cut-off reply."""
+def described(asked: Request, fault: Fault) -> tuple[int, dict[str, str], bytes]:
+    """Return the status, headers and body of the reply that a fault gives."""
     has_json = fault.json is not msgspec.UNSET
     body = msgspec.json.encode(fault.json) if has_json else (fault.body or "").encode()
     headers = ({"Content-Type": "application/json"} if has_json else {}) | (fault.headers or {})
     status = fault.status or HTTPStatus.SERVICE_UNAVAILABLE.value
-    has_body = asked.message.fields["method"] != "HEAD" and status not in (204, 304)
-    raw = _compose(f"HTTP/1.1 {status} {_PHRASES.get(status, 'Status')}", headers, body if has_body else b"")
+    has_body = asked.message.fields.get("method") != "HEAD" and status not in (204, 304)
+    return status, headers, body if has_body else b""
+
+
+def respond(asked: Request, fault: Fault) -> Reply:
+    """A `Content-Length` among the fault's headers stands even if it is wrong, which makes a cut-off reply."""
+    status, headers, body = described(asked, fault)
+    raw = _compose(f"HTTP/1.1 {status} {_PHRASES.get(status, 'Status')}", headers, body)
     codec = HttpCodec(MAX_BUFFERED_BODY)
     codec.delivered(asked)
     read = next(iter(codec.from_callee(raw)), None)

@@ -1,0 +1,76 @@
+"""A request and its reply on one HTTP/2 stream."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from cyberlab.model.messages import Message, Pairs, add_pair, values_of
+from cyberlab.protocols.base import Item, Passed, Push, Reply, Request
+from cyberlab.protocols.http.body import Body, reply_body, request_body, words
+from cyberlab.protocols.http.operations import named
+
+_MOST_KEPT = 16 * 1024
+"""Flow control lets a caller send this much without hearing from the callee."""
+
+
+@dataclass(slots=True, eq=False)
+class StreamRequest(Request):
+    stream: int = 0
+    is_grpc: bool = False
+    follows_a_head: bool = False
+    """Whether the callee had begun its reply."""
+
+
+class Call:
+    """`sent` and `received` take a frame's bytes and its `data`, which is `None` if it carries headers."""
+
+    def __init__(self, number: int, method: str, target: str, headers: Pairs) -> None:
+        self.number = number
+        self.request: Request | None = None
+        """Set once the caller has sent all of it."""
+        self.is_recorded = False
+        self.has_ended = False
+        """Whether the callee will send no more."""
+        self.status: int | None = None
+        self.reply_headers: Pairs = {}
+        """With the trailers."""
+        length = str(headers.get("content-length"))
+        is_short = length.isascii() and length.isdecimal() and int(length[:9]) <= _MOST_KEPT
+        self.is_kept_whole = is_short and not words(headers, "expect")
+        """Whether the callee should get none of the request until all of it has come."""
+        self._asked = request_body(method, target, headers)
+        self._answer: Body | None = None
+
+    def add_reply_headers(self, headers: Pairs) -> None:
+        for name, values in headers.items():
+            for value in values_of(values):
+                add_pair(self.reply_headers, name, value)
+
+    def sent(self, raw: bytes, data: bytes | None, *, ends: bool) -> Iterator[Item]:
+        self._asked.add(data or b"")
+        if self.is_recorded or not ends:
+            yield Passed(raw)
+            return
+        message, writes = named(self._asked.message(complete=True))
+        self.is_recorded = True
+        self.request = StreamRequest(
+            raw, message, writes, stream=self.number, follows_a_head=self.status is not None
+        )
+        yield self.request
+
+    def received(self, raw: bytes, data: bytes | None, *, ends: bool) -> Iterator[Item]:
+        body = self._answer = self._answer or reply_body(self.status or 0, self.reply_headers)
+        body.add(data or b"")
+        if self.request and ends:
+            yield Reply(self.request, raw, body.message(complete=True))
+        elif self.request:
+            streams = str(self.reply_headers.get("content-type")).lower().startswith("text/event-stream")
+            yield Reply(self.request, raw, so_far=body.message, may_stream=True, streams=streams)
+        elif ends and (asked := self.unfinished()):  # the callee did not wait for the rest of the request
+            self.is_recorded = True
+            yield Push(raw, asked, body.message(complete=True))
+        else:
+            yield Passed(raw)
+
+    def unfinished(self) -> Message | None:
+        """Describe a request of which the callee has a part that it may have acted on."""
+        return None if self.is_recorded else self._asked.message()

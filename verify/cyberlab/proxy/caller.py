@@ -1,0 +1,91 @@
+"""What a caller gets from the proxy, and the record of that.
+
+A caller gets its callee's bytes in their order. So while a fault withholds one reply, all that the callee sends
+after it waits too, as it would behind a lost packet.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from typing import Protocol
+
+from cyberlab.model.messages import Message
+from cyberlab.proxy.flight import Delivery, Flights, InFlightRequest
+
+
+class Caller(Protocol):
+    def write(self, data: bytes) -> bool: ...
+
+    def close(self) -> None: ...
+
+
+class CallerSide:
+    def __init__(self, flights: Flights, end: Caller) -> None:
+        self.end = end
+        self.is_gone = False
+        self.is_spent = False
+        """Whether it got a reply that was cut off, or that said that it is the last."""
+        self.awaited: set[InFlightRequest] = set()
+        """The requests for which it has neither got a reply nor lost the connection."""
+        self.backlog = 0
+        """How many bytes are waiting."""
+        self.on_return: Callable[[int, Message | None, str], None] = lambda exchange, reply, error: None
+        self._flights = flights
+        self._waiting: deque[tuple[bytes | None, Delivery | None]] = deque()
+        """Bytes, each with the reply that they belong to. `None` in their place marks a reply's end."""
+
+    @property
+    def is_stalled(self) -> bool:
+        return bool(self._waiting)
+
+    def write(self, raw: bytes) -> bool:
+        """Write ahead of whatever is waiting, and say whether the caller was still there."""
+        self.is_gone = self.is_gone or (bool(raw) and not self.end.write(raw))
+        return not self.is_gone
+
+    def pass_on(self, raw: bytes | None, delivery: Delivery | None = None) -> None:
+        if self._waiting or (delivery and delivery.is_withheld):
+            self._waiting.append((raw, delivery))
+            self.backlog += len(raw or b"")
+            if delivery and raw:
+                delivery.is_flowing = False
+        elif raw is not None:
+            is_there = self.write(raw)
+            if delivery and (is_there or not delivery.is_stream):
+                delivery.is_flowing = is_there
+        elif delivery:
+            got = delivery.reply if delivery.is_flowing else None
+            self.returned(delivery.exchange, got and delivery.number, got, delivery.error)
+            self.is_spent |= delivery.closes
+
+    def release(self, delivery: Delivery) -> None:
+        delivery.is_withheld = False
+        waiting, self._waiting, self.backlog = self._waiting, deque(), 0
+        for part in waiting:
+            self.pass_on(*part)
+        if delivery.so_far and not delivery.has_ended:
+            self._flights.grew(delivery)
+
+    def discard(self) -> None:
+        self._waiting.clear()
+        self.backlog = 0
+
+    def returned(
+        self, exchange: InFlightRequest, got: int | Message | None, reply: Message | None, error: str
+    ) -> None:
+        if exchange in self.awaited:
+            self.awaited.remove(exchange)
+            self._flights.returned(exchange, got)
+            self.on_return(exchange.number, reply, error)
+
+    def stops_hearing(self, deliveries: Iterable[Delivery], error: str) -> None:
+        """Record how much it had got of each reply."""
+        for delivery in deliveries:
+            got = delivery.so_far() if delivery.is_flowing and delivery.so_far else None
+            self.returned(delivery.exchange, got, None, error)
+            delivery.is_flowing = False
+
+    def leaves(self, deliveries: Iterable[Delivery], error: str) -> None:
+        self.is_gone = True
+        self.stops_hearing(deliveries, error)
+        for exchange in sorted(self.awaited, key=lambda each: each.number):
+            self.returned(exchange, None, None, error)
