@@ -39,7 +39,7 @@ GAPS = {
         "direct address",
     ),
     "an idle link": ({"way": "never"}, "idle", "carried nothing in any run"),
-    "unread traffic": ({"way": "unreadably"}, "unread", "it is not HTTP/1"),
+    "unread traffic": ({"way": "unreadably"}, "unread", "it is not HTTP"),
     "a write among the invariants": (
         {"way": "at once", "invariants": [AT_MOST_ONCE, GO]},
         "late_write",

@@ -86,7 +86,7 @@ CASES = {
     "an upgrade to h2c, and a half-close after it": (
         play(talk(post("/upgrade"), "<some", "charge", "<half-close", "<all", hears="CHARGE"), NO_CHARGE),
         "inconclusive",
-        "upgraded to h2c",
+        "not HTTP/2",
     ),
     "a callee that speaks first": (
         play(talk("<some", hears="220 ready\n"), NO_CHARGE, env={"GREETING": "220 ready\n"}),

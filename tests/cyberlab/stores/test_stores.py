@@ -1,19 +1,15 @@
 """Real PostgreSQL, Redis and MariaDB on a link, under their stock clients."""
 
-import json
 import shutil
-import sys
-from pathlib import Path
 
 import pytest
 
 from tests.cyberlab.explore.summaries import assert_covered_and_clean, explore
+from tests.cyberlab.stores.plays import LINK, URL, client, exchanges, fault, passes, write
 from tests.support import lacking
 
 pytestmark = pytest.mark.slow
 
-LINK = "client->db"
-URL = "{{ links['client->db'] }}"
 POSTGRES = {
     "services": {"db": {"use": "postgres"}},
     "setup": [{"sql": {"service": "db", "query": "CREATE TABLE t (n int PRIMARY KEY)"}}],
@@ -29,36 +25,12 @@ def servers():
             lacking(f"{program} is not installed")
 
 
-def client(name, *arguments, url=URL, prints=None):
-    task = {"command": [sys.executable, str(Path(__file__).with_name("clients.py")), name, url, *arguments]}
-    return task | ({} if prints is None else {"expect": {"stdout": prints}})
-
-
 def sql(query, rows=None, **more):
     return {"sql": {"service": "db", "query": query, **more}, "expect": {"rows": rows or []}}
 
 
 def redis_cli(*words, url="{{ services.db.url }}", prints):
     return {"command": ["redis-cli", "-u", url, *words], "expect": {"stdout": prints}}
-
-
-def fault(do, operation, **more):
-    return {"fault": {"link": LINK, "do": do, "match": {"operation": operation}, **more}}
-
-
-def write(project, lab, tasks, **more):
-    return project.write("play.yaml", json.dumps([{"lab": lab, "tasks": tasks, **more}], indent=1)).name
-
-
-def exchanges(ran):
-    return [each for each in ran.read("trace.json")["events"] if each["type"] == "exchange"]
-
-
-def passes(project, lab, *tasks):
-    """Return each exchange's operation and result."""
-    ran = project.cyberlab("run", write(project, lab, tasks))
-    assert ran.code == 0, ran.out
-    return [(each["operation"], (each["reply"] or {}).get("result")) for each in exchanges(ran)]
 
 
 def test_three_clients_of_postgres_are_read(project):

@@ -16,7 +16,7 @@ MAX_BUFFERED_BODY = 64 * 1024 * 1024
 
 Pairs = dict[str, str | list[str]]
 """Names with their values, such as headers. A name that is repeated has a list."""
-Field = str | int | list[str] | Pairs
+Field = str | bool | int | list[str] | Pairs
 
 _BODY_KEYS = ("json", "text")
 

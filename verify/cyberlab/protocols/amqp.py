@@ -80,9 +80,10 @@ class AmqpCodec(Codec):
         super().__init__()
 
     def read_caller(self, stream: Stream) -> Reading[None]:
-        for expected in _PREFACE:
-            if (yield from stream.exactly(1))[0] != expected:
-                raise Unreadable("it is not AMQP 0-9-1")
+        yield from stream.any()
+        if not (yield from stream.begins_with(_PREFACE)):
+            raise Unreadable("it is not AMQP 0-9-1")
+        yield from stream.exactly(len(_PREFACE))
         yield Passed(stream.take())
         commands = _Commands()
         while True:
@@ -208,7 +209,7 @@ def _content(command: _Command, name: str, **more: Field) -> Message:
     arguments, properties = command.arguments, {**command.properties}
     headers = {**(properties.pop("headers", None) or {}), **properties}
     fields: dict[str, Field] = {
-        "exchange": arguments["exchange"],
+        "exchange_name": arguments["exchange"],
         "routing_key": arguments["routing_key"],
         "headers": {key: str(_plain(value)) for key, value in headers.items() if value not in (None, "")},
         **{key: arguments[key] for key in ("delivery_tag", "redelivered") if key in arguments},

@@ -190,6 +190,12 @@ class Stream:
         self._position += size
         return data
 
+    def begins_with(self, start: bytes) -> Reading[bool]:
+        """Answer as soon as a byte differs, and do not move past any."""
+        while (seen := self.peek(len(start))) != start and start.startswith(seen) and not self.has_ended:
+            yield None
+        return seen == start
+
     def some(self, most: int = MAX_BUFFERED_BODY) -> Reading[bytes]:
         yield from self.any()
         data = self.peek(most)
@@ -279,6 +285,8 @@ class Protocol:
     """A pattern for a caller's first bytes, by which a link with another protocol can name this one."""
     unrecorded: str | None = None
     """A pattern for the operations that belong to no exchange, so that no check can find them absent."""
+    alpn: str | None = None
+    """What to ask the callee for under TLS."""
     name: str = ""
     """That of its module, which `protocols.named` fills in."""
 

@@ -8,7 +8,7 @@ from cyberlab.model.errors import CouldNotRun
 from cyberlab.model.messages import MAX_RECORDED_BODY
 from cyberlab.protocols.base import Codec, Passed, Push, Reply, Request, Unreadable
 from cyberlab.proxy.flight import Delivery, Flights, Link
-from cyberlab.proxy.sockets import Socket
+from cyberlab.proxy.sockets import Socket, asking_for
 
 STREAM_AFTER = 2
 """Seconds after which a reply of no stated length that has not ended is taken for a stream."""
@@ -79,10 +79,11 @@ class CalleeSide:
         self._give_up(f"the reply could not be read: {reason}")
 
     async def _connect(self) -> None:
-        callee = self._link.callee
+        callee, alpn = self._link.callee, self._codec.switched_to and self._codec.switched_to.alpn
+        tls = asking_for(alpn, callee.tls) if alpn and callee.tls else callee.tls
         try:
             await asyncio.get_running_loop().create_connection(
-                lambda: self.socket, callee.host, callee.port, ssl=callee.tls
+                lambda: self.socket, callee.host, callee.port, ssl=tls
             )
         except OSError as error:
             if not self.socket.is_closed:

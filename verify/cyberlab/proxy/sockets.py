@@ -2,8 +2,10 @@
 
 import asyncio
 import socket
+import ssl
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from typing import cast
 
 
@@ -91,6 +93,14 @@ class Socket(asyncio.Protocol):
         if not self._has_ended:
             self._has_ended = True
             self._receive(b"")
+
+
+@lru_cache(maxsize=4)
+def asking_for(protocol: str, tls: ssl.SSLContext) -> ssl.SSLContext:
+    """Return a client's context that trusts the same authorities, and names a protocol in its handshake."""
+    context = ssl.create_default_context(cadata=b"".join(tls.get_ca_certs(binary_form=True)))
+    context.set_alpn_protocols([protocol])
+    return context
 
 
 class Listener:

@@ -39,6 +39,8 @@ class Authority:
         self.client = ssl.create_default_context(cafile=self.paths["lab_ca"])
         self.server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.server.load_cert_chain(self.paths["tls_cert"], self.paths["tls_key"])
+        # A caller that can speak either gets HTTP/1, since the proxy does not know whether the callee has both.
+        self.server.set_alpn_protocols(["http/1.1", "h2"])
 
 
 def _certificate(

@@ -50,7 +50,7 @@ class HttpCodec(Codec):
     def read_caller(self, stream: Stream) -> Reading[None]:
         while True:
             yield from stream.any()
-            if not self._successor and (yield from _begins_with(stream, b"PRI * HTTP/2")):
+            if not self._successor and (yield from stream.begins_with(b"PRI * HTTP/2")):
                 self._switch_to("h2")
             if self._successor:
                 yield from self._successor.read_caller(stream)
@@ -163,12 +163,6 @@ def _not_http(first: bytes) -> Unreadable:
 
 def _request(raw: bytes, start: re.Match[str], headers: Pairs, body: Body) -> Request:
     return Request(raw, *named(body.message(complete=True)), _closes(start[3], headers))
-
-
-def _begins_with(stream: Stream, start: bytes) -> Reading[bool]:
-    while (seen := stream.peek(len(start))) != start and start.startswith(seen) and not stream.has_ended:
-        yield None
-    return seen == start
 
 
 def _expects_continue(headers: Field) -> bool:

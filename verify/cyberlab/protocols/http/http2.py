@@ -33,8 +33,10 @@ class Http2:
             call.request, call.is_recorded = upgraded_by, True
 
     def read_caller(self, stream: Stream) -> Reading[None]:
-        if (yield from stream.exactly(len(_PREFACE))) != _PREFACE:
+        yield from stream.any()
+        if not (yield from stream.begins_with(_PREFACE)):
             raise Unreadable("it is not HTTP/2")
+        yield from stream.exactly(len(_PREFACE))
         yield Passed(stream.take())
         try:
             if (yield from stream.ahead(4))[3] != frames.SettingsFrame.type:
@@ -193,6 +195,5 @@ def _read_one(stream: Stream) -> Reading[frames.Frame]:
     return frame
 
 
-PROTOCOL = Protocol(
-    "http", HttpCodec, Traits.SESSION | Traits.HAS_ERROR | Traits.HAS_STATUS, respond, is_multiplexed=True
-)
+_TRAITS = Traits.SESSION | Traits.HAS_ERROR | Traits.HAS_STATUS
+PROTOCOL = Protocol("http", HttpCodec, _TRAITS, respond, is_multiplexed=True, alpn="h2")
