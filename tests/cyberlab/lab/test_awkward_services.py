@@ -72,8 +72,8 @@ ANNOUNCING["lab"]["services"]["announcer"] = {
 
 CASES = {
     "traffic that was read can be absent": (play(talk(post("/other"), "<all"), NO_CHARGE), "passed", ""),
-    "HTTP/2": (
-        play(talk("PRI * HTTP/2.0\r\n\r\n", "<all", hears="done\n"), NO_CHARGE),
+    "what only begins like HTTP/2": (
+        play(talk("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\nCHARGE\n", "<all", hears="done\n"), NO_CHARGE),
         "inconclusive",
         "HTTP/2",
     ),
