@@ -85,9 +85,18 @@ def test_a_later_lab_gets_a_copy_of_the_first_cluster_without_its_rows(project):
 
 @pytest.mark.docker
 def test_postgres_runs_in_the_container_and_no_sibling_can_look_into_it(project):
-    no_leak = prints("", "ls", "/dev/shm")
-    tasks = (*outlives_a_kill_in_postgres(), looks_into(POSTGRES_PID, "closed"), no_leak)
-    passes(project, play({"db": {"use": "postgres"}}, *tasks), connection="docker")
+    """A watched disk lifts the seal, so that the files in /proc are no longer root's and Landlock is left."""
+
+    def postgres(watch_disk, owner):
+        return play(
+            {"db": {"use": "postgres", "watch_disk": watch_disk}},
+            *outlives_a_kill_in_postgres(),
+            prints(owner, "sh", "-c", f"stat -c %U /proc/$(head -n 1 {POSTGRES_PID})/environ"),
+            looks_into(POSTGRES_PID, "closed"),
+            prints("", "ls", "/dev/shm"),
+        )
+
+    passes(project, postgres(False, "root"), postgres(True, "lab"), connection="docker")
 
 
 @pytest.mark.docker
