@@ -18,9 +18,3 @@ files:
     appendfsync always
     save ""
 ready: tcp
-
-# What the usual job queues do on a timer.
-ignore:
-  - operation: PUBLISH **celeryev**
-  - operation: "* unacked_mutex"
-  - operation: Z*RANGE* unacked_index

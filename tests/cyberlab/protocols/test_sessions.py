@@ -128,7 +128,9 @@ def test_http_is_not_taken_for_it(protocol):
     [
         ('insert into app."Orders" values (1)', [("INSERT Orders", True)]),
         ("WITH gone AS (DELETE FROM jobs RETURNING *) SELECT * FROM gone", [("DELETE jobs", True)]),
-        ("/* DELETE FROM a; */ SELECT ';' FROM jobs FOR UPDATE", [("SELECT jobs", False)]),
+        ("/* DELETE FROM a; */ SELECT ';' FROM jobs FOR UPDATE", [("SELECT jobs", True)]),
+        ("SELECT count(*) FROM jobs WHERE id IN (1, 2)", [("SELECT jobs", False)]),
+        ("SELECT pay(id) FROM jobs", [("SELECT jobs", True)]),
         ("SELECT pg_notify('a', 'b')", [("SELECT", True)]),
         ("BEGIN; SET x = 1; END", [("BEGIN", False), ("COMMIT", True)]),
         ("SELECT 1", []),

@@ -71,6 +71,8 @@ def _entries(history: History) -> Iterator[dict[str, Any]]:
 def _exchange(exchange: Exchange) -> dict[str, Any]:
     is_hidden = exchange.is_hidden
     view = {"type": "exchange", **exchange_view(exchange, _withheld if is_hidden else _stored)}
+    if exchange.sent.routine:
+        view["routine"] = True
     if Traits.ONE_WAY in exchange.sent.traits:
         view["one_way"] = True
     if is_hidden:

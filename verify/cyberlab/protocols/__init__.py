@@ -1,4 +1,4 @@
-"""Codecs: bytes in, messages out, with no I/O. Each module here defines `PROTOCOL`, and is named after it."""
+"""Codecs: bytes in, messages out, with no I/O. A protocol is a module that defines `PROTOCOL`."""
 
 import pkgutil
 import re
@@ -8,7 +8,9 @@ from importlib import import_module
 
 from cyberlab.protocols.base import Protocol
 
-NAMES = tuple(module.name for module in pkgutil.iter_modules(__path__) if module.name != "base")
+NAMES = tuple(
+    module.name for module in pkgutil.iter_modules(__path__) if module.name not in ("base", "routine")
+)
 
 
 @cache

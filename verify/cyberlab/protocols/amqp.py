@@ -19,6 +19,7 @@ from pamqp.header import ContentHeader
 
 from cyberlab.model.faults import Fault, Traits
 from cyberlab.model.messages import MAX_BUFFERED_BODY, Field, Message, over_the_limit
+from cyberlab.protocols import routine
 from cyberlab.protocols.base import (
     Codec,
     Item,
@@ -43,8 +44,6 @@ _ANSWERED |= {"tx.commit", "tx.rollback"}
 _UNRECORDED = (
     r"(connection|channel|confirm)\..*|\w+\.(declare|bind)|basic\.(qos|consume|cancel|recover)|tx\.select"
 )
-_ROUTINE_EXCHANGES = ("celeryev", "celery.pidbox", "reply.celery.pidbox")
-"""Celery's heartbeats and remote control."""
 
 
 class _Command(NamedTuple):
@@ -114,7 +113,7 @@ class AmqpCodec(Codec):
         if name == "basic.get":
             channel.polled = arguments["queue"]
         if name == "basic.publish":
-            message, is_routine = _content(command, name), arguments["exchange"] in _ROUTINE_EXCHANGES
+            message, is_routine = _content(command, name), _is_routine(command)
             return _Request(
                 raw,
                 message,
@@ -134,7 +133,7 @@ class AmqpCodec(Codec):
     def _received(self, number: int, command: _Command, raw: bytes) -> Iterator[Item]:
         name, arguments, channel = command.name, command.arguments, self._channels[number]
         if name in _WITH_CONTENT:
-            is_routine = arguments["exchange"] in _ROUTINE_EXCHANGES
+            is_routine = _is_routine(command)
             if is_routine and "delivery_tag" in arguments:
                 channel.routine.add(arguments["delivery_tag"])
             pushed = _content(command, name, result=name)
@@ -216,6 +215,10 @@ def _content(command: _Command, name: str, **more: Field) -> Message:
     }
     route = "/".join(filter(None, [arguments["exchange"], arguments["routing_key"]]))
     return Message(f"{name} {route}".strip(), fields | more, command.body, len(command.body))
+
+
+def _is_routine(command: _Command) -> bool:
+    return routine.AMQP_EXCHANGE.match(command.arguments["exchange"]) is not None
 
 
 def _outcome(name: str, arguments: dict[str, Any]) -> Message:

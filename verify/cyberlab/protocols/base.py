@@ -21,7 +21,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import msgspec
 
@@ -29,6 +29,7 @@ from cyberlab.model.faults import Fault, Traits
 from cyberlab.model.messages import MAX_BUFFERED_BODY, Field, Message
 
 T = TypeVar("T")
+TransactionPart = Literal["opens", "is_queued", "ends"]
 
 
 @dataclass(slots=True, eq=False)
@@ -47,6 +48,8 @@ class Request:
     """Whether no reply will come."""
     is_routine: bool = False
     """Whether it comes on a timer, as a heartbeat does."""
+    in_transaction: TransactionPart | None = None
+    """Schedules leave out one that opens or is queued, since a fault on the next does the same."""
     lane: int = 0
     """On a multiplexed connection: if it is not 0, the bytes of other lanes may overtake these."""
 

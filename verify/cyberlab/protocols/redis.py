@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from cyberlab.model.faults import Fault, Traits
 from cyberlab.model.messages import Message
+from cyberlab.protocols import routine
 from cyberlab.protocols.base import (
     Codec,
     Passed,
@@ -19,6 +20,7 @@ from cyberlab.protocols.base import (
     Request,
     Stream,
     Substitute,
+    TransactionPart,
     Unreadable,
     json_message,
     text_of,
@@ -48,6 +50,7 @@ _READ = re.compile(
     r"|H(M?GET|GETALL|KEYS|VALS|LEN|EXISTS)|L(LEN|RANGE|INDEX|POS)|S(MEMBERS|M?ISMEMBER|CARD)"
     r"|Z(CARD|COUNT|M?SCORE|(REV)?RANK|(REV)?RANGE(BYSCORE|BYLEX)?)|X(LEN|(REV)?RANGE|PENDING|INFO)"
 )
+_PARTS: dict[str, TransactionPart] = {"MULTI": "opens", "EXEC": "ends", "DISCARD": "ends"}
 _BUSY = "BUSY Redis is busy running a script. You can only call SCRIPT KILL or SHUTDOWN NOSAVE."
 
 
@@ -81,12 +84,18 @@ class RedisCodec(Codec):
                 raise Unreadable(f"after {name}, replies no longer follow commands")
             is_poll = not in_transaction and _POLL.fullmatch(name) is not None
             is_exchange = not (is_poll or name in _HOUSEKEEPING or _SUBSCRIPTION.fullmatch(name))
-            in_transaction = name == "MULTI" or (in_transaction and name not in ("EXEC", "DISCARD", "RESET"))
-            raw = stream.take()
-            message = json_message(_operation(name, _key_of(name, words)), {"command": name}, words, len(raw))
+            raw, key = stream.take(), _key_of(name, words)
             command = _Command(
-                raw, message, not _READ.fullmatch(name), name=name, is_exchange=is_exchange, is_poll=is_poll
+                raw,
+                json_message(_operation(name, key), {"command": name}, words, len(raw)),
+                writes=not _READ.fullmatch(name),
+                is_routine=_is_routine("QUEUED " * in_transaction + name, key, *words[2:3]),
+                in_transaction=_PARTS.get(name, "is_queued" if in_transaction else None),
+                name=name,
+                is_exchange=is_exchange,
+                is_poll=is_poll,
             )
+            in_transaction = name == "MULTI" or (in_transaction and name not in ("EXEC", "DISCARD", "RESET"))
             yield command if is_exchange else Passed(raw, awaits=command)
 
     def read_callee(self, stream: Stream) -> Reading[None]:
@@ -114,6 +123,7 @@ class RedisCodec(Codec):
                     raw,
                     Message(_operation(kind.upper(), str(channel)), {"command": kind.upper()}),
                     _reply(value, raw),
+                    is_routine=_is_routine("MESSAGE", str(channel)),
                 )
             elif asked:
                 self.waiting.popleft()
@@ -127,7 +137,7 @@ def _answer(asked: _Command, value: Value | _Error, raw: bytes) -> Reply | Push 
     if asked.is_exchange:
         return Reply(asked, raw, _reply(value, raw))
     if asked.is_poll and value not in (None, [], {}) and not isinstance(value, _Error):
-        return Push(raw, asked.message, _reply(value, raw))
+        return Push(raw, asked.message, _reply(value, raw), is_routine=asked.is_routine)
     return Passed(asked.error or raw)
 
 
@@ -136,6 +146,10 @@ def _reply(value: Value | _Error, raw: bytes) -> Message:
         result = value.text.partition(" ")[0]
         return json_message(result, {"result": result, "error": value.text}, None, len(raw))
     return json_message("OK", {"result": "OK"}, value, len(raw))
+
+
+def _is_routine(*words: str) -> bool:
+    return routine.REDIS.match(" ".join(word[:200] for word in words)) is not None
 
 
 def _operation(name: str, key: str) -> str:

@@ -52,6 +52,8 @@ class Connection(Receiver):
         self.caller = CallerSide(gate.flights, caller or Socket(self._from_caller, self._accepted))
         self.polled = False
         """Whether its requests are routine, whatever they are."""
+        self.has_work = False
+        """Whether anything in its latest transaction was not routine."""
         self.is_closed = False
         self.is_kept = False
         """Whether the callee's side must stay open for a late request."""

@@ -114,12 +114,11 @@ class Proxy:
         traits = connection.protocol.traits
         if pushed or request.is_one_way:
             traits |= Traits.PUSHED if pushed else Traits.ONE_WAY
-        routine = (
-            connection.polled or request.continues or request.is_routine or self._is_ignored(link, request)
-        )
+        routine = self._is_routine(connection, request)
         is_held_up = pushed and (connection.caller.is_stalled or connection.caller.is_gone)
         can_meet_a_fault = not (request.continues or is_held_up)
         counts = can_meet_a_fault and self._has_schedule and not routine and link.callee.is_up
+        counts &= request.in_transaction != "is_queued"
         exchange = self.flights.begin(link, connection.number, request, traits, routine=routine, counts=counts)
         if not can_meet_a_fault:
             return exchange, None
@@ -199,6 +198,18 @@ class Proxy:
 
         await self.flights.until(lambda: not unanswered(), timeout)
         return [f"{each.link.name} {each.request.message.operation}" for each in unanswered()]
+
+    def _is_routine(self, connection: Connection, request: Request) -> bool:
+        """The end of a transaction is routine if all in it was."""
+        if request.in_transaction == "opens":
+            connection.has_work = False
+            return True
+        is_idle = request.in_transaction == "ends" and not connection.has_work
+        if is_idle or connection.polled or request.continues or request.is_routine:
+            return True
+        is_ignored = self._is_ignored(connection.link, request)
+        connection.has_work |= not is_ignored
+        return is_ignored
 
     def _is_ignored(self, link: Link, request: Request) -> bool:
         try:

@@ -28,7 +28,11 @@ def not_tried(summary: Summary) -> str:
     if summary.blocked:
         parts.append(f"{count(summary.blocked, 'order')} in which a callee was too busy to take a late request")
     return "; ".join(
-        [*parts, f"more than {count(summary.depth, 'fault')} in a run", "exchanges in `explore.ignore`"]
+        [
+            *parts,
+            f"more than {count(summary.depth, 'fault')} in a run",
+            "routine exchanges, such as polls and those in `explore.ignore`",
+        ]
     )
 
 

@@ -37,6 +37,7 @@ class _Message(msgspec.Struct):
 class Diagram:
     def __init__(self, events: Sequence[Event]) -> None:
         self._moments = list(timeline.moments(events))
+        self._routine = sum(event.type == "exchange" and event.is_routine for event in events)
         shown = [moment.event for moment in self._moments]
         links = dict.fromkeys(tuple(event.link.split("->")) for event in shown if event.link)
         parties = [name for link in links for name in link] + [e.name for e in shown if e.type == "service"]
@@ -54,6 +55,11 @@ class Diagram:
             return None
         return [
             tag("p.note", "Time runs downwards. Open an arrow to read its message."),
+            tag(
+                "p.note", f"Only trace.json has {count(self._routine, 'routine exchange')}, such as heartbeats."
+            )
+            if self._routine
+            else None,
             tag(
                 "div.diagram",
                 tag("div.lanes", (tag("span", tag("b", name, title=name)) for name in self._lanes)),

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from cyberlab.model.faults import Fault, Step
+from cyberlab.model.types import is_clients
 
 MAX_EVENTS = 400
 
@@ -43,6 +44,7 @@ class Event(msgspec.Struct, gc=False):
     status: int | None = None
     deliveries: int = 0
     one_way: bool = False
+    routine: bool = False
     fault: str | None = None
     request: msgspec.Raw = _NULL
     reply: msgspec.Raw = _NULL
@@ -68,6 +70,8 @@ class Event(msgspec.Struct, gc=False):
             return (self.phase, self.state) == ("start", "started")
         if self.type == "fault":
             return self.state in ("armed", "fired")
+        if self.type == "exchange":
+            return self.routine and not (self.fault or is_clients(self.link))
         return self.type == "task" and not (self.check or self.went_wrong or self.detail)
 
 

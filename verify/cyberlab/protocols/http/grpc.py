@@ -12,6 +12,7 @@ from urllib.parse import unquote
 from msgspec import json, structs
 
 from cyberlab.model.messages import MAX_BUFFERED_BODY, MAX_RECORDED_BODY, Field, Message, Pairs, over_the_limit
+from cyberlab.protocols import routine
 from cyberlab.protocols.base import Item, Passed, Push, Reply, Unreadable
 from cyberlab.protocols.http import protobuf
 from cyberlab.protocols.http.body import decoded, request_body, words
@@ -36,13 +37,8 @@ _FOR_HTTP = {
     504: "DEADLINE_EXCEEDED",
 }
 
-# gRPC does not say what a method does. These are its own services, Temporal's and etcd's.
-_POLL = re.compile(r"WorkflowService/Poll\w+TaskQueue")
-_ROUTINE = re.compile(
-    r"(Health|ServerReflection)/.*|Lease/LeaseKeepAlive"
-    r"|WorkflowService/(GetSystemInfo|DescribeNamespace|Record\w+Heartbeat\w*|ShutdownWorker)"
-)
 _READ = re.compile(r"WorkflowService/(Get|List|Describe|Count|Query|Poll)\w+|KV/Range|Watch/Watch")
+"""gRPC does not say what a method does. These are Temporal's and etcd's."""
 _LOGIN = re.compile(r"(?i)authenticat|log_?in|sign_?in|password|token|secret|credential|^Auth/")
 """Fields have no names on the wire, so a credential among them could not be recognised."""
 
@@ -85,8 +81,8 @@ class GrpcCall(Call):
         super().__init__(number, method, target, headers)
         self._name = target.rpartition(".")[2].lstrip("/")
         self._head = structs.replace(request_body(method, target, headers).message(), operation=self._name)
-        self._is_poll = _POLL.fullmatch(self._name) is not None
-        self._is_routine = _ROUTINE.fullmatch(self._name) is not None
+        self._is_poll = routine.GRPC_POLL.match(self._name) is not None
+        self._is_routine = routine.GRPC.match(self._name) is not None
         self._writes = not (self._is_routine or _READ.fullmatch(self._name))
         self._sent = self._received = self._messages(headers)
         self._first: Message | None = None

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 from cyberlab.model.faults import Fault
 from cyberlab.model.messages import MAX_RECORDED_BODY, Field, Message, over_the_limit
+from cyberlab.protocols import routine
 from cyberlab.protocols.base import (
     Codec,
     Passed,
@@ -20,6 +21,7 @@ from cyberlab.protocols.base import (
     Request,
     Stream,
     Substitute,
+    TransactionPart,
     Unreadable,
     json_message,
     text_of,
@@ -32,6 +34,12 @@ _SYNC = b"S\0\0\0\x04"
 _ANSWERED = b"PBDEC"
 """The extended protocol's messages that each get one closing answer."""
 _CLOSING_ANSWERS = b"123TnCIs"
+_PARTS: dict[str, TransactionPart] = {
+    "BEGIN": "opens",
+    "START": "opens",
+    "COMMIT": "ends",
+    "ROLLBACK": "ends",
+}
 _FAILS = "DO $$ BEGIN RAISE 'could not serialize access' USING ERRCODE = '40001'; END $$"
 
 
@@ -42,6 +50,7 @@ class _Batch(Request):
     answers: int | None = None
     """How many closing answers it gets, or `None` if it is answered up to `ReadyForQuery`."""
     is_exchange: bool = True
+    is_poll: bool = False
     is_substitute: bool = False
     """Whether the lab sent it. Its caller expects one result, and so gets only the error."""
 
@@ -64,6 +73,7 @@ class PostgresCodec(Codec):
         self._is_simple = False
         self._is_unsynced = False
         self._is_copying = False
+        self._is_polling = False
         super().__init__()
 
     def read_caller(self, stream: Stream) -> Reading[None]:
@@ -145,21 +155,28 @@ class PostgresCodec(Codec):
                 "COPY DATA" if kind == b"c" else "COPY FAIL", {}, bytes(work.copied), len(work.copied)
             )
             return _Batch(raw, message, answers=None if self._is_simple else 1)
+        return self._batch(work, kind, raw)
+
+    def _batch(self, work: _Work, kind: bytes, raw: bytes) -> _Batch:
         named = [each for script in work.statements for each in statements_in(script)]
         commits = kind == b"S" and self._is_unsynced
         self._is_simple = kind in b"QF" if work.statements else self._is_simple
         self._is_unsynced = kind == b"H" and (self._is_unsynced or any(each.writes for each in named))
         self._is_unsynced &= not any(each.operation.startswith("COPY") for each in named)
         operation = "; ".join(dict.fromkeys(each.operation for each in named))[:200] or "SYNC"
-        body = {"statement": "; ".join(dict.fromkeys(work.statements)), "parameters": work.parameters}
-        writes = commits or any(each.writes for each in named)
-        message = json_message(operation, {}, body, len(raw))
+        text = "; ".join(dict.fromkeys(work.statements))
+        is_alone = sum(_PARTS.get(each.operation) != "opens" for each in named) == 1
+        follows_a_poll = self._is_polling and not named
+        self._is_polling = is_alone and routine.SQL_POLL.match(text) is not None
         return _Batch(
             raw,
-            message,
-            writes,
+            json_message(operation, {}, {"statement": text, "parameters": work.parameters}, len(raw)),
+            writes=commits or any(each.writes for each in named),
+            is_routine=follows_a_poll or (is_alone and routine.SQL.match(text) is not None),
+            in_transaction=_PARTS.get(operation),
             answers=work.answers if kind == b"H" else None,
-            is_exchange=bool(named) or commits,
+            is_exchange=(bool(named) or commits) and not self._is_polling,
+            is_poll=self._is_polling,
         )
 
     def delivered(self, request: Request) -> None:
@@ -193,13 +210,9 @@ class PostgresCodec(Codec):
             elif kind in b"ZG" or (
                 batch.answers is not None and (kind == b"E" or result.answers == batch.answers)
             ):
-                yield (
-                    Reply(batch, stream.take(), result.message(complete=True))
-                    if batch.is_exchange
-                    else Passed(stream.take())
-                )
+                yield _last_part(batch, stream.take(), result)
                 return
-            elif not stream.unread or unsent > MAX_RECORDED_BODY:
+            elif (not stream.unread and not batch.is_poll) or unsent > MAX_RECORDED_BODY:
                 unsent = 0
                 yield _part(batch, stream.take(), result)
 
@@ -216,6 +229,8 @@ class PostgresCodec(Codec):
 class _Result:
     def __init__(self) -> None:
         self.answers = 0
+        self.has_rows = False
+        """Whether a statement found or changed any."""
         self._fields: dict[str, Field] = {"result": "OK"}
         self._rows: list[list[str | None]] = []
         self._size = 0
@@ -223,6 +238,7 @@ class _Result:
     def add(self, kind: bytes, body: bytes) -> None:
         self.answers += kind in _CLOSING_ANSWERS
         self._size += len(body) * (kind in b"Dd")
+        self.has_rows |= kind == b"D"
         if kind in b"Dd" and self._size <= MAX_RECORDED_BODY:
             try:
                 self._rows.append(_values(body, 0, ()) if kind == b"D" else [text_of(body)])
@@ -230,6 +246,7 @@ class _Result:
                 raise Unreadable("it is not PostgreSQL") from None
         elif kind == b"C":
             self._fields["result"] = text_of(body[:-1])
+            self.has_rows |= (count := body[:-1].rpartition(b" ")[2]).isdigit() and count != b"0"
         elif kind == b"E":
             parts = {part[:1]: text_of(part[1:]) for part in body.split(b"\0")}
             self._fields |= {"result": f"ERROR {parts.get(b'C', '')}", "error": parts.get(b"M", "")}
@@ -259,6 +276,14 @@ def _failure() -> Message:
 
 def _part(batch: _Batch, raw: bytes, result: _Result) -> Reply | Passed:
     return Reply(batch, raw, so_far=result.message) if batch.is_exchange else Passed(raw)
+
+
+def _last_part(batch: _Batch, raw: bytes, result: _Result) -> Reply | Push | Passed:
+    if batch.is_exchange:
+        return Reply(batch, raw, result.message(complete=True))
+    if batch.is_poll and result.has_rows:
+        return Push(raw, batch.message, result.message(complete=True))
+    return Passed(raw)
 
 
 def _notification(body: bytes, raw: bytes) -> Push:

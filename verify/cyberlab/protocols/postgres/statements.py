@@ -20,10 +20,21 @@ _HOUSEKEEPING = re.compile(
     r"(show|set|reset|deallocate|discard) .*|select (\d+|(pg_catalog\.)?(version|current_schema)\(\))",
     re.IGNORECASE,
 )
+_CALL = re.compile(r"(\w+) ?\(")
+_HARMLESS = re.compile(
+    r"select|from|join|on|using|where|and|or|not|in|exists|any|all|as|by|case|when|then|else|over|filter|values"
+    r"|distinct|union|lateral|having|limit|array|row|cast|coalesce|nullif|greatest|least|count|sum|min|max|avg"
+    r"|lower|upper|length|round|abs|now|extract|date_trunc|unnest|generate_series|row_number|\w+_agg"
+    r"|jsonb?_\w+|to_\w+|varchar|numeric|timestamp",
+    re.IGNORECASE,
+)
+"""What may stand before a parenthesis in a query that changes nothing."""
+_LOCKS = re.compile(r"\bfor (no key |key )?(update|share)\b", re.IGNORECASE)
 _READS = {
     "BEGIN",
     "START",
     "ROLLBACK",
+    "ROLLBACK TO",
     "SAVEPOINT",
     "RELEASE",
     "LISTEN",
@@ -49,11 +60,14 @@ def statements_in(script: str) -> tuple[Statement, ...]:
 
 
 def _named(code: str) -> Statement:
-    """A `SELECT` from no table calls a function, which may do anything."""
+    """A query is no mere read if it takes locks, or calls a function that may do anything."""
     verb = code.partition(" ")[0].upper()[:40]
     if verb in ("INSERT", "UPDATE", "DELETE", "MERGE", "WITH") and (write := _WRITE.search(code)):
         return Statement(f"{write[1].upper()} {write[2] or write[3]}", writes=True)
     verb = "SELECT" if verb == "WITH" else {"END": "COMMIT", "ABORT": "ROLLBACK"}.get(verb, verb)
     table = _TABLE[verb].search(code) if verb in _TABLE else None
-    is_read = verb in _READS or (verb == "SELECT" and table is not None)
+    verb += " TO" * (verb == "ROLLBACK" and "TO" in code.upper().split())
+    is_read = verb in _READS
+    if verb == "SELECT" and table and not _LOCKS.search(code):
+        is_read = all(map(_HARMLESS.fullmatch, _CALL.findall(code)))
     return Statement(f"{verb} {table[1] or table[2]}" if table else verb, writes=not is_read)
