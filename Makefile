@@ -1,5 +1,7 @@
 PYTHON ?= python3
 PLAYBOOK ?= identity/lifecycle
+NAME = celery
+FIXED = false
 
 # Many slow tests mostly wait, so there are more workers than cores.
 WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) \* 3 / 2)
@@ -7,9 +9,10 @@ WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) \* 3 / 2)
 BIN := .venv/bin
 RUNTIME := .venv/.runtime
 AGENT := .venv/.agent
+EXAMPLES := .venv/.examples
 TOOLS := .venv/.tools
 
-.PHONY: lab docker-lab proof proof-fast image check lint test soak bench
+.PHONY: lab docker-lab example proof proof-fast image check lint test soak bench
 
 lab: $(RUNTIME)  ## Run PLAYBOOK on this machine, and verify its evidence
 	$(BIN)/cyberlab run "$(PLAYBOOK)" --artifacts artifacts/lab
@@ -18,6 +21,9 @@ lab: $(RUNTIME)  ## Run PLAYBOOK on this machine, and verify its evidence
 docker-lab: $(RUNTIME)  ## The same in the hardened container
 	$(BIN)/cyberlab run "$(PLAYBOOK)" -c docker --artifacts artifacts/docker-lab
 	$(BIN)/cyberlab verify artifacts/docker-lab --latest
+
+example: $(EXAMPLES)  ## Explore the example NAME until it shows its bug; with FIXED=true, explore its fix
+	$(BIN)/cyberlab explore "examples/$(NAME)" -e fixed=$(FIXED) --fail-fast
 
 proof: $(AGENT)  ## Prove this commit fit for release, on a real cluster in Docker
 	$(BIN)/cyberlab proof
@@ -54,6 +60,10 @@ $(RUNTIME): pyproject.toml
 
 $(AGENT): $(RUNTIME)
 	$(BIN)/pip install --quiet --editable '.[mcp]'
+	touch $@
+
+$(EXAMPLES): $(RUNTIME)
+	$(BIN)/pip install --quiet --editable '.[examples]'
 	touch $@
 
 $(TOOLS): $(RUNTIME)
