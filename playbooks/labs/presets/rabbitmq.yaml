@@ -5,6 +5,7 @@ packages: [rabbitmq-server]
 url: amqp://guest:guest@ADDRESS/%2F
 command: [sh, rabbitmq.sh]
 ready: tcp # it listens as the last step of its start
+sync_first_start: true # it leaves its cookie and schema unsynced, and cannot start without them
 ports: [epmd] # nothing listens there, which keeps the node from registering with the machine's own epmd
 files:
   # In Erlang's terms, because a `rabbitmq.conf` is slow to translate.

@@ -12,6 +12,7 @@ pytestmark = pytest.mark.slow
 
 POWER_LOSS = service("power_lost")
 UNSYNCED = "Path('kept').write_text('new')"
+COUNTS_STARTS = "os.write(os.open('kept', os.O_WRONLY | os.O_APPEND), b'.')"
 
 
 def play(code, *tasks, **others):
@@ -80,6 +81,10 @@ def test_what_is_hard_to_follow_is_followed(project):
     plays = {
         "a kill loses nothing": play(UNSYNCED, service("killed"), holds("kept", "new")),
         "nor does it sync": play(UNSYNCED, service("killed"), POWER_LOSS, holds("kept", "old")),
+        "a first start that counts as synced": {
+            "lab": {"services": {"store": script(COUNTS_STARTS, kept="") | {"sync_first_start": True}}},
+            "tasks": [service("restarted"), holds("kept", ".."), POWER_LOSS, holds("kept", ".")],
+        },
         "a pause": play(
             UNSYNCED, service("paused"), service("started"), service("paused"), POWER_LOSS, holds("kept", "old")
         ),

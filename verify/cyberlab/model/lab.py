@@ -32,6 +32,7 @@ class Program(StrictStruct):
     after: list[str]
     autostart: bool
     watch_disk: bool = False
+    sync_first_start: bool = False
 
     @property
     def command_lines(self) -> list[str]:

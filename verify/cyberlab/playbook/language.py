@@ -114,6 +114,8 @@ class Launcher(StrictStruct):
     """Seconds that a start may take."""
     autostart: bool = True
     """Whether it starts with the lab."""
+    sync_first_start: bool = False
+    """With `watch_disk`: whether what it wrote until it was first ready counts as synced."""
 
 
 class Wiring(StrictStruct):

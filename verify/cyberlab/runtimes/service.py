@@ -145,6 +145,8 @@ class ProcessService:
             self._record("started")
             self._set_up(not _is_probed_by_port(self.program))
             await self._await_ready(process)
+            if self.watch and self.program.sync_first_start and self._processes == [self._process]:
+                self.watch.sync()
 
     def check_port(self) -> None:
         if self.is_running and not self.is_up:

@@ -64,6 +64,9 @@ class Watch:
         self._journal.record(event := PowerLost(self._journal.now(), self._name, lost, doubt))
         return event
 
+    def sync(self) -> None:
+        self._disk.begin(changes.SyncAll())
+
     def close(self) -> None:
         self.disconnect()
         self._disk.close()
