@@ -57,7 +57,7 @@ CASES = [
 
 
 def test_each_fault_does_to_both_ends_what_it_says(project, connection):
-    assert {fault["do"] for fault, _ in CASES} == set(FAULTS)
+    assert {fault["do"] for fault, _ in CASES} == FAULTS.keys() - {"crash", "power_loss"}  # see ../disk
     plays = [
         {"name": str(fault), "tasks": [call(got=1), {"fault": {"link": LINK, "id": "it", **fault}}, *then]}
         for fault, then in CASES

@@ -55,6 +55,7 @@ class Rig(ExitStack):
         self.callback(self.do, self.proxy.flights.check)
         self.callback(self.do, self.proxy.close)
         state = {"protocol": protocol, "tls": None, "is_up": True, "was_killed": False, "pause": 0}
+        state["is_watched"] = False
         callee = SimpleNamespace(name="b", host="127.0.0.1", port=self._listener.getsockname()[1], **state)
         self._port = ports.reserve()
         self.do(self.proxy.open_link, Link(SimpleNamespace(name="a", **state), callee), self._port, None)

@@ -9,6 +9,7 @@ from cyberlab.explore.schedules import Opening, Schedule, Scope, fault_id
 from cyberlab.model.events import Answered, FaultEvent, Sent
 from cyberlab.model.faults import Fault, Step
 from cyberlab.model.history import Exchange, History
+from cyberlab.model.types import is_disk
 
 _SHORTEST_OVERTAKING = 2
 
@@ -44,6 +45,14 @@ class Course:
         return None
 
     @property
+    def missed_point(self) -> Place | None:
+        """The crash point that the run did not come to, if that is where it left its schedule."""
+        fired = {name for name, state in self._decided if state == "fired"}
+        missed = (each.place for at, each in enumerate(self._schedule) if fault_id(at) not in fired)
+        place = next(missed, None)
+        return place if place and is_disk(place.link) else None
+
+    @property
     def overtaking_timeout(self) -> int:
         """How long a callee that is not blocked may take over a late request, judging by this run."""
         slowest = max((each.seconds_in_callee for each in named_exchanges(self._history)), default=0)
@@ -76,11 +85,8 @@ class Course:
                 acting = tuple(
                     each for each in usable if Step.REPLAY not in each.steps or _kind(event) in replayable
                 )
-                openings.append(
-                    Opening(
-                        self._places[event.exchange], acting, tuple(p for p in pending.values() if p > after)
-                    )
-                )
+                late = () if is_disk(event.link) else tuple(p for p in pending.values() if p > after)
+                openings.append(Opening(self._places[event.exchange], acting, late))
         return openings
 
     @cached_property

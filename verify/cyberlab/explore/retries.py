@@ -15,11 +15,11 @@ from cyberlab.explore.schedules import Schedule, fault_id
 from cyberlab.model.events import Returned, Sent
 from cyberlab.model.faults import Step
 from cyberlab.model.history import History
-from cyberlab.model.types import is_clients
+from cyberlab.model.types import is_clients, is_disk
 from cyberlab.runner.retries import RetryWait, sent_since
 
 _MARGIN = 0.1
-_KILLS = {Step.KILL_CALLER, Step.KILL_CALLEE}
+_KILLS = {Step.KILL_CALLER, Step.KILL_CALLEE, Step.POWER_OFF_CALLER, Step.POWER_OFF_CALLEE}
 _UNNOTICED = (Step.FORWARD, Step.RETURN)
 
 
@@ -71,6 +71,8 @@ def _trouble(schedule: Schedule) -> Hashable | None:
     if not schedule:
         return "none"
     place, variant = schedule[-1].place, schedule[-1].variant
+    if is_disk(place.link):  # the same file is synced at quite different stages of the work
+        return len(schedule), place, variant
     steps, killed = variant.steps, _KILLS.intersection(variant.steps)
     if not killed and (is_clients(place.link) or steps[-1] in _UNNOTICED):
         return None

@@ -15,7 +15,7 @@ from typing import Protocol
 from cyberguard import chain
 from cyberlab.explore import schedules
 from cyberlab.explore.coverage import Coverage
-from cyberlab.explore.naming import Names
+from cyberlab.explore.naming import Names, Place
 from cyberlab.explore.openings import named_exchanges
 from cyberlab.explore.retries import Retries
 from cyberlab.explore.schedules import Opening, Schedule, Scope, Shard
@@ -24,6 +24,7 @@ from cyberlab.explore.tree import Node, ScheduleTree
 from cyberlab.explore.trial import Trial, judge
 from cyberlab.explore.violations import Keep, Violations, stored_variables
 from cyberlab.model.faults import FAULTS
+from cyberlab.model.types import is_disk
 from cyberlab.playbook.play import Play
 from cyberlab.runner.result import Result
 from cyberlab.runner.retries import RetryWait
@@ -70,6 +71,7 @@ class Search:
         )
         self._names = Names((), ())
         self._tree = ScheduleTree()
+        self._on_timers: set[Place] = set()
         self._cells: dict[Node, Cell] = {}
         self._coverage = Coverage(self._scope)
         self._retries = Retries(retry_wait)
@@ -127,7 +129,10 @@ class Search:
         one, another = (named_exchanges(result.history) for result in results)
         self._names = Names(one, another, lambda text: masker.text(text) != text)
         openings, again = (self._openings(judge((), result, self._names)) for result in results)
-        if unsteady := {each.place for each in openings} ^ {each.place for each in again}:
+        unsteady = {each.place for each in openings} ^ {each.place for each in again}
+        self._on_timers = {place for place in unsteady if is_disk(place.link)}
+        openings = [each for each in openings if each.place not in self._on_timers]
+        if unsteady := unsteady - self._on_timers:
             summary.reasons.append(
                 f"the play does not make {min(unsteady)} in every run; add a poll to `explore.ignore`"
             )
@@ -191,6 +196,9 @@ class Search:
             self._changed.set()
         if trial.ending == "violated":
             await self._pursue(node, trial)
+        elif trial.ending == "unreached" and (point := trial.course.missed_point):
+            self._on_timers.add(point)
+            self._tree.drop(node)
         else:
             self._count(node, trial.ending, trial.reason)
         if trial.ending == "passed":
@@ -252,10 +260,16 @@ class Search:
         summary, tally = self.summary, self.summary.tally
         summary.gaps = self._coverage.gaps(is_complete=bool(summary.space) and tally.tried == tally.planned)
         summary.blocked = self._coverage.blocked
+        summary.on_timers = sorted(map(str, self._on_timers))
+        if self._on_timers and not tally.tried:
+            summary.reasons.append("no crash point comes in every run, so nothing was tried")
         summary.links = sorted({exchange.split()[0] for exchange in summary.exchanges})
         summary.links_left_out = sorted(self._coverage.links - {*summary.links})
+        in_scope = {each.do for each in self._scope.variants}
         summary.faults_left_out = [
-            name for name in FAULTS if name not in {each.do for each in self._scope.variants}
+            name
+            for name, kind in FAULTS.items()
+            if name not in in_scope or (kind.needs_a_disk and not self._play.lab.disk_links)
         ]
         conclude(summary)
 
@@ -270,6 +284,6 @@ class Search:
                 "depth": self._limits.depth,
                 "retry_wait": self.summary.retry_wait,
                 "scope": [[sorted(selection) for selection in each] for each in self._scope],
-                "roots": sorted(str(schedule[0]) for schedule in first),
+                "roots": sorted(str(each[0]) for each in first if not is_disk(each[0].place.link)),
             }
         )

@@ -105,6 +105,8 @@ class Summary(Struct, kw_only=True):
     faults_left_out: list[str] = field(default_factory=list)
     blocked: int = 0
     """How often a late request could not overtake another, because its callee was waiting for that one."""
+    on_timers: list[str] = field(default_factory=list)
+    """The crash points that only some runs came to, and that were therefore left out."""
     tally: Tally = field(default_factory=Tally)
     exchanges: list[str] = field(default_factory=list)
     """The grid's rows, in the order in which the play makes them."""

@@ -46,6 +46,11 @@ class ScheduleTree:
         for each in node.lineage:
             each.tally.count(ending)
 
+    def drop(self, node: Node) -> None:
+        """Take back a schedule that turns out not to be one."""
+        for each in node.lineage:
+            each.tally.planned -= 1
+
     def grow(self, node: Node, children: Callable[[], Iterator[Schedule]]) -> None:
         """Add children, which all have one number of faults. Those with no more than their parent come next."""
         if not (first := next(children(), None)):

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
 from cyberlab.model.match import Match, Moment
-from cyberlab.model.types import Json, Positive, Seconds, StrictStruct, is_clients
+from cyberlab.model.types import Json, Positive, Seconds, StrictStruct, is_clients, is_disk
 
 
 class Step(Enum):
@@ -26,8 +26,10 @@ class Step(Enum):
     """Wait until the fault is released, or its `seconds` have passed."""
     KILL_CALLER = auto()
     KILL_CALLEE = auto()
+    POWER_OFF_CALLER = auto()
+    POWER_OFF_CALLEE = auto()
 
-    # A fault ends with one of these, which decides what the caller gets.
+    # A fault on a network ends with one of these, which decides what the caller gets.
     FORWARD = auto()
     """Pass the request and its reply as if there were no fault."""
     RETURN = auto()
@@ -57,6 +59,14 @@ class Traits(Flag):
     """The exchange is known only by what the callee has already applied and sent."""
     ONE_WAY = auto()
     """No reply comes, so nothing shows when the request has been applied."""
+    DISK = auto()
+    """It is a crash point: a sync, rename or removal that a service is about to make."""
+    CALLER_IS_WATCHED = auto()
+    CALLEE_IS_WATCHED = auto()
+
+    @classmethod
+    def watching(cls, caller: bool, callee: bool) -> "Traits":
+        return (cls.CALLER_IS_WATCHED if caller else cls.NONE) | (cls.CALLEE_IS_WATCHED if callee else cls.NONE)
 
 
 @dataclass(frozen=True)
@@ -69,6 +79,8 @@ class FaultKind:
     required: tuple[str, ...] = ()
     variants: Mapping[str, Mapping[str, Json]] = field(default_factory=lambda: {"": {}})
     """The settings that exploration tries, each under a label."""
+    needs_a_disk: bool = False
+    """Whether it happens only to a service with `watch_disk`."""
 
 
 def _duplicate(fault: "Fault") -> Steps:
@@ -79,6 +91,15 @@ def _duplicate(fault: "Fault") -> Steps:
     return Step.DELIVER, Step.COPY, Step.RETURN
 
 
+def _power_loss(fault: "Fault") -> Steps:
+    if fault.victim == "caller":
+        return Step.DELIVER, Step.POWER_OFF_CALLER, Step.HANG_UP
+    if is_disk(fault.link) and fault.victim is UNSET:
+        return (Step.POWER_OFF_CALLER,)
+    return Step.DELIVER, Step.POWER_OFF_CALLEE, Step.RETURN
+
+
+_ON_A_DISK = ((Step.KILL_CALLER,), (Step.POWER_OFF_CALLER,))
 _REPLY = ("status", "headers", "json", "body")
 
 FAULTS = {
@@ -159,6 +180,20 @@ FAULTS = {
             "The callee applies the request and gets SIGKILL, and the caller's connection closes.",
             (Step.DELIVER, Step.KILL_CALLEE, Step.HANG_UP),
         ),
+        FaultKind(
+            "crash",
+            "On `SERVICE->disk`: the service gets SIGKILL just before a sync, rename or removal.",
+            (Step.KILL_CALLER,),
+            needs_a_disk=True,
+        ),
+        FaultKind(
+            "power_loss",
+            "A service gets SIGKILL and loses what it has not synced: where `crash` can, or after an exchange.",
+            _power_loss,
+            settings=("victim",),
+            variants={"": {}, "caller": {"victim": "caller"}},
+            needs_a_disk=True,
+        ),
     )
 }
 
@@ -208,6 +243,8 @@ class Fault(StrictStruct, omit_defaults=True):
     """For `replay_response`: whose reply. By default the latest of this operation, or else path, or method."""
     seconds: Seconds | UnsetType = UNSET
     """For `delay`."""
+    victim: Literal["callee", "caller"] | UnsetType = UNSET
+    """For `power_loss` after an exchange: the `callee` once it has replied, by default, or the `caller`."""
 
     @property
     def steps(self) -> Steps:
@@ -220,6 +257,11 @@ class Fault(StrictStruct, omit_defaults=True):
 
     def can_meet(self, traits: Traits) -> bool:
         steps = self.steps
+        if Traits.DISK in traits or steps in _ON_A_DISK:
+            return Traits.DISK in traits and steps in _ON_A_DISK
+        if FAULTS[self.do].needs_a_disk:
+            is_watched = Traits.CALLER_IS_WATCHED if self.victim == "caller" else Traits.CALLEE_IS_WATCHED
+            return is_watched in traits and Traits.ONE_WAY not in traits
         if Traits.PUSHED in traits:
             return steps == (Step.WAIT, Step.FORWARD) or (steps[0], steps[-1]) == (Step.DELIVER, Step.HANG_UP)
         if Traits.ONE_WAY in traits and Step.DELIVER in steps:
@@ -232,11 +274,19 @@ class Fault(StrictStruct, omit_defaults=True):
 
     @property
     def kills_the_playbook(self) -> bool:
-        return Step.KILL_CALLER in self.steps and is_clients(self.link)
+        return bool({Step.KILL_CALLER, Step.POWER_OFF_CALLER} & {*self.steps}) and is_clients(self.link)
 
     def objection(self) -> str | None:
         """Say why it cannot be armed as it is written, if it cannot."""
-        return objection(self.do, msgspec.to_builtins(self)) or (
+        if problem := objection(self.do, msgspec.to_builtins(self)):
+            return problem
+        if self.before and is_disk(self.before.link):
+            return "a late request can come before another request, but not before a call to a disk"
+        if is_disk(self.link) and self.steps not in _ON_A_DISK:
+            return "only `crash`, and `power_loss` without a `victim`, can happen on the link to a disk"
+        if self.steps in _ON_A_DISK and not is_disk(self.link):
+            return f"{self.do} happens on the link to a disk, which is written `SERVICE->disk`"
+        return (
             "the caller on this link is the playbook, which cannot be killed"
             if self.kills_the_playbook
             else None

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from cyberlab.model import events as e
 from cyberlab.model.history import History
-from cyberlab.model.types import is_clients, link_name
+from cyberlab.model.types import is_clients, is_disk, link_name
 
 
 class Gap(Struct, frozen=True):
@@ -44,6 +44,11 @@ def uncalled(stand_in: str) -> Gap:
 
 
 def unread(event: e.UnreadTraffic) -> Gap:
+    if is_disk(event.link):
+        problem = f"the calls on {event.link} could not be followed: {event.reason}"
+        return Gap(
+            "unread", event.link, problem, f"Run a build that can be traced, {_or_leave_out(event.link)}"
+        )
     problem = f"traffic on {event.link} could not be read: {event.reason}"
     return Gap(
         "unread",

@@ -33,4 +33,4 @@ def disk_link(service: str) -> str:
 
 
 def is_disk(link: str) -> bool:
-    return link.endswith(f"->{DISK}")
+    return link.partition("->")[2].strip() == DISK

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
+from cyberlab import protocols
 from cyberlab.lab.connections.base import Needs
 from cyberlab.model.errors import suggestion
 from cyberlab.model.evidence import BUNDLE_FILES, MANIFEST_FIELDS
+from cyberlab.model.faults import FAULTS, Fault, needs_watching
 from cyberlab.model.match import Traffic
 from cyberlab.model.types import CLIENT, DISK, disk_link, is_disk, link_name
 from cyberlab.playbook import shapes
@@ -62,6 +64,19 @@ class Lab:
 
     def protocol_of(self, link: str) -> str:
         return DISK if is_disk(link) else self.file.services[link.partition("->")[2]].wiring.protocol
+
+    def objection_to(self, fault: Fault) -> str | None:
+        """Say why the fault cannot happen on its link, if it cannot."""
+        if is_disk(fault.link):
+            return None
+        caller, _, callee = fault.link.partition("->")
+        if FAULTS[fault.do].needs_a_disk:
+            victim = caller if fault.victim == "caller" else callee
+            return None if disk_link(victim) in self.disk_links else needs_watching(victim)
+        if fault.can_meet(protocols.named(protocol := self.protocol_of(fault.link)).traits):
+            return None
+        what = f"{fault.do} with these settings" if fault.describes_a_reply else fault.do
+        return f"no network or server can cause {what} on {protocol}"
 
     def needs(self, lab_dir_users: set[Source]) -> Needs:
         """Only a folder that the lab really reads is copied into a container."""

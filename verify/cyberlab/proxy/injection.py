@@ -80,10 +80,10 @@ class Injection:
                 self.has_fired, exchange.is_held = True, not fault.seconds
                 self.flights.changed()
                 await self.flights.until(lambda: self.armed.is_released, fault.seconds or None)
-            case Step.KILL_CALLER:
-                await self._kill(exchange.link.caller)
-            case Step.KILL_CALLEE:
-                await self._kill(exchange.link.callee)
+            case Step.KILL_CALLER | Step.POWER_OFF_CALLER:
+                await self._kill(exchange.link.caller, by_power_loss=step is Step.POWER_OFF_CALLER)
+            case Step.KILL_CALLEE | Step.POWER_OFF_CALLEE:
+                await self._kill(exchange.link.callee, by_power_loss=step is Step.POWER_OFF_CALLEE)
             case Step.FORWARD:
                 connection.forward(exchange)
             case Step.RETURN:
@@ -122,8 +122,8 @@ class Injection:
         if not (delivery.number or self.exchange.link.callee.was_killed):
             self.ineffective(f"the callee never got the request: {delivery.error}")
 
-    async def _kill(self, victim: Service | None) -> None:
+    async def _kill(self, victim: Service | None, *, by_power_loss: bool) -> None:
         assert victim
         if not (victim.is_running or victim.was_killed):
             self.ineffective(f"{victim.name} was not running")
-        await victim.kill()
+        await (victim.lose_power() if by_power_loss else victim.kill())

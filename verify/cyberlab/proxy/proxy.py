@@ -9,15 +9,16 @@ from functools import partial
 from cyberlab.model.errors import CouldNotRun
 from cyberlab.model.faults import Fault, Step, Traits
 from cyberlab.model.match import Traffic, is_among
-from cyberlab.model.messages import Unread
+from cyberlab.model.messages import Message, Unread
 from cyberlab.protocols.base import Request
 from cyberlab.proxy.connection import Connection, Treatment
-from cyberlab.proxy.flight import Flights, InFlightRequest, Link
+from cyberlab.proxy.disks import DiskLink, strike
+from cyberlab.proxy.flight import Delivery, Flights, InFlightRequest, Link
 from cyberlab.proxy.injection import LATE_TIMEOUT, Armed, Injection, record
 from cyberlab.proxy.scheduler import Scheduler
 from cyberlab.proxy.sockets import Listener, Socket
 from cyberlab.rpc.calls import Healed
-from cyberlab.runtimes.base import Journal
+from cyberlab.runtimes.base import Journal, Service
 
 _STUCK_AFTER = 1
 
@@ -31,6 +32,7 @@ class Proxy:
         self._listeners: dict[Link, Listener] = {}
         self._connections: set[Connection] = set()
         self._injections: dict[Armed, list[Injection]] = {}
+        self._strikes: dict[Armed, list[asyncio.Task[object]]] = {}
         self._watches: list[asyncio.Task[object]] = []
         self._releases: set[asyncio.Task[object]] = set()
 
@@ -86,6 +88,7 @@ class Proxy:
         """Drop every fault and all that one could deliver. Kept services keep their sound connections."""
         self._scheduler, self._has_schedule = Scheduler(), False
         self._injections.clear()
+        self._strikes.clear()
         for task in (*self._releases, *self._watches):
             task.cancel()
         self._watches.clear()
@@ -114,6 +117,8 @@ class Proxy:
         traits = connection.protocol.traits
         if pushed or request.is_one_way:
             traits |= Traits.PUSHED if pushed else Traits.ONE_WAY
+        if (is_watched := bool(link.caller and link.caller.is_watched)) or link.callee.is_watched:
+            traits |= Traits.watching(is_watched, link.callee.is_watched)
         routine = self._is_routine(connection, request)
         is_held_up = pushed and (connection.caller.is_stalled or connection.caller.is_gone)
         can_meet_a_fault = not (request.continues or is_held_up)
@@ -135,6 +140,20 @@ class Proxy:
                 self._watches.append(self.flights.spawn(self._release_when_in_the_way(armed, link)))
         return exchange, partial(self._treat, connection, exchange, releases, injection)
 
+    def may_pass(self, service: Service, operation: str) -> bool:
+        """Record a crash point, and say whether the service lives to make its call."""
+        link, request = DiskLink(service), Request(b"", Message(operation, {}))
+        routine = self._is_ignored(link, request)
+        counts = self._has_schedule and not routine
+        point = self.flights.begin(link, 0, request, Traits.DISK, routine=routine, counts=counts)
+        if not (armed := self._scheduler.admit(link.name, request.message, Traits.DISK, counts=counts).fault):
+            self.flights.delivered(Delivery(point))
+            return True
+        record(self.flights, armed, "fired", point.number)
+        self.flights.in_faults.add(point)
+        self._strikes.setdefault(armed, []).append(self.flights.spawn(strike(self.flights, armed.fault, point)))
+        return False
+
     # Faults
 
     def arm(self, fault: Fault, *, scheduled: bool = False) -> str:
@@ -153,7 +172,8 @@ class Proxy:
         times = 1 if armed.fault.times == "always" else armed.fault.times
 
         def has_fired() -> bool:
-            return sum(each.has_fired for each in self._injections.get(armed, ())) >= times
+            struck = sum(each.done() for each in self._strikes.get(armed, ()))
+            return struck + sum(each.has_fired for each in self._injections.get(armed, ())) >= times
 
         if not await self.flights.until(has_fired, timeout):
             raise CouldNotRun(

@@ -25,6 +25,8 @@ def not_tried(summary: Summary) -> str:
         parts.append(f"links {', '.join(summary.links_left_out)}")
     if summary.faults_left_out:
         parts.append(f"faults {', '.join(summary.faults_left_out)}")
+    if summary.on_timers:
+        parts.append(f"{count(len(summary.on_timers), 'crash point')} that only some runs came to")
     if summary.blocked:
         parts.append(f"{count(summary.blocked, 'order')} in which a callee was too busy to take a late request")
     return "; ".join(

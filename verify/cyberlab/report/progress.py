@@ -40,7 +40,7 @@ class Progress:
     def tried(self, summary: Summary) -> None:
         tally, now = summary.tally, time.monotonic()
         pace = f"{tally.tried}/{tally.planned} schedules, {tally.tried / (now - self._started):.1f} a second"
-        done = _BAR * tally.tried // tally.planned
+        done = _BAR * tally.tried // (tally.planned or 1)
         self._terminal.status(f"{'█' * done}{'░' * (_BAR - done)} {pace}")
         if self._logs and now - self._last_line > _SECONDS_BETWEEN_LINES:
             self._last_line = now

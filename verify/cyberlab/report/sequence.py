@@ -6,7 +6,7 @@ import msgspec
 
 from cyberlab.model.events import loss_of
 from cyberlab.model.messages import Pairs, values_of
-from cyberlab.model.types import CLIENT
+from cyberlab.model.types import CLIENT, DISK
 from cyberlab.report import timeline
 from cyberlab.report.markup import Content, Html, sign, tag
 from cyberlab.report.timeline import Event
@@ -41,7 +41,7 @@ class Diagram:
         shown = [moment.event for moment in self._moments]
         links = dict.fromkeys(tuple(event.link.split("->")) for event in shown if event.link)
         parties = [name for link in links for name in link] + [e.name for e in shown if e.type == "service"]
-        lanes = sorted(dict.fromkeys(parties), key=lambda name: name != CLIENT)
+        lanes = sorted(dict.fromkeys(parties), key=lambda name: (name != CLIENT, name == DISK))
         self._lanes = {name: place for place, name in enumerate(lanes)}
 
     @property

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from cyberlab.model.faults import Fault, Step
-from cyberlab.model.types import is_clients
+from cyberlab.model.types import is_clients, is_disk
 
 MAX_EVENTS = 400
 
@@ -68,6 +68,8 @@ class Event(msgspec.Struct, gc=False):
         """Whether it would add a row and tell nothing."""
         if self.type == "service":
             return (self.phase, self.state) == ("start", "started")
+        if self.type == "exchange":
+            return self.phase == "start" and is_disk(self.link)
         if self.type == "fault":
             return self.state in ("armed", "fired")
         if self.type == "exchange":

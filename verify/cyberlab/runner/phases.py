@@ -34,6 +34,8 @@ class Phases:
         self._amiss: str | None = None
         """What the latest wait for the lab to settle ended on."""
         self._unfinished: str | None = None
+        self._settled_after = 0
+        """The schedule's progress when that wait began. A service may crash on a timer after it."""
 
     @property
     def unsettled(self) -> str | None:
@@ -128,7 +130,7 @@ class Phases:
 
     async def _heal(self) -> None:
         healed = await self._session.call(calls.Heal())
-        if healed.released:
+        if healed.released or self._progress() > self._settled_after:
             await self._settle()
         scheduled = {fault.id for fault in self._entry.faults}
         for name, what in healed.shortfalls.items():
@@ -137,6 +139,7 @@ class Phases:
 
     async def _settle(self) -> None:
         """After a fault, a lab that does not settle still gets its `recover`, and its invariants."""
+        self._settled_after = self._progress()
         revive = bool(self._entry.faults) and self._session.history.phase != "pre_tasks"
         try:
             self._amiss = await settle(self._session, revive=revive)

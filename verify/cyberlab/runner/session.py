@@ -15,11 +15,11 @@ from cyberlab import protocols
 from cyberlab.lab.connections.base import Connection
 from cyberlab.model import events
 from cyberlab.model.errors import CouldNotRun, suggestion
-from cyberlab.model.faults import Fault
+from cyberlab.model.faults import Fault, needs_watching
 from cyberlab.model.history import History
 from cyberlab.model.lab import Outline, Program
 from cyberlab.model.queries import View
-from cyberlab.model.types import CLIENT, link_name
+from cyberlab.model.types import CLIENT, is_disk, link_name
 from cyberlab.playbook.language import Launcher, Wiring
 from cyberlab.playbook.play import Play
 from cyberlab.playbook.source import PlaybookError, Where
@@ -126,8 +126,10 @@ class Session:
     def link_named(self, written: str) -> str:
         link = "->".join(map(str.strip, written.split("->")))
         known = [*self.links, *(link_name(CLIENT, name) for name in self.variables["services"])]
-        known += self.play.lab.links_to_stand_ins
+        known += self.play.lab.links_to_stand_ins + self.play.lab.disk_links
         if link not in known:
+            if is_disk(link) and (name := link.partition("->")[0]) in self.variables["services"]:
+                raise Invalid(needs_watching(name))
             raise Invalid(f"the lab has no link `{written}`", suggestion(link, known))
         return link
 
@@ -136,11 +138,7 @@ class Session:
         fault = msgspec.structs.replace(fault, link=self.link_named(fault.link))
         if fault.before:
             fault.before = msgspec.structs.replace(fault.before, link=self.link_named(fault.before.link))
-        protocol = self.play.lab.protocol_of(fault.link)
-        if not fault.can_meet(protocols.named(protocol).traits):
-            what = f"{fault.do} with these settings" if fault.describes_a_reply else fault.do
-            raise Invalid(f"no network or server can cause {what} on {protocol}")
-        if problem := fault.objection():
+        if problem := fault.objection() or self.play.lab.objection_to(fault):
             raise Invalid(problem)
         return fault
 
@@ -238,7 +236,8 @@ class Session:
             sorted(filters.keys() & {"method", "path", "query", "status"}) if protocol != "http" else ()
         ):
             raise Invalid(f"no exchange on {protocol} has a `{name}`", "Filter by `operation`, or by `reply`.")
-        unrecorded, verb = protocols.named(protocol).unrecorded, str(filters.get("operation")).partition(" ")[0]
+        unrecorded = None if is_disk(link) else protocols.named(protocol).unrecorded
+        verb = str(filters.get("operation")).partition(" ")[0]
         if unrecorded and re.fullmatch(unrecorded, verb):
             raise Invalid(f"`{verb}` only tends a session, so it is no exchange and is not recorded")
         return self._exchanges.on(link, filters)

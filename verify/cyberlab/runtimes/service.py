@@ -97,6 +97,10 @@ class ProcessService:
         return self._process is not None
 
     @property
+    def is_watched(self) -> bool:
+        return self.watch is not None
+
+    @property
     def has_started(self) -> bool:
         return bool(self._processes)
 

@@ -34,15 +34,15 @@ class Lab:
         self._data = root / "data"
         self._artifacts = artifacts
         self._outbox = outbox
+        self._proxy = Proxy(outbox)
         self._site = Site(
-            root / "tmp", root.parent / "cache", forks, outbox, self._service_changed, lambda *point: True
+            root / "tmp", root.parent / "cache", forks, outbox, self._service_changed, self._proxy.may_pass
         )
         self._ports = Ports()
         self._authority: Authority | None = None
         self._services: dict[str, ProcessService] = {}
         self._hostnames: dict[str, str] = {}
         """The stand-in for each."""
-        self._proxy = Proxy(outbox)
         self._forward_proxies: list[ForwardProxy] = []
         self._client = Client(self._proxy)
         asyncio.get_running_loop().set_exception_handler(

@@ -4,6 +4,7 @@ import json
 import os
 import sqlite3
 import sys
+import tempfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -28,19 +29,43 @@ class Replaced:
         self.mistake = mistake
         self.path = Path("keys")
 
+    def spare(self):
+        return Path("keys.new")
+
     def read(self):
         return self.path.read_text().split() if self.path.exists() else []
 
     def add(self, key):
-        with Path("keys.new").open("w") as new:
+        with (spare := self.spare()).open("w") as new:
             print(*self.read(), key, file=new, flush=True)
             if self.mistake != "no-file-sync":
                 os.fsync(new.fileno())
         if self.mistake == "remove-first":
             self.path.unlink(missing_ok=True)
-        Path("keys.new").rename(self.path)
+        spare.rename(self.path)
         if self.mistake != "no-folder-sync":
             os.fsync(os.open(".", os.O_RDONLY))
+
+
+class Restless(Replaced):
+    """Its spare files have random names. It tidies up in some runs alone, as a timer would have it."""
+
+    def __init__(self):
+        super().__init__()
+        Path("tidy").mkdir(exist_ok=True)
+
+    def spare(self):
+        return Path(tempfile.mkstemp(dir=".")[1])
+
+    def add(self, key):
+        with Path(os.environ["RUNS"]).open("a") as runs:
+            runs.write(key)
+            written = runs.tell()
+        for name, until in (("once", 1), ("twice", 3)):
+            if key == "a" and written <= until:
+                Path("tidy", name).touch()
+                Path("tidy", name).unlink()
+        super().add(key)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -59,5 +84,5 @@ class Handler(BaseHTTPRequestHandler):
 def main():
     port, kind, *settings = " ".join(sys.argv[1:]).split()
     server = HTTPServer(("127.0.0.1", int(port)), Handler)
-    server.store = {"sqlite": Sqlite, "replaced": Replaced}[kind](*settings)
+    server.store = {"sqlite": Sqlite, "replaced": Replaced, "restless": Restless}[kind](*settings)
     server.serve_forever()
