@@ -16,6 +16,7 @@ NAMES = (
     "exploration",
     "links",
     "presets",
+    "compose",
     "intake",
     "commands",
     "memory",

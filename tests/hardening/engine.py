@@ -4,7 +4,7 @@ from pathlib import Path
 
 import docker
 
-from cyberlab.lab.connections.docker_container import LABEL
+from cyberlab.lab.connections.docker_watchdog import LABEL
 from cyberlab.lab.images import builder, engine, targets
 from cyberlab.system import linux
 from tests.support import eventually
@@ -35,7 +35,8 @@ def container_of(runner):
 
 def leftovers(name):
     api, mine = engine.connect(), {"label": f"{LABEL}={name}"}
-    return [*api.containers(all=True, filters=mine), *(api.volumes(filters=mine)["Volumes"] or ())]
+    volumes = api.volumes(filters=mine)["Volumes"] or ()
+    return [*api.containers(all=True, filters=mine), *volumes, *api.networks(filters=mine)]
 
 
 def command_line(pid):

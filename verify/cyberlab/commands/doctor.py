@@ -1,7 +1,6 @@
 """`cyberlab doctor`."""
 
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from docker.errors import APIError
 
 from cyberlab.commands import options
 from cyberlab.evidence.keys import Keys
+from cyberlab.lab.compose import program
 from cyberlab.lab.images import base, builder, downloads, engine, host, targets
 from cyberlab.model.errors import CouldNotRun
 
@@ -62,9 +62,8 @@ def _docker() -> Iterator[Finding]:
     with engine.attempt("describe itself"):
         info = api.info()
         yield Finding(f"Docker engine {info['ServerVersion']} on {engine.machine(api)}")
-        if not (info.get("MemoryLimit") and info.get("PidsLimit")):
-            remedy = "boot with the kernel options cgroup_enable=memory systemd.unified_cgroup_hierarchy=1"
-            yield Finding("the engine cannot limit a container's memory and processes", remedy, essential=True)
+        if lack := engine.lacking_limits(api):
+            yield Finding(*lack, essential=True)
         yield _base(api)
         for target, tag in targets.TAGS.items():
             if builder.find(api, targets.bundled_target(target)):
@@ -88,14 +87,9 @@ def _base(api: APIClient) -> Finding:
 
 
 def _compose() -> Finding:
-    if docker := shutil.which("docker"):
-        asked = subprocess.run([docker, "compose", "version", "--short"], capture_output=True, timeout=60)
-        if asked.returncode == 0:
-            return Finding(f"Docker Compose {asked.stdout.decode(errors='replace').strip()}")
-    remedy = (
-        "sudo apt-get install docker-compose-plugin  (Debian 13: docker-compose; Ubuntu: docker-compose-v2)"
-    )
-    return Finding("`docker compose` is not installed; only the Compose files need it", remedy)
+    if compose := program.installed():
+        return Finding(f"Docker Compose {compose.version}")
+    return Finding("Docker Compose 2 or later is not installed; only Compose files need it", program.INSTALL)
 
 
 def _extras() -> Iterator[Finding]:

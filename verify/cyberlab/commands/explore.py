@@ -175,9 +175,8 @@ class _Explorations:
         batch = self._batch
         for play in plays:
             labs, replays = Labs(play, batch.pool), Replays(play, self._artifacts, self._muted.run_play)
-            own = (
-                replace(limits, has_room=None) if play.lab.file.keep else limits
-            )  # such a lab is slow to start
+            is_slow_to_start = play.lab.file.keep or play.lab.compose
+            own = replace(limits, has_room=None) if is_slow_to_start else limits
             search = Search(play, labs.run, replays.keep, own, self._progress)
             self._progress.begin(play.name, play.where)
             try:

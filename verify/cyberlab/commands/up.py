@@ -39,6 +39,8 @@ def main(
     plays = [load_lab(path, given)] if is_lab else load(path, given)
     if number > len(plays):
         raise BadUsage(f"{name} has no play {number}; its last is {len(plays)}")
+    if plays[number - 1].lab.compose:
+        raise BadUsage("`up` cannot hold a Compose lab open, since nothing outside that lab can reach it")
     hold = Hold(Pool("local"), Terminal(one_at_a_time=True, quiet=False), judged=not is_lab)
     run_until_interrupted(hold.run(plays[number - 1]), hold.pool.close)
     sys.exit(hold.verdict.exit_code)

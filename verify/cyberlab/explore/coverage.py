@@ -35,7 +35,7 @@ class Coverage:
         self._opened |= result.links | result.direct
         self._possible |= {link_name(CLIENT, name) for name in result.play.lab.file.services}
         self._to_stand_ins.update(result.play.lab.links_to_stand_ins)
-        self._possible |= {*self._to_stand_ins, *result.play.lab.disk_links}
+        self._possible.update(result.play.lab.unwired_links)
         self._called |= {_callee(sent.link) for sent in history.of(Sent) if _is_from_a_program(sent)}
         self._carried |= {event.link for event in history.of(Sent)} | {
             each.link for each in history.of(UnreadTraffic)

@@ -9,8 +9,9 @@ import msgspec
 
 from cyberlab.model.errors import CouldNotRun
 from cyberlab.model.events import LabEvent
-from cyberlab.rpc.calls import Call, R, Report, Response
-from cyberlab.rpc.stream import frame, frames
+from cyberlab.rpc.calls import Obeyed, Report, Response, Wrote
+from cyberlab.rpc.orders import AnyOrder
+from cyberlab.rpc.stream import Call, R, frame, frames
 
 # The supervisor bounds every wait itself. This is how much longer the runner waits for one that is stuck.
 _MARGIN = 180
@@ -27,6 +28,7 @@ class Channel:
     ) -> None:
         """`last_words` says what is known of why the supervisor went away."""
         self.on_event: Callable[[LabEvent], None] = lambda _: None
+        self.on_order: Callable[[int, AnyOrder], None] = lambda *_: None
         self.broken: str | None = None
         self._write = write
         self._last_words = last_words
@@ -58,11 +60,17 @@ class Channel:
             raise CouldNotRun(f"the lab's stream is damaged: {error}") from None
         return result
 
+    def tell(self, news: Obeyed | Wrote) -> None:
+        if not self.broken:
+            self._write(frame((next(self._ids), news)))
+
     async def _listen(self, reader: asyncio.StreamReader) -> None:
         try:
             async for report in frames(reader, Report):
                 for event in report.events:
                     self.on_event(event)
+                if report.order:
+                    self.on_order(*report.order)
                 if report.response:
                     self._resolve(report.response)
             self._break(f"the lab's supervisor went away. {self._last_words()}".strip())

@@ -16,6 +16,11 @@ class Address(StrictStruct):
     port: int
     ports: dict[str, int]
     data_dir: str
+    host: str = "127.0.0.1"
+    protocols: tuple[str, ...] = ()
+    """For a container: the protocol of each known port, the main one first. One still to be seen is `http`."""
+    url: str | None = None
+    """For a container that has a login: its URL, with `ADDRESS` in it."""
 
 
 class Program(StrictStruct):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
+from itertools import permutations, starmap
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ from cyberlab.model.errors import suggestion
 from cyberlab.model.evidence import BUNDLE_FILES, MANIFEST_FIELDS
 from cyberlab.model.faults import FAULTS, Fault, needs_watching
 from cyberlab.model.match import Traffic
+from cyberlab.model.stack import NO_WATCHING
 from cyberlab.model.types import CLIENT, DISK, disk_link, is_disk, link_name
 from cyberlab.playbook import shapes
 from cyberlab.playbook.document import Node
@@ -21,6 +23,7 @@ from cyberlab.playbook.source import Source
 from cyberlab.system import bundled
 
 if TYPE_CHECKING:
+    from cyberlab.lab.compose.project import Project
     from cyberlab.playbook.load import Loader
 
 _RESERVED = {CLIENT: "the playbook itself", DISK: "a service's disk"}
@@ -33,6 +36,9 @@ class Lab:
     file: LabFile
     layers: list[Source]
     """The files that define it, from the one that extends to the one that is extended."""
+    compose: "Project | None"
+    sources: list[Source]
+    """Its layers and its Compose files."""
 
     @property
     def preload(self) -> list[str]:
@@ -53,7 +59,6 @@ class Lab:
 
     @property
     def links_to_stand_ins(self) -> list[str]:
-        """Anyone may use these, and nobody has to."""
         return [
             link_name(caller, callee) for callee in self.stand_ins for caller in (CLIENT, *self.file.services)
         ]
@@ -62,21 +67,27 @@ class Lab:
     def disk_links(self) -> list[str]:
         return [disk_link(name) for name, entry in self.file.services.items() if entry.wiring.watch_disk]
 
-    def protocol_of(self, link: str) -> str:
-        return DISK if is_disk(link) else self.file.services[link.partition("->")[2]].wiring.protocol
+    @property
+    def unwired_links(self) -> list[str]:
+        """Anyone may use these, and nobody has to."""
+        between_containers = starmap(link_name, permutations(self.file.services if self.compose else (), 2))
+        return [*self.links_to_stand_ins, *self.disk_links, *between_containers]
 
-    def objection_to(self, fault: Fault) -> str | None:
+    def objection_to(self, fault: Fault, protocol: str) -> str | None:
         """Say why the fault cannot happen on its link, if it cannot."""
         if is_disk(fault.link):
             return None
         caller, _, callee = fault.link.partition("->")
         if FAULTS[fault.do].needs_a_disk:
             victim = caller if fault.victim == "caller" else callee
-            return None if disk_link(victim) in self.disk_links else needs_watching(victim)
-        if fault.can_meet(protocols.named(protocol := self.protocol_of(fault.link)).traits):
+            return None if disk_link(victim) in self.disk_links else self.unwatched(victim)
+        if fault.can_meet(protocols.named(protocol).traits):
             return None
         what = f"{fault.do} with these settings" if fault.describes_a_reply else fault.do
         return f"no network or server can cause {what} on {protocol}"
+
+    def unwatched(self, service: str) -> str:
+        return NO_WATCHING if self.compose else needs_watching(service)
 
     def needs(self, lab_dir_users: set[Source]) -> Needs:
         """Only a folder that the lab really reads is copied into a container."""
@@ -90,14 +101,27 @@ class Lab:
         node = self.file.dockerfile
         dockerfile = node.source.path.parent / node.text if node else None
         debian = {name for entry in self.file.services.values() for name in entry.wiring.packages}
-        return Needs(self.file.image, dockerfile, tuple(folders), tuple(sorted(debian)), bool(self.disk_links))
+        return Needs(
+            self.file.image,
+            dockerfile,
+            tuple(folders),
+            tuple(sorted(debian)),
+            bool(self.disk_links),
+            self.compose,
+        )
 
 
 def load(reference: Node, overlay: Node | None, loader: "Loader") -> Lab:
     layers = [*_layers(reference, loader), *(_layers(overlay, loader) if overlay else [])]
-    merged = layers[0]
+    merged, containers = layers[0], None
+    loader.has_containers = any("compose" in layer.value for layer in layers)
     for layer in layers[1:]:
-        merged = _merge(merged, layer)
+        merged = _merge(merged, layer, keeps_null=loader.has_containers)
+    if "compose" in merged.value:
+        from cyberlab.playbook.composefile import ComposeFiles
+
+        containers = ComposeFiles(merged, loader)
+        merged = merged.with_value(merged.value | {"services": containers.services(_merge)})
     merged = _with_presets(merged, loader)
     file: LabFile = shapes.read(LabFile, merged, loader)
     _check_services(file, merged.value["services"])
@@ -106,7 +130,27 @@ def load(reference: Node, overlay: Node | None, loader: "Loader") -> Lab:
     if file.dockerfile and not (file.dockerfile.source.path.parent / file.dockerfile.text).is_file():
         raise file.dockerfile.error(f"there is no file {file.dockerfile.text} beside this one")
     stem = "".join(c if c.isascii() and c.isalnum() else "-" for c in layers[0].source.path.stem).strip("-")
-    return Lab(file.name or stem or "lab", file, [layer.source for layer in reversed(layers)])
+    name, sources = file.name or stem or "lab", [layer.source for layer in reversed(layers)]
+    if containers:
+        return Lab(
+            name, file, sources, containers.project(file, loader.addressed), sources + containers.sources
+        )
+    return Lab(name, file, sources, None, sources)
+
+
+def refuse_compose_file(root: Node) -> None:
+    """No service of a lab file has an `image` or a `build`, and every service of a Compose file has one."""
+    services = root.value.get("services") if isinstance(root.value, dict) else None
+    for entry in services.value.values() if services and isinstance(services.value, dict) else ():
+        if (
+            isinstance(entry.value, dict)
+            and entry.value.keys() & {"image", "build"}
+            and "compose" not in root.value
+        ):
+            raise entry.error(
+                "this is a service of a Compose file, and not of a lab file",
+                "Give a play `lab: {compose: FILE}`. `cyberlab init DIR --compose FILE` writes such a play.",
+            )
 
 
 def bundled_labs() -> dict[str, Path]:
@@ -120,6 +164,7 @@ def _layers(reference: Node, loader: "Loader") -> list[Node]:
             shapes.mapping(document, "a lab file, which is a mapping with `services`")
             return _layers(document, loader)
     entries = dict(shapes.mapping(reference, "a bundled lab's name, a lab file's path or a mapping"))
+    refuse_compose_file(reference)
     for key, child in entries.items():
         shapes.check_key(key, child, [*LabFile.__struct_fields__, "extends"])
     extends = entries.pop("extends", None)
@@ -155,8 +200,11 @@ def _find(reference: Node) -> Path:
     return path
 
 
-def _merge(base: Node, layer: Node, path: tuple[str, ...] = ()) -> Node:
-    """Mappings merge and null removes. Of lists, `secrets` and `setup` add up, and the others replace."""
+def _merge(base: Node, layer: Node, path: tuple[str, ...] = (), *, keeps_null: bool = False) -> Node:
+    """Mappings merge and null removes. Of lists, `secrets` and `setup` add up, and the others replace.
+
+    With `keeps_null`, a null in `services` stays, to remove something of a Compose file's later.
+    """
     if path in (("secrets",), ("setup",)) and isinstance(base.value, list) and isinstance(layer.value, list):
         return layer.with_value(base.value + layer.value)
     if not (isinstance(base.value, dict) and isinstance(layer.value, dict)):
@@ -165,10 +213,12 @@ def _merge(base: Node, layer: Node, path: tuple[str, ...] = ()) -> Node:
     if path[:-1] == ("services",) and layer.value.keys() & {"command", "python"}:
         merged = {key: child for key, child in merged.items() if key not in ("command", "python")}
     for key, child in layer.value.items():
-        if child.value is None and path[:1] != ("vars",):
+        if child.value is None and path[:1] != ("vars",) and not (keeps_null and path[:1] == ("services",)):
             merged.pop(key, None)
         else:
-            merged[key] = _merge(merged[key], child, (*path, key)) if key in merged else child
+            merged[key] = (
+                _merge(merged[key], child, (*path, key), keeps_null=keeps_null) if key in merged else child
+            )
     return layer.with_value(merged)
 
 

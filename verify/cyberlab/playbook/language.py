@@ -44,7 +44,10 @@ class Url(str):
     """Text that also has a `host` and a `port`, for programs that want them apart."""
 
     __slots__ = ()
-    host = "127.0.0.1"
+
+    @property
+    def host(self) -> str | None:
+        return urlsplit(self).hostname
 
     @property
     def port(self) -> int | None:
@@ -125,6 +128,8 @@ class Wiring(StrictStruct):
     """`module:function`, forked warm. The lab file's folder is on the import path."""
     protocol: ProtocolName = "http"
     """What it speaks on its `port`."""
+    port: Annotated[int, Meta(ge=1, le=65535)] | None = None
+    """In a [Compose lab](compose.md#ports): the port for its `protocol`, and for `http` and `sql` tasks."""
     use: str | None = None
     """A [preset](protocols.md#presets), over which the other keys are laid."""
     packages: list[Package] = field(default_factory=list)
@@ -149,9 +154,9 @@ class Wiring(StrictStruct):
     after: str | list[str] = field(default_factory=list)
     """Services that must be ready before it starts."""
 
-    def url_at(self, port: int) -> Url:
+    def url_at(self, port: int, host: str = "127.0.0.1") -> Url:
         pattern = self.url or f"{protocols.named(self.protocol).scheme}{'s' * self.tls}://ADDRESS"
-        return Url(pattern.replace("ADDRESS", f"{Url.host}:{port}"))
+        return Url(pattern.replace("ADDRESS", f"{host}:{port}"))
 
 
 class ServiceEntry:
@@ -187,7 +192,9 @@ class Handout(StrictStruct):
 
 class LabFile(StrictStruct):
     services: dict[Slug, ServiceEntry]
-    """By name."""
+    """By name. With `compose`, these are laid over the Compose files' services, and null leaves one out."""
+    compose: str | list[str] | None = None
+    """[Compose files](compose.md), relative to this one, whose services each run in a container."""
     name: Slug | None = None
     """For the manifest; by default the file's."""
     image: Slug = "lab"

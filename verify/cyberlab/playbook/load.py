@@ -51,7 +51,8 @@ def load_lab(path: Path, options: Options) -> Play:
 
 def _plays_in(root: Node) -> list[Node]:
     if not isinstance(root.value, list) or not root.value:
-        is_lab = isinstance(root.value, dict) and "services" in root.value
+        is_lab = isinstance(root.value, dict) and not root.value.keys().isdisjoint(("services", "compose"))
+        labfile.refuse_compose_file(root)
         hint = (
             "This looks like a lab file; name it in a play's `lab`." if is_lab else "Start with `- name: ...`."
         )
@@ -78,6 +79,9 @@ class Loader:
         self.templates: list[Template] = []
         self.defined: set[str] = set()
         self.services_named: list[Node] = []
+        self.addressed: set[str] = set()
+        """The services to which tasks send requests."""
+        self.has_containers = False
         self._documents = documents
         self._budget = budget
         self._sources = {root.source.path: root}
@@ -124,7 +128,7 @@ class Loader:
             lab=lab,
             needs=lab.needs({t.where.source for t in self.templates if "lab_dir" in t.names}),
             needs_authority=uses_tls or any(TLS_NAMES & template.names for template in self.templates),
-            sources=list(dict.fromkeys([*(root.source for root in self._sources.values()), *lab.layers])),
+            sources=list(dict.fromkeys([*(root.source for root in self._sources.values()), *lab.sources])),
             origin=node.source,
             number=number,
             options=options,
@@ -184,7 +188,9 @@ class Loader:
         entries = shapes.mapping(node, "a service, with `command` or `python`")
         for key, child in entries.items():
             shapes.check_key(key, child, Wiring.__struct_fields__ + Launcher.__struct_fields__)
-        if len(entries.keys() & {"command", "python"}) != 1:
+        if "port" in entries and not self.has_containers:
+            raise entries["port"].error("the lab chooses the port of a process", "Give it `{{ port }}`.")
+        if len(entries.keys() & {"command", "python"}) != 1 and not self.has_containers:
             raise node.error("a service has either `command` or `python`, or a preset to `use`")
         wiring = node.with_value({k: v for k, v in entries.items() if k in Wiring.__struct_fields__})
         launcher = node.with_value({k: v for k, v in entries.items() if k not in wiring.value})
@@ -245,6 +251,8 @@ class Loader:
             self._define(arguments)
         if isinstance(entries[verb].value, dict) and (named := entries[verb].value.get(module.service_key)):
             self.services_named.append(named)
+            if verb == "http" or (verb == "sql" and "db" not in entries[verb].value):
+                self.addressed.add(named.text)
         return Step(module, arguments, templates, Expectation(expect, module.result, self) if expect else None)
 
     def _group(self, verb: str, entries: dict[str, Node]) -> Group:

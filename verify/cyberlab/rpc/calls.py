@@ -1,6 +1,6 @@
 """What the runner asks of the supervisor. Each call names the type of its result."""
 
-from typing import Generic, Literal, TypeVar, get_args
+from typing import Literal
 
 import msgspec
 
@@ -9,18 +9,12 @@ from cyberlab.model.faults import Fault
 from cyberlab.model.lab import Address, Outline, Program
 from cyberlab.model.match import Traffic
 from cyberlab.model.messages import Message
+from cyberlab.model.stack import Member
 from cyberlab.model.types import Json, StrictStruct
-
-R = TypeVar("R")
+from cyberlab.rpc.orders import AnyOrder
+from cyberlab.rpc.stream import Call as Call
 
 SqlValue = None | bool | int | float | str
-
-
-class Call(StrictStruct, Generic[R], tag=True, array_like=True):
-    @classmethod
-    def result_type(cls) -> type[R]:
-        kind: type[R] = get_args(cls.__orig_bases__[0])[0]  # type: ignore[attr-defined]
-        return kind
 
 
 # A lab's life
@@ -39,6 +33,8 @@ class Open(Call[Opened]):
     folders: list[str]
     preload: list[str]
     authority: bool
+    members: dict[str, Member] = msgspec.field(default_factory=dict)
+    """The containers of a Compose lab."""
 
 
 class OpenLink(Call[int]):
@@ -229,6 +225,21 @@ class AwaitWrites(Call[list[str]]):
     timeout: float
 
 
+# What the runner tells the supervisor of a Compose lab. These get no response.
+
+
+class Obeyed(Call[None]):
+    id: int
+    result: bytes = b""
+    """Encoded, since only whoever gave the order knows its type."""
+    error: str | None = None
+
+
+class Wrote(Call[None]):
+    container: str
+    output: bytes
+
+
 AnyCall = (
     Open
     | OpenLink
@@ -251,6 +262,8 @@ AnyCall = (
     | AwaitQuiet
     | Heal
     | AwaitWrites
+    | Obeyed
+    | Wrote
 )
 
 
@@ -271,3 +284,4 @@ class Report(StrictStruct, array_like=True):
 
     events: list[LabEvent]
     response: Response | None
+    order: tuple[int, AnyOrder] | None = None

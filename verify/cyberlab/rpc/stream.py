@@ -2,17 +2,28 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from typing import TypeVar
+from typing import Generic, TypeVar, get_args
 
 import msgspec
 
 from cyberlab.model.errors import CouldNotRun
+from cyberlab.model.types import StrictStruct
 
 MAX_FRAME = 256 * 1024 * 1024
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 _encode = msgspec.msgpack.Encoder().encode
+
+
+class Call(StrictStruct, Generic[R], tag=True, array_like=True):
+    """What one side asks of the other. It names the type of its result."""
+
+    @classmethod
+    def result_type(cls) -> type[R]:
+        kind: type[R] = get_args(cls.__orig_bases__[0])[0]  # type: ignore[attr-defined]
+        return kind
 
 
 def encode(message: object) -> bytes:

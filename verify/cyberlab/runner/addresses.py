@@ -8,6 +8,7 @@ from cyberlab.model.types import link_name
 from cyberlab.playbook.source import Source
 
 _PORT = re.compile(r"(?<![0-9A-Za-z])[0-9]{5}(?![0-9A-Za-z])|(?<=-p)[0-9]{5}\b|(?<=%3A)[0-9]{5}\b")
+_HOST = re.compile(r"(?<![0-9.])10(?:\.[0-9]{1,3}){3}\b")
 _IN_URL = re.compile(rb"(?:127\.0\.0\.1|localhost)(?::|%3A)([0-9]{5})\b")
 
 
@@ -19,13 +20,15 @@ class DirectAddresses:
         self._sources: Iterable[Source] = ()
 
     def learn(self, addresses: Mapping[str, Address], sources: Iterable[Source]) -> None:
+        """A container is known by its host, since its ports are not its alone."""
         self._sources = sources
         for name, address in addresses.items():
-            self._owners |= dict.fromkeys(map(str, (address.port, *address.ports.values())), name)
+            own = (address.host,) if address.protocols else (address.port, *address.ports.values())
+            self._owners |= dict.fromkeys(map(str, own), name)
 
     def given(self, caller: str, texts: Iterable[str]) -> None:
         """Look at a program's arguments, settings and files."""
-        self._note(caller, (port for text in texts for port in _PORT.findall(text)))
+        self._note(caller, (port for text in texts for port in (*_PORT.findall(text), *_HOST.findall(text))))
 
     def sent(self, service: str, request: bytes) -> None:
         """Look at a request, which may name an address to call back. Its data may hold any number."""

@@ -27,6 +27,8 @@ class CredentialWatch:
             self.masker.learn(value, name, is_given=True)
             if name in self._found.variables:
                 self.masker.learn(value, "secret", is_given=True)
+        if play.lab.compose:
+            play.lab.compose.teach(self.masker)
         for key, value in self._found.written:
             self._take(key, value)
 

@@ -150,7 +150,8 @@ async def _command(arguments: Templated[m.Command], attempt: Attempt) -> Result:
     session.masker.learn([task.env, task.argv, task.stdin])
     if session.history.phase in ("tasks", "recover") and not attempt.polled:
         session.direct.given(CLIENT, [*task.argv, *task.env.values(), task.stdin])
-    env = session.proxy_env.get(CLIENT, {}) | task.env
+    is_in_a_container = task.service and session.play.lab.compose
+    env = task.env if is_in_a_container else session.proxy_env.get(CLIENT, {}) | task.env
     done = await session.call(
         calls.RunCommand(task.argv, task.service, env, task.stdin, task.timeout), task.timeout
     )

@@ -25,9 +25,13 @@ def environment(proxy_port: int, authority: str) -> dict[str, str]:
     return {
         **dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{proxy_port}"),
         **dict.fromkeys(_BYPASS_VARIABLES, "127.0.0.1,localhost"),
-        **dict.fromkeys(_TRUST_VARIABLES, authority),
+        **trust(authority),
         "NODE_USE_ENV_PROXY": "1",
     }
+
+
+def trust(authority: str) -> dict[str, str]:
+    return dict.fromkeys(_TRUST_VARIABLES, authority)
 
 
 def doubts(history: History, ignored: Iterable[Traffic]) -> Iterator[str]:

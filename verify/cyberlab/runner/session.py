@@ -15,11 +15,12 @@ from cyberlab import protocols
 from cyberlab.lab.connections.base import Connection
 from cyberlab.model import events
 from cyberlab.model.errors import CouldNotRun, suggestion
-from cyberlab.model.faults import Fault, needs_watching
+from cyberlab.model.faults import Fault
 from cyberlab.model.history import History
-from cyberlab.model.lab import Outline, Program
+from cyberlab.model.lab import Address, Outline, Program
 from cyberlab.model.queries import View
-from cyberlab.model.types import CLIENT, is_disk, link_name
+from cyberlab.model.stack import AUTHORITY
+from cyberlab.model.types import CLIENT, DISK, is_disk, link_name
 from cyberlab.playbook.language import Launcher, Wiring
 from cyberlab.playbook.play import Play
 from cyberlab.playbook.source import PlaybookError, Where
@@ -51,6 +52,7 @@ class Session:
         self.links: dict[str, str] = kept.links if kept else {}
         self.proxy_env: dict[str, dict[str, str]] = kept.proxy_env if kept else {}
         """By caller, the variables that lead it to the stand-ins for outside hosts."""
+        self.addresses: dict[str, Address] = kept.addresses if kept else {}
         self.direct: DirectAddresses = kept.direct if kept else DirectAddresses()
         self.variables: dict[str, Any] = (kept.after_setup if kept else {}) | {
             "run_uuid": self.uuid,
@@ -97,7 +99,10 @@ class Session:
         entries = self.play.lab.file.services
         if service not in entries:
             raise CouldNotRun(f"the lab has no service `{service}`. {suggestion(service, entries)}")
-        return entries[service].wiring
+        wiring, found = entries[service].wiring, self.addresses.get(service)
+        if found and found.protocols:  # its image had a say
+            return msgspec.structs.replace(wiring, protocol=found.protocols[0], url=wiring.url or found.url)
+        return wiring
 
     def port_of(self, service: str) -> int:
         self.wiring_of(service)
@@ -116,6 +121,8 @@ class Session:
             return self.links.get(link_name(name, callee), addresses[callee]["url"])
 
         own = {key: addresses[name][key] for key in ("port", "ports", "data_dir")} | {"link": link}
+        if self.play.lab.compose and "lab_ca" in self.variables:
+            own["lab_ca"] = AUTHORITY
         scope = ChainMap(own, scope)  # type: ignore[arg-type]
         rendered = render(scope)
         new = [callee for callee in dict.fromkeys(wanted) if link_name(name, callee) not in self.links]
@@ -126,10 +133,10 @@ class Session:
     def link_named(self, written: str) -> str:
         link = "->".join(map(str.strip, written.split("->")))
         known = [*self.links, *(link_name(CLIENT, name) for name in self.variables["services"])]
-        known += self.play.lab.links_to_stand_ins + self.play.lab.disk_links
+        known += self.play.lab.unwired_links
         if link not in known:
             if is_disk(link) and (name := link.partition("->")[0]) in self.variables["services"]:
-                raise Invalid(needs_watching(name))
+                raise Invalid(self.play.lab.unwatched(name))
             raise Invalid(f"the lab has no link `{written}`", suggestion(link, known))
         return link
 
@@ -138,7 +145,7 @@ class Session:
         fault = msgspec.structs.replace(fault, link=self.link_named(fault.link))
         if fault.before:
             fault.before = msgspec.structs.replace(fault.before, link=self.link_named(fault.before.link))
-        if problem := fault.objection() or self.play.lab.objection_to(fault):
+        if problem := fault.objection() or self.play.lab.objection_to(fault, self._protocol_of(fault.link)):
             raise Invalid(problem)
         return fault
 
@@ -170,26 +177,45 @@ class Session:
         }
         folders = {folder: self.connection.locate(folder) for folder in needs.folders}
         opened = await self.call(
-            calls.Open(outlines, list(folders.values()), lab.preload, self.play.needs_authority)
+            calls.Open(
+                outlines,
+                list(folders.values()),
+                lab.preload,
+                self.play.needs_authority,
+                self.connection.members,
+            )
         )
+        self.addresses |= opened.services
         self.direct.learn(opened.services, self.play.sources)
         self.variables |= opened.tls | {
-            "services": {
-                name: {**msgspec.to_builtins(address), "url": wirings[name].url_at(address.port)}
-                for name, address in opened.services.items()
-            },
+            "services": {name: self._described(name, address) for name, address in opened.services.items()},
             "lab_dir": folders.get(lab.layers[0].path.parent),
             FOLDERS: {source: folders.get(source.path.parent) for source in lab.layers},
         }
         for callee in self.play.scripted_callees:
             await self._open_link(CLIENT, callee)
         for caller in (CLIENT, *wirings) if lab.stand_ins else ():
-            port = await self.call(calls.OpenForwardProxy(caller))
-            self.proxy_env[caller] = outside.environment(port, opened.tls["lab_ca"])
+            if lab.compose and caller != CLIENT:  # the proxy holds the hosts' names
+                self.proxy_env[caller] = outside.trust(AUTHORITY)
+            else:
+                port = await self.call(calls.OpenForwardProxy(caller))
+                self.proxy_env[caller] = outside.environment(port, opened.tls["lab_ca"])
+
+    def _described(self, name: str, address: Address) -> dict[str, Any]:
+        url = self.wiring_of(name).url_at(address.port, address.host)
+        return {key: getattr(address, key) for key in ("host", "port", "ports", "data_dir")} | {"url": url}
+
+    def _protocol_of(self, link: str) -> str:
+        """A container may speak several, and of those HTTP allows the most."""
+        if is_disk(link):
+            return DISK
+        callee = link.partition("->")[2]
+        return "http" if "http" in self.addresses[callee].protocols else self.wiring_of(callee).protocol
 
     async def _open_link(self, caller: str, callee: str) -> None:
         port = await self.call(calls.OpenLink(caller, callee))
-        self.links[link_name(caller, callee)] = self.wiring_of(callee).url_at(port)
+        host = callee if self.play.lab.compose and caller != CLIENT else "127.0.0.1"
+        self.links[link_name(caller, callee)] = self.wiring_of(callee).url_at(port, host)
 
     def _set_variables(self) -> None:
         """`-e` outranks the play, which outranks the lab. Each is worked out after those that it uses."""
@@ -231,7 +257,7 @@ class Session:
         return program
 
     def _exchanges_on(self, link: str, **filters: Any) -> list[View]:
-        protocol = self.play.lab.protocol_of(link := self.link_named(link))
+        protocol = self._protocol_of(link := self.link_named(link))
         for name in (
             sorted(filters.keys() & {"method", "path", "query", "status"}) if protocol != "http" else ()
         ):

@@ -21,7 +21,7 @@ from cyberlab.model.lab import Program
 from cyberlab.protocols.base import Protocol
 from cyberlab.protocols.http import composing
 from cyberlab.rpc.calls import ControlService, ServiceStatus
-from cyberlab.runtimes.base import Journal
+from cyberlab.runtimes.base import Journal, Running
 from cyberlab.runtimes.fetch import accepts, fetch
 from cyberlab.runtimes.output import Output
 from cyberlab.runtimes.processes import CannotRun, ForkServer, Process
@@ -87,8 +87,8 @@ class ProcessService:
         self._site = site
         self._lacks_power = False
         self._loss: PowerLost | None = None
-        self._process: Process | None = None
-        self._processes: list[Process] = []
+        self._process: Running | None = None
+        self._processes: list[Running] = []
         self._exit_code: int | None = None
         self._changing = asyncio.Lock()
 
@@ -181,12 +181,11 @@ class ProcessService:
     async def renew(self) -> None:
         """Make it as it was before its first start."""
         await self.kill()
-        self._site.forks.remove_shared_memory(self._processes)
+        self._site.forks.remove_shared_memory([each for each in self._processes if isinstance(each, Process)])
         shutil.rmtree(self.data_dir, ignore_errors=True)
         self.data_dir.mkdir()
         self._end_watch()
-        self.log, self._processes, self._exit_code = Output(MAX_LOG), [], None
-        self.is_dead = self.was_killed = False
+        self._reset()
 
     def abandon(self) -> None:
         """Record nothing more, because the lab is closing."""
@@ -222,7 +221,11 @@ class ProcessService:
             self.watch.close()
         self.watch, self._lacks_power, self._loss = None, False, None
 
-    async def _reap(self, process: Process, grace: float) -> None:
+    def _reset(self) -> None:
+        self.log, self._processes, self._exit_code = Output(MAX_LOG), [], None
+        self.is_dead = self.was_killed = False
+
+    async def _reap(self, process: Running, grace: float) -> None:
         async with self._changing:  # a start must not overlap the old process
             await process.wait(grace)
             await process.kill()
@@ -231,7 +234,7 @@ class ProcessService:
                 if accepts(self):
                     self._record("survived")
 
-    async def _spawn(self) -> Process:
+    async def _spawn(self) -> Running:
         program = self.program
         self.data_dir.mkdir(exist_ok=True)
         if not self.has_started:
@@ -258,7 +261,7 @@ class ProcessService:
                 how = "took too long" if done.code is None else f"exited with {done.code}"
                 raise self._did_not_start(f"its `init` {how}")
 
-    async def _await_ready(self, process: Process) -> None:
+    async def _await_ready(self, process: Running) -> None:
         pause = 0.004
         try:
             async with asyncio.timeout(self.program.ready_timeout):
@@ -290,18 +293,18 @@ class ProcessService:
             return status in range(200, 300)
         return False
 
-    def _resume(self, process: Process) -> None:
+    def _resume(self, process: Running) -> None:
         if self.pause:
             self.pause = 0
             process.resume()
             self._record("resumed")
 
-    def _running(self, to_be: str) -> Process:
+    def _running(self, to_be: str) -> Running:
         if self._process is None:
             raise CouldNotRun(f"{self.name} is not running, so it cannot be {to_be}")
         return self._process
 
-    def _ended(self, process: Process, how: ServiceState) -> None:
+    def _ended(self, process: Running, how: ServiceState) -> None:
         if self._process is process:
             self._process, self.pause, self.was_killed = None, 0, how == "killed"
             if how == "exited" and not process.ended.cancelled():

@@ -18,8 +18,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from cyberlab.model.errors import CouldNotRun
-from cyberlab.rpc.calls import AnyCall, Close, Open, Opened, Request
+from cyberlab.rpc.calls import AnyCall, Close, Obeyed, Open, Opened, Request, Wrote
 from cyberlab.rpc.stream import frames
+from cyberlab.runtimes.engine import Engine
 from cyberlab.runtimes.processes import ForkServer
 from cyberlab.supervisor.lab import Lab
 from cyberlab.supervisor.outbox import Outbox
@@ -32,11 +33,15 @@ class Supervisor:
         self._artifacts = artifacts
         self._outbox = outbox
         self._forks: dict[tuple[str, ...], ForkServer] = {}
+        self._engine = Engine(outbox.order)
         self._lab: Lab | None = None
         self._calls: set[asyncio.Task[None]] = set()
 
     async def serve(self, reader: asyncio.StreamReader) -> None:
         async for request in frames(reader, Request):
+            if isinstance(request.call, Obeyed | Wrote):
+                self._engine.hear(request.call)
+                continue
             call = asyncio.create_task(self._answer(request))
             self._calls.add(call)
             call.add_done_callback(self._calls.discard)
@@ -72,7 +77,13 @@ class Supervisor:
             self._forks[key] = ForkServer(self._state, call.folders, call.preload)
         root = Path(tempfile.mkdtemp(prefix="lab-", dir=self._state))
         self._outbox.restart_clock()
-        self._lab = Lab(root, self._artifacts / root.name, self._forks[key], self._outbox)
+        place = (root, self._artifacts / root.name, self._forks[key], self._outbox)
+        if call.members:
+            from cyberlab.supervisor.compose_lab import ComposeLab
+
+            self._lab = ComposeLab(*place, self._engine, call.members)
+        else:
+            self._lab = Lab(*place)
         return self._lab.open(call)
 
     async def _close(self) -> None:

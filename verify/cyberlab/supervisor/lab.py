@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 
 from cyberlab import protocols
 from cyberlab.model.errors import CouldNotRun, suggestion
-from cyberlab.model.lab import Address
+from cyberlab.model.lab import Address, Outline
 from cyberlab.proxy.flight import Link
 from cyberlab.proxy.forward import ForwardProxy
 from cyberlab.proxy.proxy import Proxy
 from cyberlab.rpc import calls
 from cyberlab.runtimes import storage
+from cyberlab.runtimes.base import Service
 from cyberlab.runtimes.ports import Ports
 from cyberlab.runtimes.processes import ForkServer
 from cyberlab.runtimes.service import DidNotStart, ProcessService, Site
@@ -59,18 +60,7 @@ class Lab:
             from cyberlab.supervisor.authority import Authority
 
             self._authority = Authority(self._root, self._hostnames)
-        addresses = {}
-        for name, outline in call.services.items():
-            protocol, port, data_dir = (
-                protocols.named(outline.protocol),
-                self._ports.reserve(),
-                self._data / name,
-            )
-            tls = self._authority.client if self._authority and outline.tls else None
-            data_dir.mkdir()
-            self._services[name] = ProcessService(name, protocol, port, tls, data_dir, self._site)
-            ports = {each: self._ports.reserve() for each in outline.ports}
-            addresses[name] = Address(port, ports, str(data_dir))
+        addresses = {name: self._add_service(name, outline) for name, outline in call.services.items()}
         return calls.Opened(addresses, self._authority.paths if self._authority else {})
 
     async def perform(self, call: calls.AnyCall) -> object:
@@ -100,7 +90,7 @@ class Lab:
     async def _perform(self, call: calls.AnyCall) -> object:  # noqa: C901
         match call:
             case calls.SendHttp():
-                return await self._client.send(call, self._service(call.service))
+                return await self._client.send(call, self._callee(call.service))
             case calls.OpenLink():
                 return self._open_link(self._services.get(call.caller), self._service(call.callee))
             case calls.OpenForwardProxy():
@@ -114,7 +104,7 @@ class Lab:
             case calls.QueryPostgres():
                 from cyberlab.runtimes import postgres
 
-                server = self._service(call.service)
+                server = self._callee(call.service)
                 return await asyncio.to_thread(postgres.query, call, server.host, server.port)
             case calls.ChangeFile():
                 source = None if call.src is None else self._path(call.service, call.src)
@@ -147,6 +137,13 @@ class Lab:
                 raise CouldNotRun(f"an open lab does not take {type(call).__name__}")
         return None
 
+    def _add_service(self, name: str, outline: Outline) -> Address:
+        protocol, port, data_dir = protocols.named(outline.protocol), self._ports.reserve(), self._data / name
+        tls = self._authority.client if self._authority and outline.tls else None
+        data_dir.mkdir()
+        self._services[name] = ProcessService(name, protocol, port, tls, data_dir, self._site)
+        return Address(port, {each: self._ports.reserve() for each in outline.ports}, str(data_dir))
+
     def _service_changed(self) -> None:
         self._client.disconnect()
         self._proxy.follow_callees()
@@ -159,7 +156,7 @@ class Lab:
     def _open_forward_proxy(self, caller: ProcessService | None) -> int:
         assert self._authority
         port = self._ports.reserve()
-        stand_ins = {host: self._services[name] for host, name in self._hostnames.items()}
+        stand_ins = {host: self._callee(name) for host, name in self._hostnames.items()}
         self._forward_proxies.append(ForwardProxy(self._proxy, caller, stand_ins, self._authority.server, port))
         return port
 
@@ -215,6 +212,9 @@ class Lab:
 
     def _path(self, service: str, name: str) -> Path:
         return storage.inside(self._data, self._service(service).data_dir, name)
+
+    def _callee(self, name: str) -> Service:
+        return self._service(name)
 
     def _service(self, name: str) -> ProcessService:
         if name not in self._services:

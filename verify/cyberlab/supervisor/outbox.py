@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from typing import Any
 
 import msgspec
 
@@ -37,6 +38,9 @@ class Outbox:
 
     def respond(self, request: int, result: object = None, error: str | None = None) -> None:
         self._send(Response(request, msgspec.Raw(encode(result)), error))
+
+    def order(self, number: int, order: Any) -> None:
+        self._write(frame(Report([], None, (number, order))))
 
     def _flush(self) -> None:
         self._timer = None

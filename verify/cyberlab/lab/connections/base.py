@@ -1,9 +1,13 @@
 """What every connection offers."""
 
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from cyberlab.lab.channel import Channel
+from cyberlab.model.stack import Member
+
+if TYPE_CHECKING:
+    from cyberlab.lab.compose.project import Project
 
 OWNER_VARIABLE = "CYBERLAB_OWNER"
 OWNER_LABEL = "cyberguard-lab.owner"
@@ -23,10 +27,14 @@ class Needs(NamedTuple):
     """Debian's, to be added to the image."""
     traced: bool = False
     """Whether a service's processes are traced, so that the seal on programs cannot be what hides them."""
+    compose: "Project | None" = None
+    """With one, each service runs in a container of its own, whichever connection was asked for."""
 
 
 class Connection(Protocol):
     channel: Channel
+    members: dict[str, Member]
+    """The containers of a Compose lab."""
 
     @property
     def facts(self) -> dict[str, str]:

@@ -1,51 +1,39 @@
 """A supervisor in the hardened container."""
 
 import asyncio
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 from docker import APIClient
 
 from cyberlab.lab.channel import Channel
 from cyberlab.lab.connections.base import Needs
-from cyberlab.lab.connections.docker_container import ARTIFACTS, FOLDERS, Container
-from cyberlab.lab.connections.docker_stream import Stream
+from cyberlab.lab.connections.docker_container import ARTIFACTS, FOLDERS, PYTHON, Container, Place
+from cyberlab.lab.connections.docker_stream import STDOUT, Stream
 from cyberlab.lab.images import archive, builder, engine, targets
+from cyberlab.model.stack import Member
+from cyberlab.runtimes.output import Output
 from cyberlab.system import folders
-
-T = TypeVar("T")
+from cyberlab.system.threads import in_thread
 
 
 async def connect(needs: Needs) -> "Docker":
-    api, image = await _abandonable(lambda: image_for(needs))
-    container = Container(api, needs)
-    places = {folder: f"{number}/{folder.name}" for number, folder in enumerate(needs.folders)}
-    command = ["/opt/venv/bin/python", "-P", "-m", "cyberlab.supervisor", ARTIFACTS]
-    command += ["--unsealed"] * needs.traced
-    starting = asyncio.create_task(
-        asyncio.to_thread(lambda: container.start(image.id, command, _files(places)))
-    )
-    try:
-        socket = await asyncio.shield(starting)
-    except BaseException:
-        await asyncio.gather(starting, return_exceptions=True)
-        await asyncio.to_thread(container.remove)
-        raise
-    return Docker(container, Stream(socket), image, places)
+    api, image = await in_thread(lambda: image_for(needs))  # the engine ends a build when its client goes
+    container = Container(api, image.id, needs)
+    attached = await or_else_removed(container, lambda: start_supervisor(container, needs))
+    return Docker(container, attached, image, needs)
 
 
 class Docker:
-    def __init__(
-        self, container: Container, stream: Stream, image: builder.Image, places: dict[Path, str]
-    ) -> None:
-        self.channel = Channel(stream.output, stream.write, stream.last_words)
+    def __init__(self, container: Container, attached: Any, image: builder.Image, needs: Needs) -> None:
         self.facts = {"connection": "docker", "image": image.id, "base_image": image.base_id}
+        self.members: dict[str, Member] = {}
         self._container = container
-        self._stream = stream
-        self._places = places
+        self._places = _places(needs)
+        self._reports, self._errors = asyncio.StreamReader(), Output(64 * 1024)
+        self._stream = Stream(attached, self._receive)
+        self.channel = Channel(self._reports, self._stream.write, self._last_words)
 
     def locate(self, folder: Path) -> str:
         return f"{FOLDERS}/{self._places[folder]}"
@@ -57,32 +45,44 @@ class Docker:
         self._stream.close()
         await asyncio.to_thread(self._container.remove)
 
+    def _receive(self, stream: int, data: bytes) -> None:
+        if not data:
+            self._reports.feed_eof()
+        else:
+            (self._reports.feed_data if stream == STDOUT else self._errors.add)(data)
+
+    def _last_words(self) -> str:
+        return self._errors.tail() or "Its container was stopped, or ran out of memory."
+
 
 def image_for(needs: Needs) -> tuple[APIClient, builder.Image]:
     api = engine.connect()
+    engine.require_limits(api)
     if needs.dockerfile:
         return api, builder.ensure(api, targets.extended(needs.image, needs.dockerfile, needs.packages))
     return api, builder.ensure(api, targets.bundled_target(needs.image, needs.packages))
 
 
-def _files(places: dict[Path, str]) -> archive.Files:
-    return {
-        str(Path(place, path.relative_to(folder))): path
-        for folder, place in places.items()
+def start_supervisor(container: Container, needs: Needs, place: Place | None = None) -> Any:
+    files: archive.Files = {
+        str(Path(inside, path.relative_to(folder))): path
+        for folder, inside in _places(needs).items()
         for path in (folder, *folders.files_in(folder))
     }
+    command = [*PYTHON, "cyberlab.supervisor", ARTIFACTS, *["--unsealed"] * needs.traced]
+    return container.start(command, files, place)
 
 
-async def _abandonable(work: Callable[[], T]) -> T:
-    """In a thread that Ctrl-C need not wait for. The engine ends a build when its client goes."""
-    result: Future[T] = Future()
-    result.set_running_or_notify_cancel()
+async def or_else_removed(container: Container, start: Callable[[], Any]) -> Any:
+    """A start that is cancelled first comes to its end, so that nothing is made after the removal."""
+    starting = asyncio.create_task(in_thread(start))
+    try:
+        return await asyncio.shield(starting)
+    except BaseException:
+        await asyncio.gather(starting, return_exceptions=True)
+        await asyncio.to_thread(container.remove)
+        raise
 
-    def run() -> None:
-        try:
-            result.set_result(work())
-        except Exception as error:
-            result.set_exception(error)
 
-    threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(result)
+def _places(needs: Needs) -> dict[Path, str]:
+    return {folder: f"{number}/{folder.name}" for number, folder in enumerate(needs.folders)}

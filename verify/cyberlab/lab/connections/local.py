@@ -9,6 +9,7 @@ from cyberlab.lab.channel import Channel
 from cyberlab.lab.connections.base import Needs
 from cyberlab.lab.connections.launch import Launched, launch
 from cyberlab.model.errors import CouldNotRun
+from cyberlab.model.stack import Member
 
 _TIMEOUT = 30
 
@@ -26,6 +27,7 @@ class Local:
     ) -> None:
         self.channel = channel
         self.facts = {"connection": "local"}
+        self.members: dict[str, Member] = {}
         self._process = process
         self._writers = writers
 

@@ -32,13 +32,17 @@ class Pool:
                 raise failure
 
     async def _take(self, needs: Needs) -> Connection:
+        kind = self._kind(needs)
         for index, (met, connection) in enumerate(self._idle):
-            if (met == needs or self.kind == "local") and not connection.channel.broken:
+            if (met == needs or self._kind(met) == kind == "local") and not connection.channel.broken:
                 return self._idle.pop(index)[1]
         if self._idle:  # so there are never more connections than plays that run at once
             await self._idle.pop(0)[1].close()
-        if launched := self._launched:
+        if kind == "local" and (launched := self._launched):
             self._launched = None
             return await local.connect(needs, launched)
-        fresh: Connection = await import_module(f"cyberlab.lab.connections.{self.kind}").connect(needs)
+        fresh: Connection = await import_module(f"cyberlab.lab.connections.{kind}").connect(needs)
         return fresh
+
+    def _kind(self, needs: Needs) -> str:
+        return "compose" if needs.compose else self.kind

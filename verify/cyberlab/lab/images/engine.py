@@ -13,11 +13,14 @@ from docker.errors import APIError, DockerException
 from cyberlab.model.errors import CouldNotRun
 
 _TIMEOUT = 120
+_AS_PODMAN_SAYS = {"amd64": "x86_64", "arm64": "aarch64"}
 
 
 class NoEngine(CouldNotRun):
     def __init__(self, problem: str, remedy: str) -> None:
-        super().__init__(f"{problem}. To mend it: {remedy}\nWith -c local, a lab runs without Docker.")
+        super().__init__(
+            f"{problem}. To mend it: {remedy}\nWith -c local, any but a Compose lab runs without Docker."
+        )
         self.problem = problem
         self.remedy = remedy
 
@@ -31,7 +34,27 @@ def connect() -> docker.APIClient:
 
 def machine(api: docker.APIClient) -> str:
     """The engine's, such as `x86_64`, which need not be this computer's."""
-    return str(api.info()["Architecture"])
+    name = str(api.info()["Architecture"])
+    return _AS_PODMAN_SAYS.get(name, name)
+
+
+def lacking_limits(api: docker.APIClient) -> tuple[str, str] | None:
+    """Name the problem and its remedy. A rootless engine without cgroups drops limits with no warning."""
+    info = api.info()
+    if info.get("MemoryLimit") and info.get("PidsLimit") and info.get("CgroupDriver") != "none":
+        return None
+    is_rootless = any("rootless" in option for option in info.get("SecurityOptions") or ())
+    return "the engine cannot limit a container's memory and processes", (
+        "run the rootless engine under systemd with cgroup v2, and delegate `memory` and `pids` to your user"
+        if is_rootless
+        else "boot with the kernel options cgroup_enable=memory systemd.unified_cgroup_hierarchy=1"
+    )
+
+
+def require_limits(api: docker.APIClient) -> None:
+    with attempt("describe itself"):
+        if lack := lacking_limits(api):
+            raise NoEngine(*lack)
 
 
 @contextmanager
@@ -53,6 +76,11 @@ def _explain(error: Exception) -> NoEngine:
     cause, host = _root_cause(error), os.environ.get("DOCKER_HOST")
     where = f" at {host}" if host else ""
     linux = sys.platform == "linux"
+    if isinstance(cause, NameError) and cause.name == "SSHHTTPAdapter":  # docker-py has found no paramiko
+        return NoEngine(
+            f"the Docker engine{where} is behind ssh://, which the lab does not speak",
+            "ssh -fNL /tmp/docker.sock:/var/run/docker.sock HOST && export DOCKER_HOST=unix:///tmp/docker.sock",
+        )
     if isinstance(cause, PermissionError):
         return NoEngine(
             f"you are not allowed to use the Docker engine{where}",

@@ -56,12 +56,14 @@ def pip_install(requirement: str) -> str:
     return shlex.join([sys.executable, "-m", "pip", "install", requirement])
 
 
-def succeeds(command: Sequence[str | Path], say: Say, product: IO[bytes] | None = None) -> bool:
-    """Its standard output goes to `product`, if one is given."""
+def succeeds(
+    command: Sequence[str | Path], say: Say, product: IO[bytes] | None = None, given: IO[bytes] | None = None
+) -> bool:
+    """Its standard output goes to `product`, if there is one. `given` is its input."""
     pipe = subprocess.PIPE
     with subprocess.Popen(
         command,
-        stdin=subprocess.DEVNULL,
+        stdin=given or subprocess.DEVNULL,
         stdout=product or pipe,
         stderr=pipe if product else subprocess.STDOUT,
         errors="replace",

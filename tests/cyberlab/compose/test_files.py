@@ -1,0 +1,172 @@
+"""What the lab makes of a Compose file before anything starts. None of this needs an engine."""
+
+import re
+
+import pytest
+import yaml
+
+from cyberlab.lab.compose import keys, serving
+from cyberlab.lab.compose.project import resolve
+from cyberlab.model.errors import BadUsage
+from cyberlab.model.masking import Masker
+from cyberlab.playbook.load import load
+from tests.support import ROOT
+
+
+def loaded(project, services, lab="", **top):
+    project.write("compose.yaml", yaml.safe_dump({"services": yaml.safe_load(services), **top}))
+    return load(project.write("play.yaml", f"- lab: {{compose: compose.yaml, {lab}}}"))[0]
+
+
+@pytest.mark.parametrize(
+    ("setting", "said"),
+    [
+        ("privileged: true", "`privileged` of the service a: it would let the service out"),
+        ("network_mode: host", "`network_mode` of the service a: it shares a namespace"),
+        ("pid: host", "`pid` of the service a: it shares a namespace"),
+        ("devices: [/dev/null]", "a device of the host"),
+        ("deploy: {resources: {reservations: {devices: [{capabilities: [gpu]}]}}}", "a device of the host"),
+        ("cap_add: [cap_net_admin]", "cap_net_admin could let the service out"),
+        ("security_opt: ['seccomp:unconfined']", "only `no-new-privileges`"),
+        ("volumes: ['/var/run/docker.sock:/s']", "gives the service the container engine"),
+        ("volumes: ['/var/run:/s:ro']", "a part of the running host"),
+        ("volumes: ['/:/host:ro']", "a part of the running host"),
+        ("secrets: [vault]", "`vault` is external"),
+    ],
+)
+def test_what_would_reach_the_host_is_refused_at_its_line(project, setting, said):
+    with pytest.raises(BadUsage) as refusal:
+        loaded(project, f"a: {{image: x, {setting}}}", secrets={"vault": {"external": True}})
+    assert said in str(refusal.value)
+    assert refusal.value.where.source.path.name == "compose.yaml"
+    assert refusal.value.where.text.split(":")[0].strip() == setting.split(":")[0]
+
+
+def test_both_remedies_for_a_refusal_work(project):
+    services = "{a: {image: x, privileged: true}, b: {image: x, depends_on: {a: {condition: service_healthy}}}}"
+    assert [*loaded(project, services, "services: {a: null}").lab.file.services] == ["b"]
+    project.write("more.yaml", "services: {a: {privileged: !reset null}}")
+    (play,) = load(project.write("play.yaml", "- lab: {compose: [compose.yaml, more.yaml]}"))
+    assert play.lab.file.services["b"].after == ["a"]
+
+
+def test_a_key_that_a_later_compose_adds_is_refused():
+    assert [*keys.refusals({"image": "x", "x-ours": 1, "teleport": True})] == [
+        ("teleport", "the lab does not know what it does")
+    ]
+
+
+def test_the_manual_lists_every_key():
+    rows = re.findall(r"(?m)^\| (Honoured|Ignored|Refused) \| (.*?) \|", (ROOT / "docs/compose.md").read_text())
+    for word, listed in (("Honoured", keys.HONOURED), ("Ignored", keys.IGNORED), ("Refused", keys.REFUSED)):
+        assert {key for kind, row in rows if kind == word for key in re.findall(r"`(\w+)`", row)} == {*listed}
+
+
+@pytest.mark.parametrize(
+    ("lab", "said"),
+    [
+        ("services: {a: {watch_disk: true}}", "a is a container, so it has no `watch_disk`"),
+        ("services: {a: {use: postgres}}", "a is a container, so it has no `use`"),
+        ("services: {aa: {protocol: tcp}}", "the Compose files start no service `aa`"),
+        ("services: {a: {protokol: tcp}}", "unknown key `protokol`"),
+        ("services: {a: null}", "start 0 containers"),
+        ("compose: [compose.yaml, compose.yml]", "there is no Compose file `compose.yml`"),
+    ],
+)
+def test_a_mistake_in_the_lab_is_named(project, lab, said):
+    project.write("compose.yaml", "services: {a: {image: x}}")
+    lab = lab if lab.startswith("compose") else f"compose: compose.yaml, {lab}"
+    with pytest.raises(BadUsage, match=re.escape(said)):
+        load(project.write("play.yaml", f"- lab: {{{lab}}}"))
+
+
+@pytest.mark.parametrize("name", ["play.yaml", "compose.yaml"])
+def test_a_compose_file_in_the_place_of_a_lab_or_playbook_is_told_how_to_be_used(project, name):
+    project.write("compose.yaml", "version: '3'\nservices: {a: {build: .}}")
+    project.write("play.yaml", "- lab: compose.yaml")
+    with pytest.raises(
+        BadUsage, match=r"(?s)a Compose file.*lab: \{compose: FILE\}.*cyberlab init DIR --compose"
+    ):
+        load(project.folder / name)
+
+
+def test_a_lab_without_compose_says_how_to_install_it(project):
+    project.write("compose.yaml", "services: {a: {image: x}}")
+    project.write("old/docker-compose", "#!/bin/sh\necho 1.29.2\n").chmod(0o755)
+    ran = project.play("- lab: {compose: compose.yaml}", env={"PATH": str(project.folder / "old")})
+    assert (ran.code, "a `docker-compose` of version 2 or later" in ran.out) == (3, True)
+
+
+def test_values_that_are_kept_out_of_the_files_are_credentials_whatever_their_names(project):
+    project.write(".env", "export LICENCE='from-dot-env$1' # quoted\nHOST=database\n")
+    project.write("app.env", "SALT=from-env-file\n")
+    project.write("key.txt", "from-a-secret\n")
+    play = loaded(
+        project,
+        "database: {image: x, env_file: app.env, secrets: [key], environment: {A: plain-value}}",
+        secrets={"key": {"file": "key.txt"}},
+    )
+    play.lab.compose.teach(masker := Masker())
+    masked = masker.text("from-dot-env$1 from-env-file from-a-secret plain-value database")
+    assert re.fullmatch(r"(\[credential:\d\] ){3}plain-value database", masked)
+
+
+def test_a_malformed_line_of_dotenv_is_not_quoted(project):
+    project.write(".env", 'A=1\nhunter2 "hunter2\n')
+    with pytest.raises(BadUsage, match=r"\.env: line 2 is malformed") as refusal:
+        loaded(project, "a: {image: x}")
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_what_each_service_serves_and_is_awaited_for(project):
+    project.write("password.txt", "p@ss/word\n")
+    found = resolve([project.write("compose.yaml", """
+        services:
+          web:
+            image: x
+            ports: ["8443:443", "53:53/udp"]
+            environment: {DB_HOST: store, QUEUE: worker, CACHE: "redis://cache:7000/0", BASE: "cache:7"}
+            depends_on: {migrate: {condition: service_completed_successfully}}
+            healthcheck: {test: curl -f localhost/$$PATH}
+          worker: {image: x, command: work}
+          migrate: {image: x}
+          cache: {image: x, command: serve}
+          db:
+            image: x
+            command: serve
+            networks: {default: {aliases: [store]}}
+            environment: {POSTGRES_DB: shop, POSTGRES_PASSWORD_FILE: /run/secrets/password}
+            secrets: [password]
+        secrets: {password: {file: password.txt}}
+        """)])  # fmt: skip
+
+    def described(name, *exposed):
+        return serving.describe(found, name, {"ExposedPorts": {f"{port}/tcp": {} for port in exposed}})
+
+    assert described("web", 80).ports == [443, 80]
+    assert described("web").healthcheck == ["/bin/sh", "-c", "curl -f localhost/$PATH"]
+    assert described("worker", 80).awaited is None, "it shares the image of a server"
+    assert (described("migrate", 80).is_job, described("migrate", 80).awaited) == (True, None)
+    assert described("cache").awaited == [7000]
+    db = described("db", 80, 5432)
+    assert (db.ports, db.awaited, db.protocols) == ([5432, 80], [5432], {5432: "postgres"})
+    assert db.url == "postgresql://postgres:p%40ss%2Fword@ADDRESS/shop"
+
+
+def test_init_writes_a_playbook_with_the_services_and_their_ports(project):
+    project.write("my stack/compose.yaml", """
+        services:
+          db: {image: "postgres:17", ports: ["5432:5432"]}
+          "no": {image: x, depends_on: [db]}
+          edge: {image: x, volumes: ["/var/run/docker.sock:/var/run/docker.sock"]}
+        """)  # fmt: skip
+    project.write("my stack/compose.override.yaml", 'services: {"no": {ports: ["80:8000"]}}')
+    assert project.cyberlab("init", "lab", "--compose", "my stack/compose.yaml").code == 0
+    text = (project.folder / "lab/playbook.yaml").read_text()
+    assert "#   db  5432 (postgres)\n#   no  8000\n" in text
+    assert 'http: {service: "no", method: GET' in text
+    uncommented = re.sub(r"(?m)^  # (invariants:|  .*)$", r"  \1", text)
+    (play,) = load(project.write("lab/playbook.yaml", uncommented))
+    assert ([*play.lab.file.services], len(play.entry.invariants)) == (["db", "no"], 1)
+    again = project.cyberlab("init", "lab", "--compose", "my stack/compose.yaml")
+    assert (again.code, "already has playbook.yaml" in again.out) == (2, True)
