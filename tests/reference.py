@@ -51,6 +51,7 @@ SECTIONS = {
     "Match": [match.Match],
     "Traffic": [match.Traffic],
     "Overtaking": [faults.Overtaking],
+    "Rival": [faults.Rival],
     "Lab file": [language.LabFile],
     "Service entry": [language.Wiring, language.Launcher],
     "Evidence entry": [language.EvidenceEntry],

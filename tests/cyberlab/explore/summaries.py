@@ -22,3 +22,8 @@ def only(paths, out):
 def assert_covered_and_clean(ran, summary):
     assert (ran.code, summary.covered, ran.bundles) == (0, True, []), ran.out
     assert summary.tally.passed == summary.tally.planned > 0
+
+
+def assert_replays(project, violation, *options, times=20):
+    runs = [project.cyberlab("run", f"artifacts/{violation.file}", *options) for _ in range(times)]
+    assert [ran.code for ran in runs] == [1] * times, next(ran.out for ran in runs if ran.code != 1)

@@ -70,9 +70,9 @@ def test_a_late_request_is_due_ahead_of_its_before_which_that_fault_then_spares(
     armed = arm(scheduler, "late", times="always", before={"link": LINK, "match": {"path": "/read"}, "nth": 2})
     armed.late.append("kept")
 
-    assert scheduler.admit(LINK, request("/read"), HTTP, counts=True) == (armed, [])
+    assert scheduler.admit(LINK, request("/read"), HTTP, counts=True) == (armed, [], [])
     assert armed.shortfall == "never met its `before`"
-    assert scheduler.admit(LINK, request("/read"), HTTP, counts=True) == (None, [armed])
+    assert scheduler.admit(LINK, request("/read"), HTTP, counts=True) == (None, [armed], [])
 
 
 def test_a_before_that_has_passed_releases_nothing_later(scheduler):

@@ -15,7 +15,9 @@ from cyberlab.runner.result import Result
 class Coverage:
     def __init__(self, scope: Scope) -> None:
         self.blocked = 0
-        """How many late requests could not overtake, because their callee was waiting for the other request."""
+        """How many orders could not happen, because one of the requests had to wait for the other."""
+        self.never_gave_up: set[str] = set()
+        """The links whose caller waited out a `timeout`."""
         self._scope = scope
         self._opened: set[str] = set()
         self._possible: set[str] = set()
@@ -41,6 +43,7 @@ class Coverage:
             each.link for each in history.of(UnreadTraffic)
         }
         self.blocked += sum(event.state == "blocked" for event in history.of(FaultEvent))
+        self.never_gave_up |= {event.link for event in history.of(FaultEvent) if event.state == "expired"}
         found = [
             *map(gaps.direct, sorted(result.direct)),
             *map(gaps.unread, history.of(UnreadTraffic)),

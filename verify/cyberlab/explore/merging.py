@@ -49,6 +49,7 @@ def merge(shards: Sequence[Summary]) -> Summary:
         format_version=FORMAT_VERSION,
         gaps=[gap for gap in gaps if gap.kind != "idle" or all(gap in shard.gaps for shard in shards)],
         blocked=sum(shard.blocked for shard in shards),
+        never_gave_up=sorted({link for shard in shards for link in shard.never_gave_up}),
         on_timers=sorted({point for shard in shards for point in shard.on_timers}),
         tally=total(shard.tally for shard in shards),
         exchanges=list(dict.fromkeys(row for shard in shards for row in shard.exchanges)),

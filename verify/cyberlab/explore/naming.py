@@ -98,7 +98,9 @@ class Names:
         one_run: Sequence[Exchange],
         another: Sequence[Exchange],
         is_secret: Callable[[str], bool] = lambda _: False,
+        reordered: Iterable[Sequence[Exchange]] = (),
     ) -> None:
+        """A mark must also hold in the `reordered` runs, where they have as many such requests."""
         self._is_secret = is_secret
         self._constants: dict[_Prefix, set[str]] = {}
         """Where segments vary: those that did not."""
@@ -108,10 +110,11 @@ class Names:
             for prefix in ours.keys() & theirs.keys():
                 if ours[prefix] - theirs[prefix] and theirs[prefix] - ours[prefix]:
                     self._constants[prefix] = ours[prefix] & theirs[prefix]
-        first, second = self._grouped(one_run), self._grouped(another)
-        self._telling = {
-            group: self._telling_features(group, first[group], second.get(group, [])) for group in first
-        }
+        first, second, *further = map(self._grouped, (one_run, another, *reordered))
+        self._telling: dict[_Group, list[Feature]] = {}
+        for group, requests in first.items():
+            alike = (run[group] for run in further if len(run.get(group, ())) == len(requests))
+            self._telling[group] = self._telling_features(group, requests, second.get(group, []), *alike)
         self._known: dict[str, dict[Feature, set[str]]] = defaultdict(lambda: defaultdict(set))
         """By link, the values that those features had."""
         for group, features in self._telling.items():
@@ -155,16 +158,16 @@ class Names:
         return tuple((each, values[each]) for each in features if values.get(each) in known.get(each, ()))
 
     def _telling_features(
-        self, group: _Group, one_run: Sequence[Message], another: Sequence[Message]
+        self, group: _Group, one_run: Sequence[Message], *others: Sequence[Message]
     ) -> list[Feature]:
-        """Choose few features that had the same values in both runs, and that tell the most requests apart."""
+        """Choose few features that had the same values in each run, and that tell the most requests apart."""
         if len(one_run) < 2:
             return []
-        runs = [[self._features(group, request) for request in run] for run in (one_run, another)]
+        runs = [[self._features(group, request) for request in run] for run in (one_run, *others)]
 
         def distinct(features: Sequence[Feature]) -> int:
-            ours, theirs = (Counter(tuple(map(values.get, features)) for values in run) for run in runs)
-            return len(ours) if ours == theirs else 0
+            ours, *theirs = (Counter(tuple(map(values.get, features)) for values in run) for run in runs)
+            return len(ours) if all(ours == each for each in theirs) else 0
 
         candidates = {feature for values in runs[0] for feature in values}
         chosen: list[Feature] = []

@@ -5,9 +5,10 @@ from collections.abc import Collection
 from functools import cached_property
 
 from cyberlab.explore.naming import Names, Place
-from cyberlab.explore.schedules import Opening, Schedule, Scope, fault_id
+from cyberlab.explore.races import Order
+from cyberlab.explore.schedules import REORDER, Injection, Opening, Schedule, Scope, Variant, fault_id
 from cyberlab.model.events import Answered, FaultEvent, Sent
-from cyberlab.model.faults import Fault, Step
+from cyberlab.model.faults import Fault, Step, Traits
 from cyberlab.model.history import Exchange, History
 from cyberlab.model.types import is_disk
 
@@ -36,21 +37,47 @@ class Course:
     def departure(self) -> str | None:
         """Say where the run left its schedule, if it did."""
         for position, injection in enumerate(self._schedule):
-            for state, place in (("fired", injection.place), ("released", injection.before)):
-                hit = self._places.get(self._decided.get((fault_id(position), state), 0))
-                if place and hit != place:
+            name, place, other = fault_id(position), injection.place, injection.other
+            if injection.nth_on_link and (name, "fired") in self._decided:
+                continue
+            released = [("released", other)] if other and not injection.yields else []
+            for state, meant in [("fired", place), *released]:
+                if (hit := self._places.get(self._decided.get((name, state), 0))) != meant:
                     return (
-                        f"the fault meant for {place} hit {hit}" if hit else f"the run did not come to {place}"
+                        f"the fault meant for {meant} hit {hit}" if hit else f"the run did not come to {meant}"
                     )
+            if other and other not in self._places.values():
+                return f"the run did not come to {other}"
         return None
 
     @property
     def missed_point(self) -> Place | None:
-        """The crash point that the run did not come to, if that is where it left its schedule."""
+        """The crash point or new connection that the run did not come to, if it left its schedule there."""
         fired = {name for name, state in self._decided if state == "fired"}
-        missed = (each.place for at, each in enumerate(self._schedule) if fault_id(at) not in fired)
-        place = next(missed, None)
-        return place if place and is_disk(place.link) else None
+        missed = next((each for at, each in enumerate(self._schedule) if fault_id(at) not in fired), None)
+        return missed.place if missed and (is_disk(missed.place.link) or missed.nth_on_link) else None
+
+    @property
+    def upset(self) -> Schedule:
+        """A schedule under which the first race of this run, if it had one, goes the other way."""
+        winner = self._order.winner
+        return (Injection(self._places[winner], REORDER),) if winner else ()
+
+    @property
+    def overtakers(self) -> list[Place]:
+        """If the schedule ends by holding a request until all is quiet: the rivals that did not wait for it."""
+        if not (self._schedule and self._schedule[-1].yields and not self._schedule[-1].other):
+            return []
+        held = self._history.exchange(self._decided[fault_id(len(self._schedule) - 1), "fired"])
+        return [self._places[number] for number in self._order.overtakers(held)]
+
+    def pinned(self) -> Schedule:
+        """Return a schedule with the same faults, under which rivals come in the order that they had here."""
+        faults = [each for each in self._schedule if not each.yields]
+        taken, timeout = {each.place for each in faults}, self.overtaking_timeout
+        pairs = ((self._places[later], self._places[earlier]) for later, earlier in self._order.pins())
+        pins = [Injection(place, REORDER, other, timeout) for place, other in pairs if place not in taken]
+        return (*faults, *pins) if pins else self._schedule
 
     @property
     def overtaking_timeout(self) -> int:
@@ -58,7 +85,7 @@ class Course:
         slowest = max((each.seconds_in_callee for each in named_exchanges(self._history)), default=0)
         return max(_SHORTEST_OVERTAKING, math.ceil(3 * slowest))
 
-    def openings(self, scope: Scope, given: Collection[str | None] = ()) -> list[Opening]:
+    def openings(self, scope: Scope, timeout: float, given: Collection[str | None] = ()) -> list[Opening]:
         """`given` names the faults of the play's own schedule, which are decisions too."""
         positions = {fault_id(position): position for position in range(len(self._schedule))}
         last = max(
@@ -80,14 +107,30 @@ class Course:
                     replayable.add(_kind(exchange.sent))
             elif isinstance(event, Sent) and event.exchange >= last and self._is_open(event, scope):
                 after = max(released_there, default=-1) if event.exchange == last else -1
-                faults = {each: each.on(event.link) for each in variants}
-                usable = (each for each, fault in faults.items() if _can_meet(fault, event))
-                acting = tuple(
-                    each for each in usable if Step.REPLAY not in each.steps or _kind(event) in replayable
+                exchange = self._history.exchange(event.exchange)
+                usable = (
+                    each for each in variants if Step.REPLAY not in each.steps or _kind(event) in replayable
                 )
+                acting = tuple(filter(None, (self._aimed(each, exchange, timeout) for each in usable)))
                 late = () if is_disk(event.link) else tuple(p for p in pending.values() if p > after)
                 openings.append(Opening(self._places[event.exchange], acting, late))
         return openings
+
+    def _aimed(self, variant: Variant, exchange: Exchange, timeout: float) -> Injection | None:
+        fault, injection = variant.on(exchange.link), Injection(self._places[exchange.number], variant)
+        if not _is_worth_trying(fault, exchange.sent.traits):
+            return None
+        if Step.YIELD in fault.steps:
+            seconds = self._order.hold_for(exchange)
+            return injection._replace(seconds=seconds) if seconds else None
+        if Step.REFUSE in fault.steps:
+            earlier = (number for number, place in self._places.items() if place.link == exchange.link)
+            return injection._replace(nth_on_link=sum(number <= exchange.number for number in earlier))
+        return injection._replace(seconds=timeout) if Step.STALL in fault.steps else injection
+
+    @cached_property
+    def _order(self) -> Order:
+        return Order(self._history, self._places)
 
     @cached_property
     def _places(self) -> dict[int, Place]:
@@ -99,8 +142,12 @@ class Course:
         return is_named and not self._history.exchange(sent.exchange).fault
 
 
-def _can_meet(fault: Fault, sent: Sent) -> bool:
-    return fault.can_meet(sent.traits) and not fault.kills_the_playbook
+def _is_worth_trying(fault: Fault, traits: Traits) -> bool:
+    """To an `http` task, one way to lose a reply is as good as another, and so is any error."""
+    if Step.REFUSE in fault.steps:
+        return Traits.CONNECTS in traits
+    is_a_repeat = Traits.FROM_A_TASK in traits and (fault.status or {Step.STALL, Step.CUT} & {*fault.steps})
+    return fault.can_meet(traits) and not (is_a_repeat or fault.kills_the_playbook)
 
 
 def _kind(sent: Sent) -> tuple[str, object]:

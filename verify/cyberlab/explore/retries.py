@@ -74,9 +74,10 @@ def _trouble(schedule: Schedule) -> Hashable | None:
     if is_disk(place.link):  # the same file is synced at quite different stages of the work
         return len(schedule), place, variant
     steps, killed = variant.steps, _KILLS.intersection(variant.steps)
-    if not killed and (is_clients(place.link) or steps[-1] in _UNNOTICED):
+    felt = next((step for step in steps if step in (Step.STALL, Step.CUT)), steps[-1])
+    if not killed and (is_clients(place.link) or felt in _UNNOTICED):
         return None
-    return len(schedule), place._replace(nth=0), steps[-1], variant.on("").status, *killed
+    return len(schedule), place._replace(nth=0), felt, variant.on("").status, *killed
 
 
 def _in_the_foreground(history: History) -> set[int]:

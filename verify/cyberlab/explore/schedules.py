@@ -9,10 +9,8 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from msgspec import UNSET
-
 from cyberlab.explore.naming import Place
-from cyberlab.model.faults import FAULTS, Fault, Overtaking, Step, Steps
+from cyberlab.model.faults import FAULTS, Fault, Overtaking, Rival, Step, Steps
 from cyberlab.model.selection import selects
 
 
@@ -35,29 +33,42 @@ class Variant(NamedTuple):
 
 
 VARIANTS = [Variant(kind.name, label) for kind in FAULTS.values() for label in kind.variants]
+REORDER = Variant("reorder", "")
 
 
 class Injection(NamedTuple):
     place: Place
     variant: Variant
-    before: Place | None = None
-    """For a late request. Without it, that is released last of all."""
-    timeout: float = 0
-    """With `before`: how long a callee that may be blocked is given to answer the late request."""
+    other: Place | None = None
+    """What a late request is released before, or a reordered one after. Without it, that is last of all."""
+    seconds: float = 0
+    """With `other`: how long a callee that may be blocked is given to answer. Else the fault's own setting."""
+    nth_on_link: int = 0
+    """For a fault that comes before its request can be seen."""
 
     def __str__(self) -> str:
-        return f"{self.variant} at {self.place}" + (f", released before {self.before}" if self.before else "")
+        relation = "until after" if self.yields else "released before"
+        return f"{self.variant} at {self.place}" + (f", {relation} {self.other}" if self.other else "")
+
+    @property
+    def yields(self) -> bool:
+        return Step.YIELD in self.variant.steps
 
     @property
     def awaits_release(self) -> bool:
-        return self.before is None and Step.KEEP in self.variant.steps
+        return self.other is None and Step.KEEP in self.variant.steps
 
     def fault(self, name: str | None = None, *, optional: bool = False) -> Fault:
-        at, before = self.place, self.before
-        overtaking = Overtaking(before.link, before.match, before.nth, self.timeout) if before else UNSET
-        return self.variant.on(
-            at.link, id=name, match=at.match, nth=at.nth, optional=optional, before=overtaking
+        at, other = self.place, self.other
+        settings: dict[str, Any] = (
+            {"nth": self.nth_on_link} if self.nth_on_link else {"match": at.match, "nth": at.nth}
         )
+        if other:
+            key, kind = ("after", Rival) if self.yields else ("before", Overtaking)
+            settings[key] = kind(other.link, other.match, other.nth, self.seconds)
+        elif self.seconds:
+            settings["seconds"] = self.seconds
+        return self.variant.on(at.link, id=name, optional=optional, **settings)
 
 
 Schedule = tuple[Injection, ...]
@@ -71,7 +82,7 @@ class Opening(NamedTuple):
     """An exchange that came no earlier than a run's last decision, and met no fault."""
 
     place: Place
-    variants: tuple[Variant, ...]
+    injections: tuple[Injection, ...]
     """Those that could act on it."""
     pending: tuple[int, ...] = ()
     """The positions in the schedule of the late requests that could be released before it."""
@@ -104,15 +115,21 @@ class Scope(NamedTuple):
 def deeper(schedule: Schedule, openings: Sequence[Opening]) -> Iterator[Schedule]:
     """Yield the schedule with one more fault."""
     for opening in openings:
-        for variant in opening.variants:
-            yield (*schedule, Injection(opening.place, variant))
+        for injection in opening.injections:
+            yield (*schedule, injection)
 
 
 def sooner(schedule: Schedule, openings: Sequence[Opening], timeout: float) -> Iterator[Schedule]:
     """Yield the schedule with one of its late requests released before an exchange, instead of last."""
     for opening in openings:
         for position in opening.pending:
-            yield _with(schedule, position, schedule[position]._replace(before=opening.place, timeout=timeout))
+            yield _with(schedule, position, schedule[position]._replace(other=opening.place, seconds=timeout))
+
+
+def reordered(schedule: Schedule, overtakers: Sequence[Place], timeout: float) -> Iterator[Schedule]:
+    """Yield the schedule with its last request let go after each of those that overtook it, but the last."""
+    for place in overtakers[:-1]:
+        yield (*schedule[:-1], schedule[-1]._replace(other=place, seconds=timeout))
 
 
 def simpler(schedule: Schedule) -> Iterator[Schedule]:
@@ -121,7 +138,7 @@ def simpler(schedule: Schedule) -> Iterator[Schedule]:
         for position in range(len(schedule)):
             yield _with(schedule, position)
     for position, injection in enumerate(schedule):
-        if injection.before:
+        if injection.other and not injection.yields:
             yield _with(schedule, position, Injection(injection.place, injection.variant))
 
 

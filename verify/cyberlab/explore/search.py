@@ -118,16 +118,17 @@ class Search:
         summary, results = self.summary, list[Result]()
         while len(results) < 2:
             trial = await self._trial(())
+            self._retries.learn((), trial.result.history, trial.result.longest_silence)
             if trial.ending != "passed":
                 self.passes_unfaulted = False
                 summary.reasons.append(f"the play does not pass as it is: {trial.reason or trial.broken[0]}")
+                await self._keep_race(trial.result)
                 return False
             self._coverage.check_scope()
-            self._retries.learn((), trial.result.history, trial.result.longest_silence)
             results.append(trial.result)
-        masker = results[0].masker
-        one, another = (named_exchanges(result.history) for result in results)
-        self._names = Names(one, another, lambda text: masker.text(text) != text)
+        self._name_exchanges(*results)
+        if upset := judge((), results[0], self._names).course.upset:  # no name may depend on who wins a race
+            self._name_exchanges(*results, (await self._trial(upset)).result)
         openings, again = (self._openings(judge((), result, self._names)) for result in results)
         unsteady = {each.place for each in openings} ^ {each.place for each in again}
         self._on_timers = {place for place in unsteady if is_disk(place.link)}
@@ -137,7 +138,7 @@ class Search:
                 f"the play does not make {min(unsteady)} in every run; add a poll to `explore.ignore`"
             )
         summary.exchanges = [str(each.place) for each in openings]
-        acting = {variant for each in openings for variant in each.variants}
+        acting = {injection.variant for each in openings for injection in each.injections}
         summary.faults = [str(each) for each in self._scope.variants if each in acting]
         first = list(schedules.deeper((), openings))
         if not first:
@@ -150,6 +151,17 @@ class Search:
         }
         summary.tally, summary.cells = self._tree.root.tally, list(self._cells.values())
         return True
+
+    def _name_exchanges(self, one: Result, *others: Result) -> None:
+        first, second, *further = (named_exchanges(each.history) for each in (one, *others))
+        self._names = Names(first, second, lambda text: one.masker.text(text) != text, further)
+
+    async def _keep_race(self, result: Result) -> None:
+        """A play that fails without a fault may have lost a race, which would not recur at will."""
+        if (trial := judge((), result, self._names)).broken and trial.course.upset:
+            self._name_exchanges(result, (await self._trial(())).result)
+            await self._violations.pursue((), judge((), result, self._names))
+            self._report_violations()
 
     async def _try_all(self) -> None:
         async with asyncio.TaskGroup() as runs:
@@ -202,10 +214,9 @@ class Search:
         else:
             self._count(node, trial.ending, trial.reason)
         if trial.ending == "passed":
-            openings = self._openings(trial)
-            self._tree.grow(
-                node, partial(schedules.sooner, node.schedule, openings, trial.course.overtaking_timeout)
-            )
+            openings, timeout = self._openings(trial), trial.course.overtaking_timeout
+            self._tree.grow(node, partial(schedules.sooner, node.schedule, openings, timeout))
+            self._tree.grow(node, partial(schedules.reordered, node.schedule, trial.course.overtakers, timeout))
             if len(node.schedule) < self._limits.depth:
                 self._tree.grow(node, partial(schedules.deeper, node.schedule, openings))
         self._running -= 1
@@ -237,6 +248,9 @@ class Search:
             and found.file not in (cell := self._cells[node.lineage[-2]]).violations
         ):
             cell.violations.append(found.file)
+        self._report_violations()
+
+    def _report_violations(self) -> None:
         for violation in self._violations.kept[self._reported :]:
             self._reported += 1
             self._watcher.found(violation)
@@ -247,7 +261,8 @@ class Search:
             self.summary.doubts.append(Doubt([*map(str, node.schedule)], ending, reason))
 
     def _openings(self, trial: Trial) -> list[Opening]:
-        return trial.course.openings(self._scope, [fault.id for fault in self._play.entry.faults])
+        entry = self._play.entry
+        return trial.course.openings(self._scope, entry.explore.timeout, [fault.id for fault in entry.faults])
 
     def _replay_wait(self, schedule: Schedule) -> float:
         settle = self._play.entry.settle
@@ -260,6 +275,7 @@ class Search:
         summary, tally = self.summary, self.summary.tally
         summary.gaps = self._coverage.gaps(is_complete=bool(summary.space) and tally.tried == tally.planned)
         summary.blocked = self._coverage.blocked
+        summary.never_gave_up = sorted(self._coverage.never_gave_up)
         summary.on_timers = sorted(map(str, self._on_timers))
         if self._on_timers and not tally.tried:
             summary.reasons.append("no crash point comes in every run, so nothing was tried")
@@ -284,6 +300,6 @@ class Search:
                 "depth": self._limits.depth,
                 "retry_wait": self.summary.retry_wait,
                 "scope": [[sorted(selection) for selection in each] for each in self._scope],
-                "roots": sorted(str(each[0]) for each in first if not is_disk(each[0].place.link)),
+                "roots": sorted({str(each[0].place) for each in first if not is_disk(each[0].place.link)}),
             }
         )

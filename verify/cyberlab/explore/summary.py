@@ -104,9 +104,11 @@ class Summary(Struct, kw_only=True):
     links_left_out: list[str] = field(default_factory=list)
     faults_left_out: list[str] = field(default_factory=list)
     blocked: int = 0
-    """How often a late request could not overtake another, because its callee was waiting for that one."""
+    """How many orders could not happen, because one of the requests had to wait for the other."""
+    never_gave_up: list[str] = field(default_factory=list)
+    """The links whose caller was still waiting when a `timeout` ended."""
     on_timers: list[str] = field(default_factory=list)
-    """The crash points that only some runs came to, and that were therefore left out."""
+    """The crash points and new connections that only some runs came to, and that were therefore left out."""
     tally: Tally = field(default_factory=Tally)
     exchanges: list[str] = field(default_factory=list)
     """The grid's rows, in the order in which the play makes them."""

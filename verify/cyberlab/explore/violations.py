@@ -42,12 +42,12 @@ class Violations:
             if known := self._known.get(kind):
                 return known
             is_news = not any(set(trial.broken) <= set(kept.broken) for kept in self.kept)
-            for _ in range(_CONFIRMATIONS):
-                if not (await self._trial(schedule)).broken:
+            for candidate in _candidates(schedule, trial):
+                if not (await self._trial(candidate)).broken:
                     continue
                 if len(self.kept) >= MAX_KEPT and not is_news:
                     return True
-                if violation := await self._keep(schedule, trial, self._replay_wait(schedule)):
+                if violation := await self._keep(candidate, trial, self._replay_wait(candidate)):
                     self.kept.append(violation)
                     return self._known.setdefault(kind, violation)
         return False
@@ -70,6 +70,13 @@ def stored_variables(result: Result) -> dict[str, Any]:
     }
 
 
+def _candidates(schedule: Schedule, trial: Trial) -> list[Schedule]:
+    """A race replays only with its whole order. That may undo one inside a callee, which then needs chance."""
+    is_a_race = not schedule or any(injection.yields for injection in schedule)
+    tries = [*[trial.course.pinned()] * 2 * is_a_race, *[schedule] * _CONFIRMATIONS]
+    return [each for each in tries if each]
+
+
 def _kind(schedule: Schedule, trial: Trial) -> object:
-    """Violations that differ only in when a late request is released are kept as one."""
-    return tuple((injection.place, injection.variant) for injection in schedule), trial.broken
+    """Violations that differ only in the order of their requests are kept as one."""
+    return tuple((each.place, each.variant) for each in schedule if not each.yields), trial.broken

@@ -14,7 +14,7 @@ from cyberlab.model.types import Json, is_clients, is_disk
 
 Phase = Literal["start", "setup", "pre_tasks", "tasks", "recover", "invariants", "evidence"]
 TaskResult = Literal["passed", "failed", "inconclusive", "done", "skipped"]
-FaultState = Literal["armed", "fired", "released", "blocked", "ineffective"]
+FaultState = Literal["armed", "fired", "released", "ended", "expired", "blocked", "ineffective"]
 ServiceState = Literal[
     "started", "stopped", "killed", "paused", "resumed", "exited", "disk_full", "disk_free", "survived"
 ]
@@ -83,7 +83,10 @@ class Refused(_Event, frozen=True):
 
 
 class FaultEvent(_Event, frozen=True):
-    """`blocked` says that a late request's callee was waiting for the request that it was to overtake."""
+    """`blocked` says that the order of requests that the fault asks for cannot happen.
+
+    A fault that takes time is followed by `ended`; or by `expired`, if the caller waited it out.
+    """
 
     id: str
     do: str

@@ -24,6 +24,12 @@ class Step(Enum):
     """Keep the request, to deliver it when the fault is released."""
     WAIT = auto()
     """Wait until the fault is released, or its `seconds` have passed."""
+    YIELD = auto()
+    """Wait until the request that it is to come `after` has been answered, or else until all is quiet."""
+    STALL = auto()
+    """Wait until the caller gives up, or `seconds` have passed."""
+    CUT = auto()
+    """Give the caller the start of the reply that `DELIVER` kept from it."""
     KILL_CALLER = auto()
     KILL_CALLEE = auto()
     POWER_OFF_CALLER = auto()
@@ -40,6 +46,8 @@ class Step(Enum):
     """Give the caller the reply to an earlier request."""
     HANG_UP = auto()
     """Close the caller's connection."""
+    REFUSE = auto()
+    """Refuse it, before anything is sent."""
 
 
 Steps = tuple[Step, ...]
@@ -51,6 +59,8 @@ class Traits(Flag):
     NONE = 0
     SESSION = auto()
     """The connection has state, so a request can only be delivered on the one that it came by."""
+    MULTIPLEXED = auto()
+    """Replies come in any order, and either side may need to hear from the other before it goes on."""
     HAS_ERROR = auto()
     """The protocol has a reply that asks the caller to try again."""
     HAS_STATUS = auto()
@@ -59,6 +69,10 @@ class Traits(Flag):
     """The exchange is known only by what the callee has already applied and sent."""
     ONE_WAY = auto()
     """No reply comes, so nothing shows when the request has been applied."""
+    FROM_A_TASK = auto()
+    """An `http` task sent it."""
+    CONNECTS = auto()
+    """Its caller connected for it, since the link's previous exchange."""
     DISK = auto()
     """It is a crash point: a sync, rename or removal that a service is about to make."""
     CALLER_IS_WATCHED = auto()
@@ -116,6 +130,22 @@ FAULTS = {
             (Step.DELIVER, Step.HANG_UP),
         ),
         FaultKind(
+            "refuse",
+            "The next connection, and any that follow at once, are refused. So nothing was sent.",
+            (Step.REFUSE,),
+        ),
+        FaultKind(
+            "timeout",
+            "The callee applies the request, and the caller hears nothing until it gives up or time is up.",
+            (Step.DELIVER, Step.STALL, Step.RETURN),
+            settings=("seconds",),
+        ),
+        FaultKind(
+            "cut_response",
+            "The callee applies the request, and the caller's connection closes in the middle of the reply.",
+            (Step.DELIVER, Step.CUT, Step.HANG_UP),
+        ),
+        FaultKind(
             "late",
             "The caller's connection closes, and the callee sees the request when it is released.",
             (Step.KEEP, Step.HANG_UP),
@@ -133,18 +163,26 @@ FAULTS = {
             "The callee never sees the request, and the caller gets a given reply.",
             (Step.RESPOND,),
             settings=_REPLY,
+            variants={"": {}, "429": {"status": 429, "headers": {"Retry-After": "1"}}},
         ),
         FaultKind(
             "respond_after",
             "The callee applies the request, and the caller gets a given reply.",
             (Step.DELIVER, Step.RESPOND),
             settings=_REPLY,
+            variants={"": {}, "500": {"status": 500}},
         ),
         FaultKind(
             "replay_response",
             "The callee never sees the request, and the caller gets an earlier reply on the link.",
             (Step.REPLAY,),
             settings=("of",),
+        ),
+        FaultKind(
+            "reorder",
+            "The caller waits, and the callee sees the request once a concurrent one has been answered.",
+            (Step.YIELD, Step.FORWARD),
+            settings=("after", "seconds"),
         ),
         FaultKind(
             "delay",
@@ -210,6 +248,13 @@ class Overtaking(Moment, omit_defaults=True):
     """Seconds to wait for a callee that is itself waiting for this request. After that it counts as blocked."""
 
 
+class Rival(Moment, omit_defaults=True):
+    """The request that is to be answered first."""
+
+    timeout: Seconds = 10
+    """Seconds to wait for that. After those the order counts as one that cannot happen."""
+
+
 class Fault(StrictStruct, omit_defaults=True):
     link: str
     """As `caller->callee`. The playbook itself is `client`."""
@@ -227,6 +272,8 @@ class Fault(StrictStruct, omit_defaults=True):
     """Whether the play can pass although it fires fewer `times`, or never."""
     before: Overtaking | UnsetType = UNSET
     """For `late`, and `duplicate` with a late copy: the request that it is released just ahead of."""
+    after: Rival | UnsetType = UNSET
+    """For `reorder`: the request to wait for. Without it, it waits for a silence of `seconds`."""
     status: Annotated[int, Meta(ge=200, le=599)] | UnsetType = UNSET
     """For `respond` and `respond_after`; 503 by default."""
     headers: dict[str, str] | UnsetType = UNSET
@@ -242,7 +289,7 @@ class Fault(StrictStruct, omit_defaults=True):
     of: Match | UnsetType = UNSET
     """For `replay_response`: whose reply. By default the latest of this operation, or else path, or method."""
     seconds: Seconds | UnsetType = UNSET
-    """For `delay`."""
+    """For `delay`; for `timeout`, 5 by default; and for `reorder`, 0.5 by default."""
     victim: Literal["callee", "caller"] | UnsetType = UNSET
     """For `power_loss` after an exchange: the `callee` once it has replied, by default, or the `caller`."""
 
@@ -255,6 +302,15 @@ class Fault(StrictStruct, omit_defaults=True):
     def describes_a_reply(self) -> bool:
         return any(getattr(self, name) is not UNSET for name in _REPLY)
 
+    @property
+    def duration(self) -> float:
+        """For how many seconds, at most, it keeps the lab waiting by itself."""
+        if Step.YIELD in self.steps:
+            return self.after.timeout if self.after else self.seconds or 0.5
+        if Step.REFUSE in self.steps:
+            return 1.4  # the caller's kernel tries again after one; see proxy/outage.py
+        return self.seconds or (5 if Step.STALL in self.steps else 0)
+
     def can_meet(self, traits: Traits) -> bool:
         steps = self.steps
         if Traits.DISK in traits or steps in _ON_A_DISK:
@@ -262,8 +318,9 @@ class Fault(StrictStruct, omit_defaults=True):
         if FAULTS[self.do].needs_a_disk:
             is_watched = Traits.CALLER_IS_WATCHED if self.victim == "caller" else Traits.CALLEE_IS_WATCHED
             return is_watched in traits and Traits.ONE_WAY not in traits
-        if Traits.PUSHED in traits:
-            return steps == (Step.WAIT, Step.FORWARD) or (steps[0], steps[-1]) == (Step.DELIVER, Step.HANG_UP)
+        if Traits.PUSHED in traits and Step.REFUSE not in steps:
+            is_lost = (steps[0], steps[-1]) == (Step.DELIVER, Step.HANG_UP) and Step.CUT not in steps
+            return is_lost or steps == (Step.WAIT, Step.FORWARD)
         if Traits.ONE_WAY in traits and Step.DELIVER in steps:
             return False
         if Step.RESPOND in steps:
@@ -301,6 +358,10 @@ def objection(do: str, given: Mapping[str, object]) -> str | None:
     for name in FAULTS[do].required:
         if name not in given:
             return f"{do} needs `{name}`"
+    if do == "refuse" and (given.get("match") or given.get("times", 1) != 1):
+        return "refuse comes before a request can be seen, and once; it takes no `match` or `times`"
+    if "after" in given and "seconds" in given:
+        return "give `after` or `seconds`, not both"
     if "json" in given and "body" in given:
         return "give `json` or `body`, not both"
     if given.get("copy") == "late" and given.get("reply") == "second":

@@ -234,6 +234,8 @@ class Exploration(StrictStruct):
     """Only these links. `*` is any text, and `"!a->b"` leaves one out. By default all."""
     faults: list[str] | None = None
     """Only these [faults](#faults), written like `links`. By default all but `delay` and `hold`."""
+    timeout: Seconds = 5
+    """The longest, in seconds, that the fault `timeout` keeps a reply from a caller that does not give up."""
     retry_wait: Wait = 5
     """The longest that a service is given, in seconds, to retry or go on after the lab seems quiet."""
     ignore: list[Traffic] = field(default_factory=list)

@@ -247,9 +247,8 @@ def _respond(request: Request, fault: Fault) -> Reply:
 PROTOCOL = Protocol(
     "amqp",
     AmqpCodec,
-    Traits.SESSION | Traits.HAS_ERROR,
+    Traits.SESSION | Traits.MULTIPLEXED | Traits.HAS_ERROR,
     _respond,
-    is_multiplexed=True,
     begins=b"AMQP",
     unrecorded=_UNRECORDED,
 )

@@ -282,8 +282,6 @@ class Protocol:
     traits: Traits = Traits.SESSION
     respond: Callable[[Request, Fault], Reply | Substitute] | None = None
     """With `HAS_ERROR`: makes the reply that a fault gives in the callee's place. A `Reply` ends a session."""
-    is_multiplexed: bool = False
-    """Whether replies come in any order, and either side may need to hear from the other before it goes on."""
     begins: bytes | None = None
     """A pattern for a caller's first bytes, by which a link with another protocol can name this one."""
     unrecorded: str | None = None
@@ -296,3 +294,7 @@ class Protocol:
     @property
     def has_sessions(self) -> bool:
         return Traits.SESSION in self.traits
+
+    @property
+    def is_multiplexed(self) -> bool:
+        return Traits.MULTIPLEXED in self.traits

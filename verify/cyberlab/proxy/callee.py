@@ -153,7 +153,7 @@ class CalleeSide:
 
     def _streams(self, delivery: Delivery) -> None:
         if not (delivery.has_ended or delivery.is_stream):
-            delivery.is_stream = True
+            delivery.is_stream = delivery.exchange.is_answered = True
             self._flights.changed(delivery.exchange)
             self._receiver.on_change(delivery)
 

@@ -6,9 +6,13 @@ after it waits too, as it would behind a lost packet.
 
 from collections import deque
 from collections.abc import Callable, Iterable
+from itertools import islice
 from typing import Protocol
 
+from msgspec import structs
+
 from cyberlab.model.messages import Message
+from cyberlab.protocols.base import Request
 from cyberlab.proxy.flight import Delivery, Flights, InFlightRequest
 
 
@@ -65,6 +69,16 @@ class CallerSide:
         if delivery.so_far and not delivery.has_ended:
             self._flights.grew(delivery)
 
+    def cut_off(self, delivery: Delivery) -> None:
+        """Pass on a withheld reply up to the middle of its body, or all but one byte if it has none."""
+        last = max((at for at, (_, of) in enumerate(self._waiting) if of is delivery), default=0)
+        raw = b"".join(part or b"" for part, _ in islice(self._waiting, last + 1))
+        reply = delivery.reply or (delivery.so_far() if delivery.so_far else None)
+        missing = min(max(reply.size // 2, 1), len(raw) - 1) if reply else 0
+        if reply and self.write(raw[: len(raw) - missing]):
+            got = structs.replace(reply, body=reply.body[: len(reply.body) // 2], complete=False)
+            self.returned(delivery.exchange, got, None, "connection closed")
+
     def discard(self) -> None:
         self._waiting.clear()
         self.backlog = 0
@@ -77,7 +91,13 @@ class CallerSide:
             self._flights.returned(exchange, got)
             self.on_return(exchange.number, reply, error)
 
-    def stops_hearing(self, deliveries: Iterable[Delivery], error: str) -> None:
+    def cancels(self, request: Request, delivery: Delivery | None) -> None:
+        self._stop_hearing(filter(None, [delivery]), "cancelled")
+        for exchange in [each for each in self.awaited if each.request is request]:
+            self.returned(exchange, None, None, "cancelled")
+        self._flights.changed()
+
+    def _stop_hearing(self, deliveries: Iterable[Delivery], error: str) -> None:
         """Record how much it had got of each reply."""
         for delivery in deliveries:
             got = delivery.so_far() if delivery.is_flowing and delivery.so_far else None
@@ -86,6 +106,6 @@ class CallerSide:
 
     def leaves(self, deliveries: Iterable[Delivery], error: str) -> None:
         self.is_gone = True
-        self.stops_hearing(deliveries, error)
+        self._stop_hearing(deliveries, error)
         for exchange in sorted(self.awaited, key=lambda each: each.number):
             self.returned(exchange, None, None, error)

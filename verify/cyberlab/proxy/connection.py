@@ -52,6 +52,8 @@ class Connection(Receiver):
         self.caller = CallerSide(gate.flights, caller or Socket(self._from_caller, self._accepted))
         self.polled = False
         """Whether its requests are routine, whatever they are."""
+        self.made_after: int | None = None
+        """How many exchanges a schedule had counted on its link when a listener took it."""
         self.has_work = False
         """Whether anything in its latest transaction was not routine."""
         self.is_closed = False
@@ -125,6 +127,9 @@ class Connection(Receiver):
         self._advance()
         return delivery
 
+    def has_given_up(self, exchange: InFlightRequest) -> bool:
+        return self._caller_has_ended or exchange not in self.caller.awaited
+
     def respond(self, exchange: InFlightRequest, reply: Reply | Substitute) -> None:
         """Give the caller a reply that is not the callee's own to its request."""
         if isinstance(reply, Substitute):
@@ -146,11 +151,11 @@ class Connection(Receiver):
         if self._callee and not (self.protocol.has_sessions or self._callee.open or self._is_unreadable):
             self._disconnect_callee()
 
-    def hang_up(self) -> None:
+    def hang_up(self, error: str = "connection closed") -> None:
         """Close the caller's side alone."""
         self._caller_has_ended = True
         self.caller.end.close()
-        self.caller.leaves(self._open, "connection closed")
+        self.caller.leaves(self._open, error)
         lost, self._queue = [*self._queue], deque()
         for _, following in self._held.values():
             lost += following
@@ -223,7 +228,9 @@ class Connection(Receiver):
     def _from_caller(self, data: bytes) -> None:
         self._first_bytes = self._first_bytes or data[:32]
         self._queue += self._codec.from_caller(data)
-        self._caller_has_ended |= not data
+        if not data:
+            self._caller_has_ended = True
+            self._flights.changed()
         self._advance()
 
     def _advance(self) -> None:
@@ -262,8 +269,8 @@ class Connection(Receiver):
 
     def _pass_on(self, item: Passed) -> None:
         callee = self._paired()
-        if item.cancels and (delivery := callee.open.get(item.cancels)):
-            self.caller.stops_hearing([delivery], "cancelled")
+        if item.cancels:
+            self.caller.cancels(item.cancels, callee.open.get(item.cancels))
         if not callee.pass_on(item) and self._callee_has_ended:
             self.close()
 

@@ -1,7 +1,8 @@
 """Requests in flight: what the proxy knows of each, and the events that it records for it."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
@@ -37,6 +38,7 @@ class InFlightRequest:
     """Whether it waits for a release that only the playbook can give."""
     is_abandoned: bool = False
     """Whether its caller has stopped sending, and has most likely gone."""
+    is_answered: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -73,6 +75,10 @@ class Flights:
         self.deliveries: set[Delivery] = set()
         self.in_faults: set[InFlightRequest] = set()
         """The requests that a fault is acting on, or that wait for a late one."""
+        self.on_timers: set[InFlightRequest] = set()
+        """The requests that a fault keeps waiting for a limited time."""
+        self.last_traffic = 0.0
+        """When an exchange that is not routine last began or changed."""
         self.connection_numbers = count(1)
         self._grown: set[Delivery] = set()
         """The open replies that have grown since they were last recorded."""
@@ -97,6 +103,8 @@ class Flights:
             InFlightRequest(next(self._exchange_numbers), link, request, routine),
             self.journal.now(),
         )
+        if not routine:
+            self.last_traffic = now
         facts = request.writes, routine, counts, traits
         self.journal.record(
             events.Sent(now, exchange.number, link.name, connection, request.message.recorded(), *facts)
@@ -122,7 +130,7 @@ class Flights:
         self.changed(delivery.exchange)
 
     def ended(self, delivery: Delivery) -> None:
-        delivery.has_ended = True
+        delivery.has_ended = delivery.exchange.is_answered = True
         delivery.reply = delivery.reply or (delivery.so_far() if delivery.so_far else None)
         self.deliveries.discard(delivery)
         self._grown.discard(delivery)
@@ -148,6 +156,7 @@ class Flights:
     def changed(self, exchange: InFlightRequest | None = None) -> None:
         """Wake whatever waits for the traffic to change. A change to an exchange also ends a quiet spell."""
         if exchange and not exchange.routine:
+            self.last_traffic = self.journal.now()
             self.touch()
         while self._waiters:
             if not (waiter := self._waiters.pop()).done():
@@ -164,12 +173,26 @@ class Flights:
             return False
         return True
 
+    async def until_silent_for(self, seconds: float, timeout: float) -> None:
+        deadline = self.journal.now() + timeout
+        while (left := min(self.last_traffic + seconds, deadline) - self.journal.now()) > 0:
+            await asyncio.sleep(left)
+
+    @contextmanager
+    def timed(self, exchange: InFlightRequest) -> Iterator[None]:
+        self.on_timers.add(exchange)
+        try:
+            yield
+        finally:
+            self.on_timers.remove(exchange)
+            self.changed(exchange)
+
     def touch(self) -> None:
         self._last_activity = self.journal.now()
 
     def is_quiet_for(self, seconds: float) -> bool:
         """An open stream is quiet while it carries nothing."""
-        if any(not (each.routine or each.is_held) for each in self.in_faults):
+        if self.on_timers or any(not (each.routine or each.is_held) for each in self.in_faults):
             return False
         for delivery in self.deliveries:
             exchange = delivery.exchange

@@ -1,5 +1,6 @@
 """Carries out a fault's steps, and says so when one did not do what it stands for."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from cyberlab.model.events import FaultEvent, FaultState
@@ -32,6 +33,8 @@ class Injection:
     armed: Armed
     connection: Connection
     exchange: InFlightRequest
+    rivals: Mapping[Armed, InFlightRequest]
+    """For each fault with an `after`, that request, once it has come."""
     has_fired: bool = False
     """A fault that waits has fired as soon as it has the request. Any other, when it is done with it."""
     _withheld: Delivery | None = None
@@ -67,7 +70,7 @@ class Injection:
     def ineffective(self, reason: str) -> None:
         record(self.flights, self.armed, "ineffective", self.exchange.number, reason)
 
-    async def _take(self, step: Step) -> None:
+    async def _take(self, step: Step) -> None:  # noqa: C901
         connection, exchange, fault = self.connection, self.exchange, self.armed.fault
         match step:
             case Step.DELIVER:
@@ -80,6 +83,15 @@ class Injection:
                 self.has_fired, exchange.is_held = True, not fault.seconds
                 self.flights.changed()
                 await self.flights.until(lambda: self.armed.is_released, fault.seconds or None)
+            case Step.YIELD:
+                await self._yield()
+            case Step.STALL:
+                await self._stall()
+            case Step.CUT:
+                assert self._withheld
+                connection.caller.cut_off(self._withheld)
+            case Step.REFUSE:
+                connection.hang_up("connection refused")
             case Step.KILL_CALLER | Step.POWER_OFF_CALLER:
                 await self._kill(exchange.link.caller, by_power_loss=step is Step.POWER_OFF_CALLER)
             case Step.KILL_CALLEE | Step.POWER_OFF_CALLEE:
@@ -101,6 +113,29 @@ class Injection:
                 connection.hang_up()
             case Step.HANG_UP:
                 connection.close()
+
+    async def _stall(self) -> None:
+        def is_over() -> bool:
+            return self.connection.has_given_up(self.exchange) or self.armed.is_released
+
+        self.has_fired = True
+        with self.flights.timed(self.exchange):
+            gave_up = await self.flights.until(is_over, self.armed.fault.duration)
+        record(self.flights, self.armed, "ended" if gave_up else "expired", self.exchange.number)
+
+    async def _yield(self) -> None:
+        flights, armed, rivals, seconds = self.flights, self.armed, self.rivals, self.armed.fault.duration
+        self.has_fired = True
+        flights.changed()
+        with flights.timed(self.exchange):
+            if not armed.fault.after:
+                await flights.until_silent_for(seconds, LATE_TIMEOUT)
+            elif not await flights.until(lambda: armed in rivals and rivals[armed].is_answered, seconds):
+                if armed.scheduled:
+                    record(flights, armed, "blocked", self.exchange.number)
+                else:
+                    self.ineffective(f"the request that it was to follow was not answered within {seconds:g} s")
+        record(flights, armed, "ended", self.exchange.number)
 
     async def _copy(self, timeout: float | None = None) -> None:
         link = self.exchange.link

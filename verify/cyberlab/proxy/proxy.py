@@ -3,6 +3,8 @@
 import asyncio
 import socket
 import ssl
+import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
@@ -11,6 +13,7 @@ from cyberlab.model.faults import Fault, Step, Traits
 from cyberlab.model.match import Traffic, is_among
 from cyberlab.model.messages import Message, Unread
 from cyberlab.protocols.base import Request
+from cyberlab.proxy import outage
 from cyberlab.proxy.connection import Connection, Treatment
 from cyberlab.proxy.disks import DiskLink, strike
 from cyberlab.proxy.flight import Delivery, Flights, InFlightRequest, Link
@@ -33,6 +36,10 @@ class Proxy:
         self._connections: set[Connection] = set()
         self._injections: dict[Armed, list[Injection]] = {}
         self._strikes: dict[Armed, list[asyncio.Task[object]]] = {}
+        self._outages: dict[Armed, asyncio.Task[object]] = {}
+        self._rivals: dict[Armed, InFlightRequest] = {}
+        self._counted: Counter[str] = Counter()
+        """By link, how many exchanges the schedule has counted."""
         self._watches: list[asyncio.Task[object]] = []
         self._releases: set[asyncio.Task[object]] = set()
 
@@ -54,6 +61,8 @@ class Proxy:
         on_tls_error: Callable[[ssl.SSLError], object] = bool,
     ) -> None:
         connection = self.track(Connection(self, link, link.callee.protocol.codec()))
+        if self._has_schedule and link in self._listeners and sys.platform == "linux":
+            connection.made_after = self._counted[link.name]
 
         async def connect() -> None:
             caller = connection.caller.end
@@ -89,14 +98,16 @@ class Proxy:
         self._scheduler, self._has_schedule = Scheduler(), False
         self._injections.clear()
         self._strikes.clear()
-        for task in (*self._releases, *self._watches):
+        for task in (*self._releases, *self._watches, *self._outages.values()):
             task.cancel()
-        self._watches.clear()
+        for state in (self._watches, self._outages, self._rivals, self._counted):
+            state.clear()
         for connection in list(self._connections):
             caller, callee = connection.link.caller, connection.link.callee
             is_kept = caller and {caller.name, callee.name} <= {*keep}
             if not (is_kept and connection.is_reusable) or connection.is_in_fault:
                 connection.close()
+            connection.made_after = None
         self.flights.in_faults.clear()
         self.follow_callees()
 
@@ -114,11 +125,7 @@ class Proxy:
         link = connection.link
         if link.caller and not link.caller.is_up:
             link.caller.check_port()  # it may be announcing itself, and be called back at once
-        traits = connection.protocol.traits
-        if pushed or request.is_one_way:
-            traits |= Traits.PUSHED if pushed else Traits.ONE_WAY
-        if (is_watched := bool(link.caller and link.caller.is_watched)) or link.callee.is_watched:
-            traits |= Traits.watching(is_watched, link.callee.is_watched)
+        traits = self._traits(connection, request, pushed=pushed)
         routine = self._is_routine(connection, request)
         is_held_up = pushed and (connection.caller.is_stalled or connection.caller.is_gone)
         can_meet_a_fault = not (request.continues or is_held_up)
@@ -127,14 +134,17 @@ class Proxy:
         exchange = self.flights.begin(link, connection.number, request, traits, routine=routine, counts=counts)
         if not can_meet_a_fault:
             return exchange, None
-        armed, overtaking = self._scheduler.admit(link.name, request.message, traits, counts=counts)
+        armed, overtaking, yielding = self._scheduler.admit(link.name, request.message, traits, counts=counts)
+        self._counted[link.name] += counts
+        self._rivals.update(dict.fromkeys(yielding, exchange))
+        self._begin_outages()
         if not (armed or overtaking):
             return exchange, None
         releases = {each: self._release(each, exchange.number) for each in overtaking}
         injection = None
         if armed:
             record(self.flights, armed, "fired", exchange.number)
-            injection = Injection(self.flights, self._scheduler, armed, connection, exchange)
+            injection = Injection(self.flights, self._scheduler, armed, connection, exchange, self._rivals)
             self._injections.setdefault(armed, []).append(injection)
             if armed.scheduled and connection.is_kept:
                 self._watches.append(self.flights.spawn(self._release_when_in_the_way(armed, link)))
@@ -159,6 +169,7 @@ class Proxy:
     def arm(self, fault: Fault, *, scheduled: bool = False) -> str:
         armed = self._scheduler.arm(fault, scheduled=scheduled)
         record(self.flights, armed, "armed")
+        self._begin_outages()
         self.follow_callees()
         return armed.id
 
@@ -173,6 +184,7 @@ class Proxy:
 
         def has_fired() -> bool:
             struck = sum(each.done() for each in self._strikes.get(armed, ()))
+            struck += armed in self._outages and self._outages[armed].done()
             return struck + sum(each.has_fired for each in self._injections.get(armed, ())) >= times
 
         if not await self.flights.until(has_fired, timeout):
@@ -205,6 +217,7 @@ class Proxy:
             armed.is_released = armed.is_released or armed not in holding
         for release in [self._release(armed) for armed in holding]:
             await release
+        await asyncio.gather(*self._outages.values())
         self.follow_callees()
         await self.flights.until(lambda: not self._unfinished(), LATE_TIMEOUT)
         for injection in self._unfinished():
@@ -218,6 +231,26 @@ class Proxy:
 
         await self.flights.until(lambda: not unanswered(), timeout)
         return [f"{each.link.name} {each.request.message.operation}" for each in unanswered()]
+
+    def _traits(self, connection: Connection, request: Request, *, pushed: bool) -> Traits:
+        link, traits = connection.link, connection.protocol.traits
+        if pushed or request.is_one_way:
+            traits |= Traits.PUSHED if pushed else Traits.ONE_WAY
+        if (is_watched := bool(link.caller and link.caller.is_watched)) or link.callee.is_watched:
+            traits |= Traits.watching(is_watched, link.callee.is_watched)
+        if not isinstance(connection.caller.end, Socket):
+            traits |= Traits.FROM_A_TASK
+        elif connection.made_after == self._counted[link.name]:
+            traits |= Traits.CONNECTS
+        return traits
+
+    def _begin_outages(self) -> None:
+        for armed in self._scheduler.outages_due():
+            listeners = {link: each for link, each in self._listeners.items() if link.name == armed.fault.link}
+            if listeners and armed not in self._outages:
+                if sys.platform != "linux":
+                    raise CouldNotRun("`refuse` needs Linux; run with -c docker")
+                self._outages[armed] = outage.begin(self.flights, armed, listeners, self.follow_callees)
 
     def _is_routine(self, connection: Connection, request: Request) -> bool:
         """The end of a transaction is routine if all in it was."""

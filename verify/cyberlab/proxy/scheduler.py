@@ -28,7 +28,7 @@ class ArmedFault(Generic[T]):
     seen: int = 0
     fired: int = 0
     seen_before: int = 0
-    """How many requests have matched its `before`."""
+    """How many requests have matched its `before` or `after`."""
     is_released: bool = False
     late: list[T] = field(default_factory=list)
     unread: str | None = None
@@ -50,6 +50,8 @@ class ArmedFault(Generic[T]):
             return None
         if not self.fired:
             return "never fired" + (f", as it cannot happen to `{self.misfit}`" if self.misfit else "")
+        if fault.after and self.seen_before < fault.after.nth:
+            return "never met its `after`"
         if self.is_released:
             return None
         if fault.times not in (self.fired, "always"):
@@ -61,6 +63,8 @@ class Admission(NamedTuple, Generic[T]):
     fault: ArmedFault[T] | None
     overtaking: list[ArmedFault[T]]
     """The faults whose late requests must be delivered first."""
+    yielding: list[ArmedFault[T]]
+    """The faults whose requests are to wait for this one."""
 
 
 class Scheduler(Generic[T]):
@@ -86,18 +90,25 @@ class Scheduler(Generic[T]):
 
     def admit(self, link: str, request: Message, traits: Traits, *, counts: bool) -> Admission[T]:
         """Count a request. Of the faults that could fire on it, the one that was armed first does."""
-        overtaking, ready = [], []
+        overtaking, yielding, ready = [], [], []
         for armed in self._armed.values():
             if counts or not armed.scheduled:
                 try:
-                    overtaking += [armed] * self._is_due(armed, link, request)
+                    if self._is_awaited(armed, link, request):
+                        yielding += [armed] * bool(armed.fault.after)
+                        overtaking += [armed] * bool(armed.late)
                     ready += [armed] * self._is_ready(armed, link, request, traits)
                 except Unread as reason:
                     armed.unread = str(reason)
-        ready = [armed for armed in ready if armed not in overtaking]
+        ready = [armed for armed in ready if armed not in (*overtaking, *yielding)]
         if ready:
             ready[0].fired += 1
-        return Admission(ready[0] if ready else None, overtaking)
+        return Admission(ready[0] if ready else None, overtaking, yielding)
+
+    def outages_due(self) -> list[ArmedFault[T]]:
+        """Return the faults that are to refuse the next connection on their link."""
+        refusing = (armed for armed in self._armed.values() if Step.REFUSE in armed.fault.steps)
+        return [armed for armed in refusing if armed.can_fire and armed.seen >= armed.fault.nth - 1]
 
     def release(self, armed: ArmedFault[T]) -> list[T]:
         """Disarm a fault, and hand over its late requests in the order in which they came."""
@@ -128,12 +139,14 @@ class Scheduler(Generic[T]):
         if not fault.can_meet(traits):
             armed.misfit = request.operation
             return False
+        if Step.REFUSE in fault.steps and Traits.FROM_A_TASK not in traits:
+            return False  # it has connected already
         can_act = Step.REPLAY not in fault.steps or self.earlier_reply(fault, request) is not None
         return armed.seen >= fault.nth and can_act
 
-    def _is_due(self, armed: ArmedFault[T], link: str, request: Message) -> bool:
-        before = armed.fault.before
-        if not (before and not armed.is_released and link == before.link and before.match.fits(request)):
+    def _is_awaited(self, armed: ArmedFault[T], link: str, request: Message) -> bool:
+        other = armed.fault.before or armed.fault.after
+        if not (other and link == other.link and other.match.fits(request)):
             return False
         armed.seen_before += 1
-        return armed.seen_before == before.nth and bool(armed.late)
+        return armed.seen_before == other.nth

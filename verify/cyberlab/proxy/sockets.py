@@ -6,7 +6,9 @@ import ssl
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
-from typing import cast
+from typing import Literal, cast
+
+from cyberlab.system import linux
 
 
 class Socket(asyncio.Protocol):
@@ -108,15 +110,37 @@ class Listener:
         self._address = address
         self._accept = accept
         self._socket: socket.socket | None = None
+        self._outage: Literal["deaf", "closed"] | None = None
+
+    @property
+    def was_called(self) -> bool:
+        """Whether anyone has tried to connect since it turned deaf."""
+        return self._socket is not None and linux.packets_ignored(self._socket) > 0
+
+    def deafen(self) -> None:
+        self._outage = "deaf"
+        if self._socket:
+            linux.ignore_packets(self._socket)
+
+    def shut_out(self) -> None:
+        self._outage = "closed"
+        self.set_listening(False)
+
+    def end_outage(self) -> None:
+        self._outage = None
+        self.set_listening(False)
 
     def set_listening(self, wanted: bool) -> None:
         """While it does not listen, connections to its port are refused."""
+        wanted &= self._outage != "closed"
         if wanted and not self._socket:
             self._socket = socket.create_server(self._address, backlog=1024)
             self._socket.setblocking(False)
             # Accepted sockets inherit it. Without it, a reply that comes in two parts waits 40 ms for an ACK.
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             asyncio.get_running_loop().add_reader(self._socket, self._take, self._socket)
+            if self._outage:
+                self.deafen()
         elif self._socket and not wanted:
             asyncio.get_running_loop().remove_reader(self._socket)
             self._socket.close()

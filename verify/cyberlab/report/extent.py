@@ -3,6 +3,8 @@
 from cyberlab.explore.summary import Summary
 from cyberlab.report.wording import count
 
+NEVER_GAVE_UP = "Never gave up on a silent callee"
+
 
 def tried(summary: Summary) -> str:
     faults = dict.fromkeys(name.partition(" ")[0] for name in summary.faults)
@@ -26,9 +28,10 @@ def not_tried(summary: Summary) -> str:
     if summary.faults_left_out:
         parts.append(f"faults {', '.join(summary.faults_left_out)}")
     if summary.on_timers:
-        parts.append(f"{count(len(summary.on_timers), 'crash point')} that only some runs came to")
+        by_chance = count(len(summary.on_timers), "crash point or connection", "crash points or connections")
+        parts.append(f"{by_chance} that only some runs came to")
     if summary.blocked:
-        parts.append(f"{count(summary.blocked, 'order')} in which a callee was too busy to take a late request")
+        parts.append(f"{count(summary.blocked, 'order')} that could not happen")
     return "; ".join(
         [
             *parts,

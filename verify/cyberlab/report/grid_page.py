@@ -36,6 +36,7 @@ def render(summary: Summary) -> bytes:
         facts(figures, "figures"),
         [tag(f"pre.reason.{summary.verdict}", reason) for reason in summary.reasons],
         facts({"Tried": extent.tried(summary), "Not tried": extent.not_tried(summary)}),
+        facts({extent.NEVER_GAVE_UP: ", ".join(summary.never_gave_up)}) if summary.never_gave_up else None,
     ]
     doubts = [
         tag("li", tag("div", f"{doubt.ending}: {', then '.join(doubt.schedule)}"), tag("pre", doubt.reason))

@@ -73,6 +73,8 @@ class Progress:
             f"at {count(len(summary.exchanges), 'exchange')} "
             f"in {summary.seconds:.1f} s: {', '.join(counts)}"
         )
+        if summary.never_gave_up:
+            self._terminal.write(printable(f"{extent.NEVER_GAVE_UP}: {', '.join(summary.never_gave_up)}"))
         self._terminal.write(
             printable(f"Tried: {extent.tried(summary)}\nNot tried: {extent.not_tried(summary)}\n{page}\n")
         )

@@ -68,10 +68,10 @@ class Event(msgspec.Struct, gc=False):
         """Whether it would add a row and tell nothing."""
         if self.type == "service":
             return (self.phase, self.state) == ("start", "started")
-        if self.type == "exchange":
-            return self.phase == "start" and is_disk(self.link)
+        if self.type == "exchange" and is_disk(self.link):
+            return self.phase == "start"
         if self.type == "fault":
-            return self.state in ("armed", "fired")
+            return self.state in ("armed", "fired", "ended")
         if self.type == "exchange":
             return self.routine and not (self.fault or is_clients(self.link))
         return self.type == "task" and not (self.check or self.went_wrong or self.detail)

@@ -103,6 +103,8 @@ class Phases:
             before = self._progress()
             if self._entry.recover:
                 await self._act("recover")
+            elif before > self._settled_after:
+                await self._settle()
             await self._await_retries()
             if self._progress() == before:
                 if not (before and await self._session.call(calls.ReleaseLate(), _LATE_SECONDS)):

@@ -48,6 +48,7 @@ async def perform(
         doubts.append(f"a bug in the runner:\n{traceback.format_exc()}")
 
     async def finish() -> Evidence:
+        phases.retries.close()
         session.begin("evidence")
         try:
             return await collect(session) if collect else Evidence()

@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import dataclass, field
 
 from cyberlab.model.events import FaultEvent, Sent
@@ -38,6 +38,14 @@ class RetryWatch:
         self._session = session
         self._wait = wait
         self._reads: set[tuple[str, str]] = set()
+        self._waiting: set[str] = set()
+        """The faults for whose end the lab is waiting."""
+        self._idling = ExitStack()
+        session.on_fault = self._note
+
+    def close(self) -> None:
+        self._session.on_fault = lambda event: None
+        self._idling.close()
 
     async def goes_on(self) -> bool:
         """Say whether a service began something new in time. A repeated read is nothing new."""
@@ -52,6 +60,17 @@ class RetryWatch:
                 self.longest_silence = max(self.longest_silence or 0, session.now() - started)
                 return True
         return False
+
+    def _note(self, event: FaultEvent) -> None:
+        if event.state == "fired" and any(
+            each.id == event.id and each.duration for each in self._session.play.entry.faults
+        ):
+            self._waiting.add(event.id)
+        elif event.state in ("ended", "expired"):
+            self._waiting.discard(event.id)
+        self._idling.close()
+        if self._waiting:
+            self._idling.enter_context(self._wait.idle())
 
     def _seconds(self) -> float:
         history, wait = self._session.history, self._wait

@@ -67,6 +67,7 @@ class Session:
         """How long it may take to start every service."""
         self.request_seen = asyncio.Event()
         """Set whenever a service begins an exchange that is not routine."""
+        self.on_fault: Callable[[events.FaultEvent], None] = lambda event: None
         self._exchanges = Exchanges(self.history, self.direct.links)
         self._epoch = time.monotonic()
 
@@ -145,6 +146,8 @@ class Session:
         fault = msgspec.structs.replace(fault, link=self.link_named(fault.link))
         if fault.before:
             fault.before = msgspec.structs.replace(fault.before, link=self.link_named(fault.before.link))
+        if fault.after:
+            fault.after = msgspec.structs.replace(fault.after, link=self.link_named(fault.after.link))
         if problem := fault.objection() or self.play.lab.objection_to(fault, self._protocol_of(fault.link)):
             raise Invalid(problem)
         return fault
@@ -168,6 +171,8 @@ class Session:
                 self.request_seen.set()
         elif isinstance(event, events.Answered):
             self.credentials.message_seen(event.reply)
+        elif isinstance(event, events.FaultEvent):
+            self.on_fault(event)
 
     async def _reserve(self) -> None:
         lab, needs = self.play.lab, self.play.needs

@@ -18,12 +18,19 @@ async def settle(session: Session, *, revive: bool) -> str | None:
     if not (entry.settle or revive):
         return None
     wanted = entry.settle or Settle()
-    deadline, pause = time.monotonic() + wanted.timeout, _FIRST_PAUSE
+    deadline, pause = (
+        time.monotonic() + wanted.timeout + sum(each.duration for each in entry.faults),
+        _FIRST_PAUSE,
+    )
 
     async def amiss_after(quiet: float | None) -> str | None:
         call = AwaitQuiet(revive, quiet, max(deadline - time.monotonic(), 0) + (quiet or 0))
         if not await session.call(call, call.timeout + session.start_timeout):
-            return "a service kept dying" if quiet is None else "its links were never quiet"
+            return (
+                "a service kept dying, or a fault kept firing"
+                if quiet is None
+                else "its links were never quiet"
+            )
         return await _unmet(wanted.until, session)
 
     while amiss := await amiss_after(None) or (entry.settle and await amiss_after(wanted.quiet)):

@@ -1,6 +1,8 @@
 """Process controls that only Linux has. Elsewhere they do nothing."""
 
 import ctypes
+import socket
+import struct
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,6 +11,7 @@ from pathlib import Path
 _PROC = Path("/proc")
 _PR_SET_DUMPABLE = 4
 _PR_SET_CHILD_SUBREAPER = 36
+_SO_ATTACH_FILTER, _SO_MEMINFO, _BPF_RETURN = 26, 55, 6
 _LISTS_CHILDREN = (_PROC / "thread-self/children").exists()
 
 libc = ctypes.CDLL(None, use_errno=True)
@@ -26,6 +29,17 @@ def show_memory() -> None:
 def adopt_orphans() -> None:
     """Become the parent of descendants that outlive theirs, so that a daemon cannot slip away."""
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def ignore_packets(listening: socket.socket) -> None:
+    """Give a socket a filter whose one instruction drops every packet."""
+    program = ctypes.create_string_buffer(struct.pack("HBBI", _BPF_RETURN, 0, 0, 0))
+    listening.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, struct.pack("HP", 1, ctypes.addressof(program)))
+
+
+def packets_ignored(listening: socket.socket) -> int:
+    dropped: int = struct.unpack("9I", listening.getsockopt(socket.SOL_SOCKET, _SO_MEMINFO, 36))[-1]
+    return dropped
 
 
 def children_of(pid: int) -> list[int]:

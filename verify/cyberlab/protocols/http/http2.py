@@ -20,6 +20,7 @@ from cyberlab.protocols.http.composing import described
 _PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 _HEAD = 9
 _FRAME_SIZE = 16 * 1024
+_REMEMBERED = 64
 _MAX_HEADERS = 1 << 20
 _WITH_HEADERS = (frames.HeadersFrame, frames.PushPromiseFrame)
 
@@ -27,6 +28,8 @@ _WITH_HEADERS = (frames.HeadersFrame, frames.PushPromiseFrame)
 class Http2:
     def __init__(self, upgraded_by: Request | None = None) -> None:
         self._calls: dict[int, Call] = {}
+        self._answered: dict[int, Request] = {}
+        """The latest requests whose replies have ended. A fault may still keep those from the caller."""
         self._latest = 0
         if upgraded_by:
             call = self._open(1, {":method": "GET"})
@@ -69,6 +72,9 @@ class Http2:
                 yield from call.sent(b"" if kept else stream.take(), data, ends=ends)
                 if ends and call.has_ended:
                     self._calls.pop(number, None)
+            elif isinstance(frame, frames.RstStreamFrame):
+                kept = 0
+                yield Passed(stream.take(), cancels=self._answered.pop(number, None))
             elif not kept:
                 yield Passed(stream.take())
 
@@ -108,6 +114,9 @@ class Http2:
         call.has_ended = True
         if call.request:
             call.request.is_one_way = True  # for one that a fault still holds
+            self._answered[call.number] = call.request
+            if len(self._answered) > _REMEMBERED:
+                del self._answered[next(iter(self._answered))]
         if is_reset or call.is_recorded or isinstance(call, grpc.GrpcCall):
             self._calls.pop(call.number, None)
 
@@ -195,5 +204,5 @@ def _read_one(stream: Stream) -> Reading[frames.Frame]:
     return frame
 
 
-_TRAITS = Traits.SESSION | Traits.HAS_ERROR | Traits.HAS_STATUS
-PROTOCOL = Protocol("http", HttpCodec, _TRAITS, respond, is_multiplexed=True, alpn="h2")
+_TRAITS = Traits.SESSION | Traits.MULTIPLEXED | Traits.HAS_ERROR | Traits.HAS_STATUS
+PROTOCOL = Protocol("http", HttpCodec, _TRAITS, respond, alpn="h2")

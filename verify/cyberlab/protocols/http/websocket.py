@@ -6,6 +6,7 @@ Pings and closes belong to no exchange.
 import zlib
 from collections.abc import Callable
 
+from cyberlab.model.faults import Traits
 from cyberlab.model.messages import MAX_BUFFERED_BODY, Message, Pairs, over_the_limit
 from cyberlab.protocols.base import Item, Passed, Protocol, Push, Reading, Request, Stream, Unreadable
 from cyberlab.protocols.http.codec import HttpCodec
@@ -69,4 +70,4 @@ def _read_frame(stream: Stream) -> Reading[tuple[int, bytes]]:
     return flags, payload
 
 
-PROTOCOL = Protocol("ws", HttpCodec, is_multiplexed=True)
+PROTOCOL = Protocol("ws", HttpCodec, Traits.SESSION | Traits.MULTIPLEXED)

@@ -1,0 +1,102 @@
+"""Which exchanges of a run could have come in another order, where that could matter. Pure.
+
+Two exchanges are rivals if they go to one callee and at least one of them writes. Whether rivals are concurrent
+cannot be seen from outside, so it is tried: a run holds one of them until all else has gone quiet, and what was
+answered in the meantime did not depend on it.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from math import inf
+
+from cyberlab.model.events import Answered, Delivered, Returned, Sent
+from cyberlab.model.faults import Traits
+from cyberlab.model.history import Exchange, History
+from cyberlab.model.types import is_disk
+
+_SHORTEST_HOLD, _LONGEST_HOLD = 0.5, 5.0
+
+
+class Order:
+    def __init__(self, history: History, named: Mapping[int, object]) -> None:
+        """A moment is a position in the history, since two events may have one time."""
+        self._sent: dict[int, int] = {}
+        self._delivered: dict[int, int] = {}
+        self._answered: dict[int, int] = {}
+        self._returned: dict[int, int] = {}
+        self._by_callee: dict[str, list[Exchange]] = defaultdict(list)
+        for moment, event in enumerate(history):
+            if isinstance(event, Sent) and event.exchange in named and not is_disk(event.link):
+                self._sent[event.exchange] = moment
+                self._by_callee[_callee(event)].append(history.exchange(event.exchange))
+            elif isinstance(event, Delivered):
+                self._delivered.setdefault(event.exchange, moment)
+            elif isinstance(event, Answered | Returned):
+                self._answered.setdefault(event.exchange, moment)
+                self._returned[event.exchange] = moment
+        playbooks = (each for group in self._by_callee.values() for each in group if _is_the_playbooks(each))
+        self._playbooks = sorted(playbooks, key=lambda each: each.number)
+        self._has_parallel_tasks = any(self._overlaps(self._playbooks))
+
+    @property
+    def winner(self) -> int | None:
+        """Of the first two requests that a callee or the playbook had open at once, the first answered."""
+        pairs = (
+            pair for group in (self._playbooks, *self._by_callee.values()) for pair in self._overlaps(group)
+        )
+        numbers = [each.number for each in next(pairs, ())]
+        return min(numbers, key=lambda number: self._answered.get(number, inf), default=None)
+
+    def hold_for(self, exchange: Exchange) -> float | None:
+        """Say for how long all must be quiet before no rival is to be expected; or None, if it has no rival."""
+        for rival in self._rivals(exchange):
+            is_in_turn = (
+                _is_the_playbooks(exchange) and _is_the_playbooks(rival) and not self._has_parallel_tasks
+            )
+            if rival.number > exchange.number and rival.phase == exchange.phase and not is_in_turn:
+                return round(min(max(3 * (rival.sent.at - exchange.sent.at), _SHORTEST_HOLD), _LONGEST_HOLD), 1)
+        return None
+
+    def overtakers(self, held: Exchange) -> list[int]:
+        """Return the rivals that were answered while an exchange was held, in that order."""
+        since, until = self._sent.get(held.number, inf), self._delivered.get(held.number, inf)
+        answers = ((self._answered.get(each.number, inf), each.number) for each in self._rivals(held))
+        return [number for moment, number in sorted(answers) if since < moment < until]
+
+    def pins(self) -> Iterator[tuple[int, int]]:
+        """Yield each exchange with the one that its callee answered before it.
+
+        A callee that calls on is left out: its requests take no single moment, and what they send is pinned.
+        """
+        callers = {each.link.partition("->")[0] for group in self._by_callee.values() for each in group}
+        for callee, group in self._by_callee.items():
+            if callee not in callers and any(each.sent.writes for each in group):
+                answered = (each for each in group if each.deliveries and each.number in self._answered)
+                for earlier, later in pairwise(sorted(answered, key=lambda each: self._answered[each.number])):
+                    if Traits.PUSHED not in later.sent.traits:
+                        yield later.number, earlier.number
+
+    def _rivals(self, exchange: Exchange) -> Iterator[Exchange]:
+        for other in self._by_callee.get(_callee(exchange.sent), ()):
+            if other.number != exchange.number and (exchange.sent.writes or other.sent.writes):
+                yield other
+
+    def _overlaps(self, exchanges: list[Exchange]) -> Iterator[tuple[Exchange, Exchange]]:
+        for earlier, later in pairwise(exchanges):
+            is_open = self._sent[later.number] < self._returned.get(earlier.number, inf)
+            if is_open and not _follows_on(earlier, later):
+                yield earlier, later
+
+
+def _callee(sent: Sent) -> str:
+    return sent.link.partition("->")[2]
+
+
+def _is_the_playbooks(exchange: Exchange) -> bool:
+    return Traits.FROM_A_TASK in exchange.sent.traits
+
+
+def _follows_on(one: Exchange, other: Exchange) -> bool:
+    """Say whether their connection alone keeps them in order."""
+    return one.sent.connection == other.sent.connection and Traits.MULTIPLEXED not in one.sent.traits
