@@ -42,7 +42,7 @@ class Run:
         number, message = len(self._deliveries) + 1, request(path, "POST")
         self._deliveries[number] = 0
         self.history.append(events.Sent(0, number, LINK, 1, message, counts=True))
-        armed, overtaking = self._scheduler.admit(
+        armed, overtaking, _ = self._scheduler.admit(
             LINK, message, Traits.HAS_STATUS | Traits.HAS_ERROR, counts=True
         )
         for each in overtaking:

@@ -20,7 +20,7 @@ def at_most(times, path):
 def play(**more):
     tasks = [call("/a"), call("/b"), call("/c")]
     written = {"tasks": tasks, "invariants": [at_most(9, "/a")], "explore": {"links": [LINK]}} | more
-    return written | {"explore": written["explore"] | {"retry_wait": 0}}
+    return written | {"explore": written["explore"] | {"retry_wait": 0, "timeout": 0.1}}
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,13 @@ def test_every_fault_meets_every_exchange_and_a_late_one_every_later_moment(proj
     links = ("client->relay", LINK)
     assert summary.exchanges == [f"{link} POST {path} #1" for path in ("/a", "/b") for link in links]
     tried = {(cell.exchange, cell.fault): cell.tally.tried for cell in summary.cells}
-    assert len(tried) == 4 * 13 - 2 * 2 - 2, "the playbook cannot be killed, and a first reply not replayed"
+    faults = [{fault for exchange, fault in tried if exchange == row} for row in summary.exchanges]
+    assert faults[1] - faults[0] == {
+        *("kill_caller_before", "kill_caller_after", "refuse", "timeout", "cut_response", "reorder"),
+        *("respond (429)", "respond_after (500)"),
+    }
+    assert [faults[2] - faults[0], faults[3] - faults[1]] == [{"replay_response"}] * 2
+    assert [*map(len, faults)] == [10, 18, 11, 18], "nothing can overtake the last"
     assert [tried[exchange, "late"] for exchange in summary.exchanges] == [3, 3, 1, 1]
     assert [tried[exchange, "duplicate (late copy)"] for exchange in summary.exchanges] == [4, 3, 2, 1]
 

@@ -33,7 +33,9 @@ def bank():
 
 def attempt(key):
     try:
-        return str(requests.post(os.environ["BANK"], headers={"Idempotency-Key": key}, timeout=1).status_code)
+        return str(
+            requests.post(os.environ["BANK"], headers={"Idempotency-Key": key}, timeout=(5, 1)).status_code
+        )
     except requests.Timeout:
         return "timeout"
     except requests.exceptions.ChunkedEncodingError:
