@@ -12,7 +12,7 @@ import msgspec
 
 from cyberguard.errors import Conflict, Unavailable
 from cyberguard.protocol import CONTROL_ACCOUNT, AccountChange, Receipt
-from cyberguard.store import SYNC_FULLY
+from cyberguard.store import SYNC_FULLY, sync_inherited
 
 FORMAT_VERSION = 1
 
@@ -50,6 +50,7 @@ def reason_to_refuse(change: AccountChange, account: Account | None, environment
 class Accounts:
     def __init__(self, path: Path, names: Iterable[str]) -> None:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        sync_inherited(path)
         self._db = sqlite3.connect(path, isolation_level=None, timeout=1)
         self._db.executescript(f"{SYNC_FULLY}; PRAGMA journal_mode = WAL")
         with self._transaction():

@@ -31,7 +31,12 @@ def write(path: Path, anchor: chain.Anchor) -> None:
     try:
         if os.write(descriptor, chain.canonical(fields).ljust(_SIZE - 1) + b"\n") != _SIZE:
             raise OSError(f"{path.name} was written only in part")
-        if full_sync := getattr(fcntl, "F_FULLFSYNC", None):  # on macOS, O_DSYNC stops at the drive's cache
-            fcntl.fcntl(descriptor, full_sync)
+        flush_drive(descriptor)
     finally:
         os.close(descriptor)
+
+
+def flush_drive(descriptor: int) -> None:
+    """On macOS, a sync stops at the drive's cache."""
+    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+        fcntl.fcntl(descriptor, full_sync)

@@ -108,6 +108,7 @@ class ChainedLog(Generic[Record]):
                 for page in table.pages(db, after=self._catalog.length):
                     self._catalog.add(self._index_entry(self._decode(body)) for _, _, body in page)
             if position != anchored:  # the last process died between a commit and its anchor
+                table.sync_inherited(self._database)
                 anchor.write(self._anchor, self._key.anchor(position))
             if position != self._position:  # at the start, or after a restore of a longer copy
                 self._inherited = position.length

@@ -1,12 +1,15 @@
 """The SQLite table that holds a chained log's records. Nothing here checks a MAC."""
 
 import math
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from cyberguard import chain
+from cyberguard.store.anchor import flush_drive
 
 FORMAT_VERSION = 1
 
@@ -31,6 +34,21 @@ def connect(path: Path) -> sqlite3.Connection:
     db = sqlite3.connect(path, isolation_level=None, timeout=1)
     db.text_factory = partial(str, errors="replace")  # a MAC that is not even text is damage like any other
     return db
+
+
+def sync_inherited(path: Path) -> None:
+    """Put on disk a commit that another process wrote and died before it could sync.
+
+    SQLite reads such a commit from the page cache as if it were safe, and a power loss would take it back.
+    """
+    for each in (f"{path}-wal", path.parent):
+        with suppress(FileNotFoundError):
+            descriptor = os.open(each, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+                flush_drive(descriptor)
+            finally:
+                os.close(descriptor)
 
 
 def create_if_missing(db: sqlite3.Connection) -> None:
