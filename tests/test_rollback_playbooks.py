@@ -1,3 +1,4 @@
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -19,7 +20,7 @@ PROGRAMS = (
     "prometheus-alertmanager",
 )
 PLAYBOOKS = {f"rollback/{path.stem}": path.read_text() for path in (ROOT / "playbooks/rollback").glob("*.yaml")}
-LIGHT = sorted(name for name, text in PLAYBOOKS.items() if "lab: alerts" in text)
+LIGHT = sorted(name for name, text in PLAYBOOKS.items() if re.search("(lab|extends): alerts", text))
 HEAVY = sorted(PLAYBOOKS.keys() - {*LIGHT, "rollback/matrix", "rollback/explore"})
 
 

@@ -1,7 +1,7 @@
 # For `cyberlab explore`: one action's life, what an operator does after trouble, and what must hold whatever
 # happened. Effects are read from the identity service's own database and from the wire.
 - name: No fault makes an account action unsafe
-  lab: identity
+  lab: identity-watched
   vars:
     unsettled: [execution_dispatched, execution_unknown, rollback_dispatched, rollback_unknown, abandoned]
 

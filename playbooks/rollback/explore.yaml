@@ -2,7 +2,11 @@
 # executor. The cluster stays up between schedules; each gets fresh services and a new Deployment.
 # Effects are read from the API server and from the wire.
 - name: No fault makes a rollback unsafe
-  lab: rollback
+  lab:
+    extends: rollback
+    services:
+      bridge: {watch_disk: true}
+      executor: {watch_disk: true}
   vars:
     unsettled: [execution_dispatched, execution_unknown, abandoned]
   explore:

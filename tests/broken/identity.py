@@ -21,6 +21,7 @@ from cyberguard.gateway.verification import Verification
 from cyberguard.gateway.verifiers import identity as verifier
 from cyberguard.gateway.verifiers.base import Judgement
 from cyberguard.gateway.witness import Witness
+from cyberguard.identity import accounts
 from cyberguard.identity.accounts import Accounts
 from cyberguard.protocol import Status
 from cyberguard.web import client
@@ -231,3 +232,23 @@ def once_verified_is_always_verified():
 @variant("gateway", caught_by="identity/restored-ledger")
 def is_no_witness():
     Witness._witness = lambda *args: None
+
+
+@variant("executor", caught_by="identity/power-loss", by_faults_alone=True)
+def does_not_sync_its_ledger():
+    store.table.SYNC_FULLY = "PRAGMA synchronous = NORMAL"
+
+
+@variant("identity", caught_by="identity/power-loss", by_faults_alone=True)
+def answers_before_it_syncs():
+    accounts.SYNC_FULLY = "PRAGMA synchronous = NORMAL"
+
+
+@variant("executor", caught_by="identity/power-loss")
+def anchors_what_its_predecessor_did_not_sync():
+    store.table.sync_inherited = lambda path: None
+
+
+@variant("identity", caught_by="identity/power-loss")
+def vouches_for_what_its_predecessor_did_not_sync():
+    accounts.sync_inherited = lambda path: None

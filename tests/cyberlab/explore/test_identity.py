@@ -18,6 +18,8 @@ SHOWN_BY = {
     "cancels_without_fencing": "late",
     "believes_any_receipt": "replay_response",
     "resends_when_a_reused_connection_dies": "drop_request",
+    "does_not_sync_its_ledger": "power_loss",
+    "answers_before_it_syncs": "power_loss",
     "forgets_which_operations_it_has_seen": "late",
 }
 """A short cut. The soak finds each variant without it."""
@@ -41,6 +43,7 @@ def test_depth_1_on_every_link(project):
         "executor->identity",
         "gateway->executor",
         "gateway->identity",
+        *(f"{service}->disk" for service in ("executor", "gateway", "identity")),
     }
     assert {exchange.split()[0] for exchange in summary.exchanges} == links
 
@@ -72,6 +75,13 @@ def test_depth_2_between_executor_and_identity(project):
     arguments = "identity/explore", "--depth", 2, "--link", "executor->identity"
 
     assert_covered_and_clean(*explore(project, *arguments, timeout=3600))
+
+
+@pytest.mark.soak
+def test_pairs_of_crashes_and_power_losses(project):
+    faults = "--fault", "crash", "--fault", "power_loss", "--retry-wait", 0
+
+    assert_covered_and_clean(*explore(project, "identity/explore", "--depth", 2, *faults, timeout=3600))
 
 
 @pytest.mark.soak
