@@ -16,6 +16,7 @@ NAMES = (
     "exploration",
     "links",
     "presets",
+    "disk",
     "compose",
     "intake",
     "commands",
