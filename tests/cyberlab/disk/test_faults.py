@@ -151,6 +151,12 @@ def test_a_careful_service_is_covered_although_its_names_vary_and_it_syncs_on_a_
     assert "2 crash points that only some runs came to" in ran.out
 
 
+def test_a_play_that_cuts_the_power_itself_stays_watched_under_other_faults(project):
+    own = explorable("replaced") | {"recover": [service("power_lost"), service("started")]}
+
+    assert_covered_and_clean(*explore(project, write(project, own), "--fault", "drop_response"))
+
+
 @pytest.mark.soak
 @pytest.mark.parametrize("how", ["replaced", "sqlite WAL FULL", "sqlite DELETE EXTRA"])
 def test_pairs_of_faults_raise_no_false_alarm(project, connection, how):

@@ -9,6 +9,7 @@ pytestmark = pytest.mark.slow
 VARIANTS = [variant for variant in variants_in(identity) if variant.by_faults_alone]
 each_variant = pytest.mark.parametrize("variant", VARIANTS, ids=lambda variant: variant.name)
 
+ON_DISKS = "--fault", "crash", "--fault", "power_loss", "--retry-wait", 0
 SHOWN_BY = {
     "resends_after_a_timeout": "drop_request",
     "writes_again_when_it_finds_no_receipt": "drop_request",
@@ -34,7 +35,9 @@ def first_violation(project, variant, *narrowing):
 
 
 def test_depth_1_on_every_link(project):
-    ran, summary = explore(project, "identity/explore", timeout=900)
+    ran, summary = explore(
+        project, "identity/explore", "--fault", "!crash", "--fault", "!power_loss", timeout=900
+    )
 
     assert_covered_and_clean(ran, summary)
     links = {
@@ -46,6 +49,14 @@ def test_depth_1_on_every_link(project):
         *(f"{service}->disk" for service in ("executor", "gateway", "identity")),
     }
     assert {exchange.split()[0] for exchange in summary.exchanges} == links
+
+
+def test_every_crash_point_and_power_loss(project):
+    """The soak also waits for retries after these."""
+    ran, summary = explore(project, "identity/explore", *ON_DISKS)
+
+    assert_covered_and_clean(ran, summary)
+    assert (summary.faults, summary.on_timers) == (["crash", "power_loss", "power_loss (caller)"], [])
 
 
 @each_variant
@@ -79,9 +90,7 @@ def test_depth_2_between_executor_and_identity(project):
 
 @pytest.mark.soak
 def test_pairs_of_crashes_and_power_losses(project):
-    faults = "--fault", "crash", "--fault", "power_loss", "--retry-wait", 0
-
-    assert_covered_and_clean(*explore(project, "identity/explore", "--depth", 2, *faults, timeout=3600))
+    assert_covered_and_clean(*explore(project, "identity/explore", "--depth", 2, *ON_DISKS, timeout=3600))
 
 
 @pytest.mark.soak

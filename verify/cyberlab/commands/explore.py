@@ -174,7 +174,8 @@ class _Explorations:
     async def explore(self, plays: Sequence[Play], limits: Limits) -> None:
         batch = self._batch
         for play in plays:
-            labs, replays = Labs(play, batch.pool), Replays(play, self._artifacts, self._muted.run_play)
+            labs = Labs(play, batch.pool, limits.depth)
+            replays = Replays(play, self._artifacts, self._muted.run_play)
             is_slow_to_start = play.lab.file.keep or play.lab.compose
             own = replace(limits, has_room=None) if is_slow_to_start else limits
             search = Search(play, labs.run, replays.keep, own, self._progress)

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from typing import NamedTuple
 
 from cyberlab.explore.naming import Names
@@ -47,14 +48,17 @@ def judge(schedule: Schedule, result: Result, names: Names) -> Trial:
 class Labs:
     """Gives each run a fresh lab. A run that left it sound hands its kept services to the next."""
 
-    def __init__(self, play: Play, pool: Pool) -> None:
+    def __init__(self, play: Play, pool: Pool, depth: int) -> None:
         self._play = play
         self._pool = pool
+        self._depth = depth
         self._open: list[tuple[Session, AsyncExitStack]] = []
 
     async def run(self, schedule: Schedule, wait: RetryWait) -> Result:
         faults = [injection.fault(fault_id(position)) for position, injection in enumerate(schedule)]
         play = self._play.under([*self._play.entry.faults, *faults])
+        if len(schedule) == self._depth and not play.may_use_disks:  # so no later fault needs its crash points
+            play = replace(play, skips_watching=True)
         keeps = bool(play.lab.file.keep)
         if self._open:
             kept, lease = self._open.pop()

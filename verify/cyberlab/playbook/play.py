@@ -1,5 +1,6 @@
 """A play as it is loaded, and the options under which it runs."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 import msgspec
 
 from cyberlab.lab.connections.base import Needs
-from cyberlab.model.faults import Fault
+from cyberlab.model.faults import FAULTS, Fault
 from cyberlab.playbook.credentials import Credentials
 from cyberlab.playbook.labfile import Lab
 from cyberlab.playbook.language import PlayEntry, Schedule
@@ -45,6 +46,20 @@ class Play:
     """The services whose link from `client` the play hands to a program."""
     retry_wait: float = 0
     """Seconds for which a replay waits for retries."""
+    skips_watching: bool = False
+    """Whether the services that it starts afresh run untraced, whatever their `watch_disk`."""
+
+    @property
+    def may_use_disks(self) -> bool:
+        """Whether its own faults, tasks or checks could need a watched disk. In doubt, they could."""
+        texts = [*(source.data for source in self.sources), repr(self.options.extra_vars).encode()]
+        return any(FAULTS[fault.do].needs_a_disk for fault in self.entry.faults) or any(
+            re.search(rb"power_los|->\s*disk", text) for text in texts
+        )
+
+    def watches(self, service: str) -> bool:
+        file = self.lab.file
+        return file.services[service].wiring.watch_disk and (service in file.keep or not self.skips_watching)
 
     def under(self, schedule: Sequence[Fault]) -> "Play":
         return replace(self, entry=msgspec.structs.replace(self.entry, faults=Schedule(schedule)))

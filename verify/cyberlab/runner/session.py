@@ -252,7 +252,7 @@ class Session:
         env = self.proxy_env.get(name, {}) | launcher.env
         fields["env"] = {key: value for key, value in env.items() if value is not None}
         program = Program(
-            **fields, python=entry.wiring.python, after=entry.after, watch_disk=entry.wiring.watch_disk
+            **fields, python=entry.wiring.python, after=entry.after, watch_disk=self.play.watches(name)
         )
         self.keep_off_command_line(program.command_lines, node.where)
         self.masker.learn([program.env, program.files, program.command_lines])
