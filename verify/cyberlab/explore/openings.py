@@ -23,7 +23,8 @@ def named_exchanges(history: History) -> list[Exchange]:
 class Course:
     """The way that one run took under its schedule."""
 
-    def __init__(self, schedule: Schedule, history: History, names: Names) -> None:
+    def __init__(self, schedule: Schedule, history: History, names: Names, *, in_turn: bool = False) -> None:
+        self._in_turn = in_turn
         self._schedule = schedule
         self._history = history
         self._names = names
@@ -58,6 +59,10 @@ class Course:
         return missed.place if missed and (is_disk(missed.place.link) or missed.nth_on_link) else None
 
     @property
+    def has_parallel_tasks(self) -> bool:
+        return self._order.has_parallel_tasks
+
+    @property
     def upset(self) -> Schedule:
         """A schedule under which the first race of this run, if it had one, goes the other way."""
         winner = self._order.winner
@@ -74,9 +79,17 @@ class Course:
     def pinned(self) -> Schedule:
         """Return a schedule with the same faults, under which rivals come in the order that they had here."""
         faults = [each for each in self._schedule if not each.yields]
+        pairs = dict(self._order.pins())
+        for position, injection in enumerate(self._schedule):
+            held = self._decided.get((fault_id(position), "fired")) if injection.yields else None
+            if held and (overtakers := self._order.overtakers(self._history.exchange(held))):
+                pairs[held] = overtakers[-1]
         taken, timeout = {each.place for each in faults}, self.overtaking_timeout
-        pairs = ((self._places[later], self._places[earlier]) for later, earlier in self._order.pins())
-        pins = [Injection(place, REORDER, other, timeout) for place, other in pairs if place not in taken]
+        pins = [
+            Injection(place, REORDER, self._places[earlier], timeout)
+            for later, earlier in sorted(pairs.items())
+            if (place := self._places[later]) not in taken
+        ]
         return (*faults, *pins) if pins else self._schedule
 
     @property
@@ -130,7 +143,7 @@ class Course:
 
     @cached_property
     def _order(self) -> Order:
-        return Order(self._history, self._places)
+        return Order(self._history, self._places, in_turn=self._in_turn)
 
     @cached_property
     def _places(self) -> dict[int, Place]:

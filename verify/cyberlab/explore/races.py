@@ -1,12 +1,13 @@
 """Which exchanges of a run could have come in another order, where that could matter. Pure.
 
-Two exchanges are rivals if they go to one callee and at least one of them writes. Whether rivals are concurrent
-cannot be seen from outside, so it is tried: a run holds one of them until all else has gone quiet, and what was
-answered in the meantime did not depend on it.
+An exchange's rivals go to the same callee, or to its caller, which is waiting for the reply; and one of the two
+must write. Whether rivals are concurrent cannot be seen from outside, so it is tried: a run holds the exchange
+until all else has gone quiet, and what was answered in the meantime did not depend on it.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator
+from heapq import merge
 from itertools import pairwise
 from math import inf
 
@@ -19,7 +20,7 @@ _SHORTEST_HOLD, _LONGEST_HOLD = 0.5, 5.0
 
 
 class Order:
-    def __init__(self, history: History, named: Mapping[int, object]) -> None:
+    def __init__(self, history: History, named: Container[int], *, in_turn: bool) -> None:
         """A moment is a position in the history, since two events may have one time."""
         self._sent: dict[int, int] = {}
         self._delivered: dict[int, int] = {}
@@ -37,7 +38,7 @@ class Order:
                 self._returned[event.exchange] = moment
         playbooks = (each for group in self._by_callee.values() for each in group if _is_the_playbooks(each))
         self._playbooks = sorted(playbooks, key=lambda each: each.number)
-        self._has_parallel_tasks = any(self._overlaps(self._playbooks))
+        self.has_parallel_tasks = in_turn or any(self._overlaps(self._playbooks))
 
     @property
     def winner(self) -> int | None:
@@ -52,7 +53,7 @@ class Order:
         """Say for how long all must be quiet before no rival is to be expected; or None, if it has no rival."""
         for rival in self._rivals(exchange):
             is_in_turn = (
-                _is_the_playbooks(exchange) and _is_the_playbooks(rival) and not self._has_parallel_tasks
+                _is_the_playbooks(exchange) and _is_the_playbooks(rival) and not self.has_parallel_tasks
             )
             if rival.number > exchange.number and rival.phase == exchange.phase and not is_in_turn:
                 return round(min(max(3 * (rival.sent.at - exchange.sent.at), _SHORTEST_HOLD), _LONGEST_HOLD), 1)
@@ -78,7 +79,10 @@ class Order:
                         yield later.number, earlier.number
 
     def _rivals(self, exchange: Exchange) -> Iterator[Exchange]:
-        for other in self._by_callee.get(_callee(exchange.sent), ()):
+        parties = {*exchange.link.split("->")}
+        for other in merge(
+            *(self._by_callee.get(party, ()) for party in parties), key=lambda each: each.number
+        ):
             if other.number != exchange.number and (exchange.sent.writes or other.sent.writes):
                 yield other
 

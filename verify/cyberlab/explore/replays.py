@@ -81,6 +81,7 @@ class Replays:
             "replay": original,
             "faults": added if is_secret else [*own, *added],
             **({"retry_wait": retry_wait} if retry_wait else {}),
+            **({"in_turn": True} if trial.result.play.in_turn else {}),
         }
         lines = ["Written by `cyberlab explore`. `cyberlab run` fails on it until these hold:"]
         lines += ["  " + "".join(c if c.isprintable() else " " for c in name) for name in trial.broken]

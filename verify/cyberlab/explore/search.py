@@ -14,9 +14,9 @@ from typing import Protocol
 
 from cyberguard import chain
 from cyberlab.explore import schedules
+from cyberlab.explore.baseline import Baseline
 from cyberlab.explore.coverage import Coverage
-from cyberlab.explore.naming import Names, Place
-from cyberlab.explore.openings import named_exchanges
+from cyberlab.explore.naming import Place
 from cyberlab.explore.retries import Retries
 from cyberlab.explore.schedules import Opening, Schedule, Scope, Shard
 from cyberlab.explore.summary import MAX_DOUBTS, PREFIX, Cell, Doubt, Ending, Summary, Violation, conclude
@@ -25,13 +25,15 @@ from cyberlab.explore.trial import Trial, judge
 from cyberlab.explore.violations import Keep, Violations, stored_variables
 from cyberlab.model.faults import FAULTS
 from cyberlab.model.types import is_disk
+from cyberlab.model.verdict import Verdict
 from cyberlab.playbook.play import Play
 from cyberlab.runner.result import Result
 from cyberlab.runner.retries import RetryWait
 
 _TRIES = 3
 
-Run = Callable[[Schedule, RetryWait], Awaitable[Result]]
+Run = Callable[[Schedule, RetryWait, bool], Awaitable[Result]]
+"""The flag says whether the branches of `parallel` take turns."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ class Search:
             [*limits.scope.links, *([] if narrowed.links is None else [narrowed.links])],
             [*limits.scope.faults, *([] if narrowed.faults is None else [narrowed.faults])],
         )
-        self._names = Names((), ())
+        self._baseline = Baseline(self._result)
         self._tree = ScheduleTree()
         self._on_timers: set[Place] = set()
         self._cells: dict[Node, Cell] = {}
@@ -114,22 +116,15 @@ class Search:
             self._conclude()
 
     async def _learn(self) -> bool:
-        """Two runs without faults show the exchanges, and which of their parts belong to one run."""
-        summary, results = self.summary, list[Result]()
-        while len(results) < 2:
-            trial = await self._trial(())
-            self._retries.learn((), trial.result.history, trial.result.longest_silence)
-            if trial.ending != "passed":
-                self.passes_unfaulted = False
-                summary.reasons.append(f"the play does not pass as it is: {trial.reason or trial.broken[0]}")
-                await self._keep_race(trial.result)
-                return False
-            self._coverage.check_scope()
-            results.append(trial.result)
-        self._name_exchanges(*results)
-        if upset := judge((), results[0], self._names).course.upset:  # no name may depend on who wins a race
-            self._name_exchanges(*results, (await self._trial(upset)).result)
-        openings, again = (self._openings(judge((), result, self._names)) for result in results)
+        summary, failed = self.summary, await self._baseline.learn()
+        if failed:
+            self.passes_unfaulted = False
+            summary.reasons.append(f"the play does not pass as it is: {failed.reason or failed.broken[0]}")
+            if failed.broken and failed.course.upset:  # a race that was lost by chance would not recur at will
+                await self._violations.pursue((), failed)
+                self._report_violations()
+            return False
+        openings, again = map(self._openings, trials := self._baseline.trials)
         unsteady = {each.place for each in openings} ^ {each.place for each in again}
         self._on_timers = {place for place in unsteady if is_disk(place.link)}
         openings = [each for each in openings if each.place not in self._on_timers]
@@ -143,7 +138,7 @@ class Search:
         first = list(schedules.deeper((), openings))
         if not first:
             summary.reasons.append("the play makes no exchange that can be faulted")
-        summary.space = self._space(first, stored_variables(results[0]))
+        summary.space = self._space(first, stored_variables(trials[0].result))
         self._tree = ScheduleTree(each for each in first if self._limits.shard.holds(each[0]))
         self._cells = {
             node: Cell(str(node.schedule[0].place), str(node.schedule[0].variant), node.tally)
@@ -151,17 +146,6 @@ class Search:
         }
         summary.tally, summary.cells = self._tree.root.tally, list(self._cells.values())
         return True
-
-    def _name_exchanges(self, one: Result, *others: Result) -> None:
-        first, second, *further = (named_exchanges(each.history) for each in (one, *others))
-        self._names = Names(first, second, lambda text: one.masker.text(text) != text, further)
-
-    async def _keep_race(self, result: Result) -> None:
-        """A play that fails without a fault may have lost a race, which would not recur at will."""
-        if (trial := judge((), result, self._names)).broken and trial.course.upset:
-            self._name_exchanges(result, (await self._trial(())).result)
-            await self._violations.pursue((), judge((), result, self._names))
-            self._report_violations()
 
     async def _try_all(self) -> None:
         async with asyncio.TaskGroup() as runs:
@@ -224,9 +208,16 @@ class Search:
         self._watcher.tried(self.summary)
 
     async def _trial(self, schedule: Schedule) -> Trial:
-        result = await self._run(schedule, replace(self._retries.wait_for(schedule), idle=self._idling))
-        self._coverage.add(result)
-        return judge(schedule, result, self._names)
+        return judge(schedule, await self._result(schedule), self._baseline.names)
+
+    async def _result(self, schedule: Schedule) -> Result:
+        wait = replace(self._retries.wait_for(schedule), idle=self._idling)
+        self._coverage.add(result := await self._run(schedule, wait, self._baseline.in_turn))
+        if not schedule:
+            self._retries.learn((), result.history, result.longest_silence)
+            if result.verdict is Verdict.PASSED:
+                self._coverage.check_scope()
+        return result
 
     @contextmanager
     def _idling(self) -> Iterator[None]:
@@ -274,6 +265,7 @@ class Search:
     def _conclude(self) -> None:
         summary, tally = self.summary, self.summary.tally
         summary.gaps = self._coverage.gaps(is_complete=bool(summary.space) and tally.tried == tally.planned)
+        summary.in_turn = self._baseline.in_turn
         summary.blocked = self._coverage.blocked
         summary.never_gave_up = sorted(self._coverage.never_gave_up)
         summary.on_timers = sorted(map(str, self._on_timers))

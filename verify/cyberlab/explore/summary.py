@@ -105,6 +105,8 @@ class Summary(Struct, kw_only=True):
     faults_left_out: list[str] = field(default_factory=list)
     blocked: int = 0
     """How many orders could not happen, because one of the requests had to wait for the other."""
+    in_turn: bool = False
+    """Whether the branches of `parallel` took turns."""
     never_gave_up: list[str] = field(default_factory=list)
     """The links whose caller was still waiting when a `timeout` ended."""
     on_timers: list[str] = field(default_factory=list)

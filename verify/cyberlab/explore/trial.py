@@ -30,7 +30,7 @@ class Trial(NamedTuple):
 
 
 def judge(schedule: Schedule, result: Result, names: Names) -> Trial:
-    course = Course(schedule, result.history, names)
+    course = Course(schedule, result.history, names, in_turn=result.play.in_turn)
     invariants = [check for check in result.checks if check.phase == "invariants"]
     broken = tuple(check.name for check in invariants if check.result == "failed")
     if broken:
@@ -54,9 +54,9 @@ class Labs:
         self._depth = depth
         self._open: list[tuple[Session, AsyncExitStack]] = []
 
-    async def run(self, schedule: Schedule, wait: RetryWait) -> Result:
+    async def run(self, schedule: Schedule, wait: RetryWait, in_turn: bool) -> Result:
         faults = [injection.fault(fault_id(position)) for position, injection in enumerate(schedule)]
-        play = self._play.under([*self._play.entry.faults, *faults])
+        play = self._play.under([*self._play.entry.faults, *faults], in_turn=in_turn)
         if len(schedule) == self._depth and not play.may_use_disks:  # so no later fault needs its crash points
             play = replace(play, skips_watching=True)
         keeps = bool(play.lab.file.keep)

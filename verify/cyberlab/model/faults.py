@@ -303,6 +303,10 @@ class Fault(StrictStruct, omit_defaults=True):
         return any(getattr(self, name) is not UNSET for name in _REPLY)
 
     @property
+    def keeps_waiting(self) -> bool:
+        return not {Step.WAIT, Step.YIELD, Step.STALL}.isdisjoint(self.steps)
+
+    @property
     def duration(self) -> float:
         """For how many seconds, at most, it keeps the lab waiting by itself."""
         if Step.YIELD in self.steps:

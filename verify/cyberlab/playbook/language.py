@@ -326,5 +326,7 @@ class ReplayEntry(StrictStruct):
     """By default the original's."""
     faults: Schedule = field(default_factory=Schedule)
     """The schedule."""
+    in_turn: bool = False
+    """Whether the branches of `parallel` [take turns](exploration.md#races), as they did when it was found."""
     retry_wait: Wait = 0
     """Seconds for which no service may have begun a write, before the invariants are checked."""

@@ -209,6 +209,7 @@ class Loader:
             name=entry.name or play.name,
             where=node.where,
             retry_wait=entry.retry_wait,
+            in_turn=entry.in_turn,
         )
 
     def _task(self, node: Node) -> Task:

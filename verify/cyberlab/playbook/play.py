@@ -44,6 +44,8 @@ class Play:
     credentials: Credentials
     scripted_callees: list[str]
     """The services whose link from `client` the play hands to a program."""
+    in_turn: bool = False
+    """Whether each branch of `parallel` starts only once the one before it has ended or is kept waiting."""
     retry_wait: float = 0
     """Seconds for which a replay waits for retries."""
     skips_watching: bool = False
@@ -61,8 +63,9 @@ class Play:
         file = self.lab.file
         return file.services[service].wiring.watch_disk and (service in file.keep or not self.skips_watching)
 
-    def under(self, schedule: Sequence[Fault]) -> "Play":
-        return replace(self, entry=msgspec.structs.replace(self.entry, faults=Schedule(schedule)))
+    def under(self, schedule: Sequence[Fault], *, in_turn: bool = False) -> "Play":
+        entry = msgspec.structs.replace(self.entry, faults=Schedule(schedule))
+        return replace(self, entry=entry, in_turn=in_turn or self.in_turn)
 
     def has_tag(self, tags: Collection[str]) -> bool:
         entry = self.entry

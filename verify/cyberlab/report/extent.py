@@ -14,7 +14,7 @@ def tried(summary: Summary) -> str:
         f"depth {summary.depth}",
         f"retries awaited for up to {summary.retry_wait:g} s",
     ]
-    return "; ".join(parts)
+    return "; ".join(parts + ["parallel tasks in turn"] * summary.in_turn)
 
 
 def not_tried(summary: Summary) -> str:

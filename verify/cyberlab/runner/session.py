@@ -67,6 +67,8 @@ class Session:
         """How long it may take to start every service."""
         self.request_seen = asyncio.Event()
         """Set whenever a service begins an exchange that is not routine."""
+        self.kept_waiting = asyncio.Event()
+        """Set whenever a fault begins to keep a caller waiting."""
         self.on_fault: Callable[[events.FaultEvent], None] = lambda event: None
         self._exchanges = Exchanges(self.history, self.direct.links)
         self._epoch = time.monotonic()
@@ -172,6 +174,8 @@ class Session:
         elif isinstance(event, events.Answered):
             self.credentials.message_seen(event.reply)
         elif isinstance(event, events.FaultEvent):
+            if event.state == "fired" and Fault("", event.do).keeps_waiting:
+                self.kept_waiting.set()
             self.on_fault(event)
 
     async def _reserve(self) -> None:

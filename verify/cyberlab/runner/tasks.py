@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import ChainMap
-from collections.abc import Awaitable, Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from itertools import count as counting
 from typing import Any
@@ -14,7 +14,7 @@ from cyberlab.model.messages import Unread
 from cyberlab.playbook.source import PlaybookError, Where, clipped
 from cyberlab.playbook.task import Group, Step, Task, any_has_tag, has_tag
 from cyberlab.playbook.template import EvaluationError, Scope
-from cyberlab.runner import checks
+from cyberlab.runner import branches, checks
 from cyberlab.runner.checks import Mismatch
 from cyberlab.runner.modules import RUN, Attempt, Result
 from cyberlab.runner.session import Session
@@ -97,7 +97,9 @@ class TaskRunner:
             result: Any = await self._once(task, _over(scope, item), tags, f"{index + 1}/{len(items)}")
             results[index] = item | result if keywords.register else None
 
-        await (_together if together else _in_turn)(partial(iteration, i) for i in range(len(items)))
+        await (self._parallel if together else branches.one_by_one)(
+            partial(iteration, i) for i in range(len(items))
+        )
         if keywords.register:
             self._session.set_variable(keywords.register, {"results": results})
 
@@ -123,13 +125,20 @@ class TaskRunner:
             scope = _over(scope, {_GROUP_NAME: (group.tasks[0], _name(outer, scope, count), outer.where)})
         try:
             if group.together:
-                await _together(partial(self._task, task, scope, tags, together=True) for task in group.tasks)
+                await self._parallel(
+                    partial(self._task, task, scope, tags, together=True) for task in group.tasks
+                )
             else:
                 await self._sequence(group.tasks, scope, tags)
         except Halt:
             await self._sequence(group.always, scope, tags)
             raise
         await self._sequence(group.always, scope, tags)
+
+    async def _parallel(self, jobs: Iterable[branches.Job]) -> None:
+        session = self._session
+        takes_turns = session.play.in_turn and session.history.phase in ("tasks", "recover")
+        await branches.together(jobs, session.kept_waiting if takes_turns else None)
 
     async def _step(self, task: Task, step: Step, scope: Scope, count: str | None) -> Result:
         keywords = task.keywords
@@ -277,19 +286,3 @@ def _report(mismatches: list[Mismatch], *, hidden: bool) -> str:
 
 def _over(scope: Scope, names: dict[str, Any]) -> Scope:
     return ChainMap(names, scope)  # type: ignore[arg-type]
-
-
-async def _in_turn(jobs: Iterable[Callable[[], Awaitable[None]]]) -> None:
-    for job in jobs:
-        await job()
-
-
-async def _together(jobs: Iterable[Callable[[], Awaitable[None]]]) -> None:
-    """The first to halt cuts the others short, since they may be waiting for it."""
-    running = [asyncio.ensure_future(job()) for job in jobs]
-    try:
-        await asyncio.gather(*running)
-    finally:
-        for job in running:
-            job.cancel()
-        await asyncio.gather(*running, return_exceptions=True)
