@@ -125,6 +125,18 @@ def lets_racing_executes_all_write():
     Executor.execute = execute
 
 
+@variant("executor", caught_by="identity/race")
+def dispatches_on_what_it_read_before_planning():
+    """Requests that take turns do it no harm."""
+
+    @wrap(Executor, "execute")
+    async def execute(original, self, action_id):
+        if (seen := self.show(action_id)).status is not Status.APPROVED:
+            return await original(self, action_id)
+        event = lifecycle.dispatch(seen, await self._plan(seen.proposal), None, self._clock.now())
+        return await self._write(self._record(self.show(action_id), event))
+
+
 @variant("executor", caught_by="identity/other-proposal")
 def approves_whatever_digest_is_named():
     lifecycle._check_proposal = lambda *args: None

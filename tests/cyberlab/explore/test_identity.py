@@ -59,6 +59,16 @@ def test_every_crash_point_and_power_loss(project):
     assert (summary.faults, summary.on_timers) == (["crash", "power_loss", "power_loss (caller)"], [])
 
 
+def test_every_order_of_concurrent_requests_is_safe_and_a_racy_executor_is_caught(project):
+    options = "identity/explore-races", "--retry-wait", 0
+    assert_covered_and_clean(*explore(project, *options))
+
+    racy = identity.dispatches_on_what_it_read_before_planning.overlay(project.folder)
+    ran, summary = explore(project, *options, "--overlay", racy, "-x")
+
+    assert (ran.code, len(summary.violations)) == (1, 1), ran.out
+
+
 @each_variant
 def test_the_invariants_catch_a_broken_variant(project, variant):
     fault = SHOWN_BY[variant.name]
