@@ -49,6 +49,7 @@ def test_depth_1_on_every_link(project):
         *(f"{service}->disk" for service in ("executor", "gateway", "identity")),
     }
     assert {exchange.split()[0] for exchange in summary.exchanges} == links
+    assert summary.never_gave_up == []
 
 
 def test_every_crash_point_and_power_loss(project):
