@@ -56,6 +56,7 @@ class Replays:
         """It refers to the play instead of copying it, so that it passes once the bug is fixed.
 
         Only the first fault has to fire: a fixed service may never make the exchanges that the others await.
+        Nor need a race's order happen at all, since that is what a fix rules out.
         """
         play, options, stored = self._play, self._play.options, stored_variables(trial.result)
         own = msgspec.to_builtins(list(play.entry.faults))
@@ -73,7 +74,9 @@ class Replays:
             written_in=str(self._folder),
         )
         added = [
-            injection.fault(fault_id(position) if is_secret else None, optional=position > 0)
+            injection.fault(
+                fault_id(position) if is_secret else None, optional=position > 0 or injection.yields
+            )
             for position, injection in enumerate(schedule)
         ]
         entry = {
