@@ -109,7 +109,7 @@ def test_what_is_hard_to_follow_is_followed(project):
         "O_TMPFILE": play(nameless, POWER_LOSS, holds("named", "synced")),
         "threads and a daemon": play(in_threads, POWER_LOSS, holds("kept", "old" + "." * 50)),
         "io_uring is off": play(no_ring, POWER_LOSS, holds("errno", "38")),
-        "a log elsewhere": play(
+        "a temporary file": play(
             f"{UNSYNCED}; Path(os.environ['TMPDIR'], 'log').write_text('hello')",
             POWER_LOSS,
             holds("kept", "old"),
@@ -128,6 +128,8 @@ def test_what_cannot_be_followed_is_inconclusive(project):
         "wal, a link out": f"{UNSYNCED}; os.symlink({elsewhere}, 'wal'); Path('wal').write_text('x')",
         "keeps ../../tmp/state outside": f"{elsewhere}.write_text('x')",
         "outside its `data_dir`": f"{UNSYNCED}; f = {elsewhere}.open('wb', 0); os.fsync(f); f.write(b'x')",
+        "/log outside": f"{UNSYNCED}; Path({str(project.folder)!r}, 'log').write_text('x')",
+        "mapped over 256": "f = open('big', 'wb+'); f.truncate(1 << 40); os.fsync(f); mmap.mmap(f.fileno(), 0)",
         "another architecture": f"{UNSYNCED}; ctypes.CDLL(None).syscall(0x40000000 + 39)",
         "moved a folder out": f"os.mkdir('folder'); os.rename('folder', {elsewhere})",
         "over 256 MiB": "f = open('big', 'wb'); f.truncate(300 << 20); os.fsync(f); f.truncate(0)",

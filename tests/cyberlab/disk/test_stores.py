@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from tests.cyberlab.disk.plays import lost, run, service, verdicts
+from tests.cyberlab.disk.plays import lost, run, service, verdicts, write
+from tests.cyberlab.explore.summaries import assert_covered_and_clean, explore
 from tests.support import lacking
 
 pytestmark = pytest.mark.slow
@@ -97,3 +98,39 @@ def test_a_power_loss_takes_acknowledged_writes_from_the_careless_alone(project)
 @pytest.mark.parametrize("death", ["power_lost", "killed"])
 def test_every_store_on_each_connection_where_a_kill_shows_nothing(project, connection, death):
     check(project, QUICK | LONGER, death, "-c", connection)
+
+
+LINKED = "{{ links['client->store'] }}"
+ETCD_KEY = {"service": "store", "method": "POST", "json": {"key": "a2V5"}}
+EXPLORED = {
+    "Redis": (
+        redis("always")[0],
+        {"command": ["redis-cli", "-u", LINKED, "SET", "key", "value"], "expect": {"stdout": "OK"}},
+        {"command": ["redis-cli", "-u", URL, "GET", "key"], "expect": {"stdout": "value"}},
+    ),
+    "PostgreSQL": (
+        postgres()[0] | {"setup": [{"sql": {"service": "store", "query": "CREATE TABLE t (n int)"}}]},
+        {"command": ["psql", LINKED, "-c", "INSERT INTO t VALUES (7)"], "expect": {"rc": 0}},
+        {"sql": {"service": "store", "query": "SELECT DISTINCT n FROM t"}, "expect": {"rows": [{"n": 7}]}},
+    ),
+    "etcd": (
+        etcd()[0],
+        {"http": ETCD_KEY | {"path": "/v3/kv/put"}, "expect": {"status": 200}},
+        {"http": ETCD_KEY | {"path": "/v3/kv/range"}, "expect": {"json": {"count": "1"}}},
+    ),
+}
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("name", EXPLORED)
+def test_exploring_a_durable_store_raises_no_false_alarm_although_it_has_timers(project, name):
+    lab, put, check = EXPLORED[name]
+    again = put | {"when": "not acknowledged | default(false)"}
+    tasks = [put, {"set_fact": {"acknowledged": True}}]
+    play = {"lab": lab, "tasks": tasks, "recover": [again, tasks[1]], "invariants": [check]}
+    options = "--fault", "crash", "--fault", "power_loss", "--depth", 2, "--retry-wait", 0
+
+    ran, summary = explore(project, write(project, play), *options, timeout=1800)
+
+    assert_covered_and_clean(ran, summary)
+    assert summary.faults == ["crash", "power_loss"]

@@ -5,8 +5,8 @@ import os
 import shutil
 import ssl
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -178,6 +178,14 @@ class ProcessService:
         async with self._changing:
             await self._discard_unsynced()
 
+    @asynccontextmanager
+    async def sharing_disk(self, *, with_locks: bool) -> AsyncIterator[None]:
+        """Let a task work on a watched disk, but not halfway through a power loss."""
+        assert self.watch
+        await self._discard_unsynced()
+        async with self.watch.shared(with_locks=with_locks):
+            yield
+
     async def renew(self) -> None:
         """Make it as it was before its first start."""
         await self.kill()
@@ -201,10 +209,10 @@ class ProcessService:
         return self._loss.lost if self._loss else []
 
     async def _discard_unsynced(self) -> None:
-        """Finish a power loss. A start that gets its turn first does this too."""
+        """Finish a power loss. Whatever needs the disk next calls this, and the first to get here does it."""
+        if self._lacks_power and self._processes:
+            await self._processes[-1].kill()
         if self._lacks_power and self.watch:
-            for process in self._processes[-1:]:
-                await process.kill()
             self._loss = self.watch.lose_power()
         self._lacks_power = False
 
@@ -213,8 +221,8 @@ class ProcessService:
             raise DidNotStart(f"`watch_disk` needs Linux, so {self.name} did not start; run with -c docker")
         from cyberlab.runtimes.disk.watch import Watch
 
-        site, attic = self._site, self._site.scratch.with_name("attic") / self.name
-        return Watch(self.name, self.data_dir, attic, site.journal, partial(site.may_pass, self))
+        site = self._site
+        return Watch(self.name, self.data_dir, site.scratch, site.journal, partial(site.may_pass, self))
 
     def _end_watch(self) -> None:
         if self.watch:

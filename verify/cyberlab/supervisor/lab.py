@@ -66,8 +66,9 @@ class Lab:
     async def perform(self, call: calls.AnyCall) -> object:
         async with AsyncExitStack() as sharing:
             if isinstance(call, calls.RunSql | calls.ChangeFile | calls.RunCommand):
-                for watch in filter(None, [each.watch for each in self._services.values()]):
-                    await sharing.enter_async_context(watch.shared(with_locks=isinstance(call, calls.RunSql)))
+                with_locks = isinstance(call, calls.RunSql)
+                for service in (each for each in self._services.values() if each.is_watched):
+                    await sharing.enter_async_context(service.sharing_disk(with_locks=with_locks))
             result = await self._perform(call)
         self._proxy.flights.record_open_replies()
         self._proxy.flights.check()

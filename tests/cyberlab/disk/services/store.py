@@ -59,7 +59,8 @@ class Restless(Replaced):
 
     def add(self, key):
         with Path(os.environ["RUNS"]).open("a") as runs:
-            runs.write(key)
+            print(key, end="", file=runs, flush=True)
+            os.fsync(runs)
             written = runs.tell()
         for name, until in (("once", 1), ("twice", 3)):
             if key == "a" and written <= until:

@@ -1,6 +1,7 @@
 """What one file held at its last sync, kept as the pages that have changed since."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from cyberlab.runtimes.disk.changes import END
@@ -16,9 +17,9 @@ class Contents:
     """What each page held, by its offset. A short one ends in zeros. Any other page has not changed."""
     was_cut: bool = False
 
-    def at_risk(self, start: int, end: int) -> list[int]:
+    def at_risk(self, start: int, end: int) -> Iterator[int]:
         """Return the pages that must be kept before a range is overwritten or cut off."""
-        return [offset for offset in _pages(start, min(end, _round_up(self.size))) if offset not in self.pages]
+        return (offset for offset in _pages(start, min(end, _round_up(self.size))) if offset not in self.pages)
 
     def sync(self, size: int, start: int = 0, end: int = END) -> None:
         """A sync of one range also stores the file's size, but not what was appended outside the range."""

@@ -15,14 +15,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from cyberlab.runtimes.disk import changes as c
 from cyberlab.runtimes.disk.contents import PAGE, Contents
 from cyberlab.runtimes.disk.names import Names, Plan, Unfollowable, identity, status_of
+from cyberlab.runtimes.disk.outside import Outside
 
 MAX_UNSYNCED = 256 * 1024 * 1024
 MAX_NAMES = 100_000
+
+_TOO_MUCH = f"it has overwritten or mapped over {MAX_UNSYNCED >> 20} MiB without a sync"
 
 _Tree = dict[str, os.stat_result]
 
@@ -46,7 +50,7 @@ class _File:
 
 
 class Disk:
-    def __init__(self, folder: Path, attic: Path) -> None:
+    def __init__(self, folder: Path, scratch: Path, attic: Path) -> None:
         """All that the folder holds now counts as synced."""
         self._folder = str(folder.resolve())
         self._names = Names(self._folder, attic)
@@ -55,12 +59,12 @@ class Disk:
         self._pending: list[Callable[[], None]] = []
         """What is to be done once the change that is under way has been made."""
         self._namings = 0
-        self._elsewhere: dict[str, bool] = {}
-        """The paths outside the folder that the program changed, and whether it synced them."""
+        self._outside = Outside(str(scratch.resolve()))
         self._was_written = False
         self._doubt: str | None = None
-        self._guests = 0
-        self._lockers = 0
+        """Why the model can no longer be trusted."""
+        self._guests = self._lockers = 0
+        """How many of the playbook's tasks are at work, and how many of those may hold locks."""
         self._opened: dict[object, int] = {}
         self._check_all(self._tree(), accept=True)
 
@@ -82,6 +86,8 @@ class Disk:
 
     def begin(self, change: c.Change) -> None:
         """Call it while the program is stopped before the change."""
+        if self._doubt:
+            return
         with self._following():
             match change:
                 case c.Unknown(reason):
@@ -112,7 +118,7 @@ class Disk:
         """Undo all that was not synced, and say what that was. Raises `Unfollowable` if it cannot."""
         with self._following():
             self._check_all(before := self._tree(), accept=self._guests > 0)
-            self._check_elsewhere(before)
+            self._check_outside(before)
         if not self._doubt:
             with self._following():
                 return self._restore(before)
@@ -206,14 +212,17 @@ class Disk:
             self._adopt(after)
 
     def _preserve(self, file: _File, handle: str, start: int, end: int) -> None:
-        if offsets := file.contents.at_risk(start, end):
-            if (self._pages + len(offsets)) * PAGE > MAX_UNSYNCED:
-                raise Unfollowable(f"it has overwritten or mapped over {MAX_UNSYNCED >> 20} MiB without a sync")
+        room = MAX_UNSYNCED // PAGE - self._pages
+        if offsets := list(islice(file.contents.at_risk(start, end), max(room, 0) + 1)):
+            if len(offsets) > room:
+                raise Unfollowable(_TOO_MUCH)
             fd = self._open(handle, os.O_RDONLY)
             file.contents.pages |= {offset: os.pread(fd, PAGE, offset) for offset in offsets}
             self._pages += len(offsets)
 
     def _sync(self, file: _File, size: int, start: int = 0, end: int = c.END) -> None:
+        if end != c.END and size - file.contents.size > MAX_UNSYNCED:
+            raise Unfollowable(_TOO_MUCH)
         self._names.sync()
         self._pages -= len(file.contents.pages)
         file.contents.sync(size, start, end)
@@ -223,7 +232,7 @@ class Disk:
 
     def _sync_all(self) -> None:
         self._names.sync()
-        for status in [*self._tree().values(), *map(status_of, self._elsewhere)]:
+        for status in [*self._tree().values(), *map(status_of, self._outside)]:
             if status and (file := self._files.get(identity(status))):
                 self._sync(file, status.st_size)
 
@@ -233,13 +242,13 @@ class Disk:
         except OSError:
             return True
         file = self._files.get(identity(status)) if stat.S_ISREG(status.st_mode) else None
-        return not self._names and (file is None or file.is_synced(status))
+        return not (self._names or self._doubt) and (file is None or file.is_synced(status))
 
     def _note_place(self, path: str, *, syncs: bool = False) -> None:
         if self._names.holds(path):
             self._was_written = True
-        elif not path.startswith("/dev/"):
-            self._elsewhere[path] = syncs or self._elsewhere.get(path, False)
+        else:
+            self._outside.note(path, syncs=syncs)
 
     # Changes that the program did not make
 
@@ -268,18 +277,15 @@ class Disk:
         for path, status in tree.items():
             self._check(path, status, accept=accept)
 
-    def _check_elsewhere(self, tree: _Tree) -> None:
-        """A log outside the folder does no harm, unlike what the program syncs there, or keeps only there."""
-        for link in (path for path, status in tree.items() if stat.S_ISLNK(status.st_mode)):
-            target = os.path.realpath(link)
-            if any(f"{path}/".startswith(f"{target}/") for path in self._elsewhere):
-                raise Unfollowable(f"it writes through {self._shown(link)}, a link out of its `data_dir`")
-        for path, was_synced in self._elsewhere.items():
-            status = status_of(path)
-            if status and stat.S_ISREG(status.st_mode):
-                is_at_risk = was_synced and not self._file(status).is_synced(status)
-                if is_at_risk or not self._was_written:
-                    raise Unfollowable(f"it keeps {self._shown(path)} outside its `data_dir`")
+    def _check_outside(self, tree: _Tree) -> None:
+        for path, status in tree.items():
+            if stat.S_ISLNK(status.st_mode) and self._outside.is_reached_by(path):
+                raise Unfollowable(f"it writes through {self._shown(path)}, a link out of its `data_dir`")
+        state = self._outside.state(
+            lambda each: self._file(each).is_synced(each), has_no_other=not self._was_written
+        )
+        if state:
+            raise Unfollowable(f"it keeps {self._shown(state)} outside its `data_dir`")
 
     # Losing power
 
@@ -320,7 +326,7 @@ class Disk:
         return self._opened[key]
 
     def _shown(self, path: str) -> str:
-        return os.fsencode(os.path.relpath(path, self._folder)).decode(errors="replace")
+        return os.fsencode(min(os.path.relpath(path, self._folder), path, key=len)).decode(errors="replace")
 
 
 def _stamp(status: os.stat_result) -> tuple[int, int]:

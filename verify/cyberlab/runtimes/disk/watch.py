@@ -22,12 +22,12 @@ _CLOCK_TICK = 0.011
 
 class Watch:
     def __init__(
-        self, name: str, folder: Path, attic: Path, journal: Journal, may_pass: Callable[[str], bool]
+        self, name: str, folder: Path, scratch: Path, journal: Journal, may_pass: Callable[[str], bool]
     ) -> None:
         """`may_pass` is given each crash point. If it says no, the program stays there until it is killed."""
         self._name = name
         self._journal = journal
-        self._disk = Disk(folder, attic)
+        self._disk = Disk(folder, scratch, attic=scratch.with_name("attic") / name)
         self._may_pass = may_pass
         self._keeper: socket.socket | None = None
         self._changed_at = 0.0
