@@ -128,7 +128,8 @@ class AmqpCodec(Codec):
         channel.routine.discard(arguments.get("delivery_tag", 0))
         subject = arguments.get("queue") or arguments.get("exchange") or ""
         message = json_message(f"{name} {subject}".strip(), {}, _plain(arguments), len(raw))
-        return _Request(raw, message, is_one_way=name in _ONE_WAY, is_routine=is_routine, channel=number)
+        is_one_way = name in _ONE_WAY or arguments.get("nowait", False)
+        return _Request(raw, message, is_one_way=is_one_way, is_routine=is_routine, channel=number)
 
     def _received(self, number: int, command: _Command, raw: bytes) -> Iterator[Item]:
         name, arguments, channel = command.name, command.arguments, self._channels[number]

@@ -46,6 +46,8 @@ class Request:
     """Whether it is the rest of the request before it. It then shares that one's fate, and meets no fault."""
     is_one_way: bool = False
     """Whether no reply will come."""
+    is_open: bool = False
+    """Whether more of its call is to follow, so that the callee may wait for that before it answers."""
     is_routine: bool = False
     """Whether it comes on a timer, as a heartbeat does."""
     in_transaction: TransactionPart | None = None
@@ -69,6 +71,8 @@ class Reply:
     """Whether it says that it is a stream."""
     closes: bool = False
     """Whether the connection ends with it."""
+    tail: int = 0
+    """For the last part: how many of the whole reply's bytes come after its body."""
 
 
 @dataclass(slots=True)
@@ -101,9 +105,9 @@ class Push:
 class Substitute:
     """A request that the callee gets in place of the caller's, so that it refuses and knows that it has."""
 
-    request: Request | None
-    """Its reply goes to the caller. Without one, the connection closes."""
-    reply: Message | None = None
+    request: Request
+    """Its reply goes to the caller."""
+    reply: Message
     """Describes that reply."""
 
 

@@ -34,7 +34,7 @@ SQL_POLL = _any_of(
 AMQP_EXCHANGE = _any_of(r"celeryev\Z", r"(reply\.)?celery\.pidbox\Z")
 
 GRPC = _any_of(
-    r"Health/|ServerReflection/",
+    r"Health/(Check|List|Watch)\Z|ServerReflection/",
     r"Lease/LeaseKeepAlive",  # etcd
     r"WorkflowService/(GetSystemInfo|DescribeNamespace|Record\w+Heartbeat|ShutdownWorker)",  # Temporal
 )

@@ -130,7 +130,7 @@ class CalleeSide:
                 delivery.raw = None
         if part.message:
             del self.open[part.request]
-            delivery.reply, delivery.closes = part.message, part.closes
+            delivery.reply, delivery.closes, delivery.tail = part.message, part.closes, part.tail
             self._flights.ended(delivery)
             if (
                 delivery.raw is not None

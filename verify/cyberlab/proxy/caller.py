@@ -6,7 +6,6 @@ after it waits too, as it would behind a lost packet.
 
 from collections import deque
 from collections.abc import Callable, Iterable
-from itertools import islice
 from typing import Protocol
 
 from msgspec import structs
@@ -70,12 +69,26 @@ class CallerSide:
             self._flights.grew(delivery)
 
     def cut_off(self, delivery: Delivery) -> None:
-        """Pass on a withheld reply up to the middle of its body, or all but one byte if it has none."""
-        last = max((at for at, (_, of) in enumerate(self._waiting) if of is delivery), default=0)
-        raw = b"".join(part or b"" for part, _ in islice(self._waiting, last + 1))
-        reply = delivery.reply or (delivery.so_far() if delivery.so_far else None)
-        missing = min(max(reply.size // 2, 1), len(raw) - 1) if reply else 0
-        if reply and self.write(raw[: len(raw) - missing]):
+        """Pass on a withheld reply up to the middle of its body, or all but one byte if it has none.
+
+        Other replies that came before that point arrive too. A reply with no bytes of its own shares the next.
+        """
+        if not (reply := delivery.reply or (delivery.so_far() if delivery.so_far else None)):
+            return
+        sizes = {at: len(raw) for at, (raw, of) in enumerate(self._waiting) if raw and of is delivery}
+        sizes = sizes or next(({at: len(raw)} for at, (raw, _) in enumerate(self._waiting) if raw), {})
+        missing = max(reply.size // 2, 1) + (delivery.tail if reply.size else 0)
+        left = sum(sizes.values()) - missing
+        waiting, self._waiting, self.backlog = self._waiting, deque(), 0
+        for at, (raw, of) in enumerate(waiting):
+            if left <= 0 or self.is_stalled:
+                break
+            if raw and at in sizes:
+                self.write(raw[:left])
+                left -= len(raw)
+            elif of is not delivery:
+                self.pass_on(raw, of)
+        if left <= 0 and not self.is_gone:
             got = structs.replace(reply, body=reply.body[: len(reply.body) // 2], complete=False)
             self.returned(delivery.exchange, got, None, "connection closed")
 

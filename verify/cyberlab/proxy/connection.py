@@ -9,13 +9,14 @@ import asyncio
 from collections import deque
 from collections.abc import Callable, Coroutine
 from functools import partial
+from itertools import takewhile
 from typing import Protocol
 
 from cyberlab import protocols
 from cyberlab.model.messages import MAX_BUFFERED_BODY
 from cyberlab.protocols import base
 from cyberlab.protocols.base import Answer, Codec, Item, Passed, Push, Reply, Request, Substitute, Unreadable
-from cyberlab.proxy.callee import CalleeSide, Receiver
+from cyberlab.proxy.callee import STREAM_AFTER, CalleeSide, Receiver
 from cyberlab.proxy.caller import Caller, CallerSide
 from cyberlab.proxy.flight import Delivery, Flights, InFlightRequest, Link
 from cyberlab.proxy.sockets import Socket
@@ -122,6 +123,8 @@ class Connection(Receiver):
         if not self.protocol.is_multiplexed:
             self.caller.pass_on(b"", delivery)
         self._paired().deliver(delivery)
+        if self.is_kept and exchange.request.is_open:  # the rest of its call will never come
+            asyncio.get_running_loop().call_later(STREAM_AFTER, self._paired().socket.half_close)
         if self.protocol.is_multiplexed:
             self._resume(exchange)
         self._advance()
@@ -133,7 +136,7 @@ class Connection(Receiver):
     def respond(self, exchange: InFlightRequest, reply: Reply | Substitute) -> None:
         """Give the caller a reply that is not the callee's own to its request."""
         if isinstance(reply, Substitute):
-            if reply.request and self._paired().pass_on(Passed(reply.request.raw, reply.request)):
+            if self._paired().pass_on(Passed(reply.request.raw, reply.request)):
                 self.caller.returned(exchange, reply.reply, reply.reply, "connection closed")
             else:
                 self.close()
@@ -159,7 +162,7 @@ class Connection(Receiver):
         lost, self._queue = [*self._queue], deque()
         for _, following in self._held.values():
             lost += following
-            following[:] = [item for item in following if isinstance(item, Passed)]
+            following[:] = takewhile(lambda item: isinstance(item, Passed), [*following])
         for request in lost:
             if isinstance(request, Request):
                 exchange = self._flights.begin(

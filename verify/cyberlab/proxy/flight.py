@@ -55,6 +55,7 @@ class Delivery:
     raw: bytearray | None = field(default_factory=bytearray)
     """The reply's bytes, while they are few enough to replay."""
     closes: bool = False
+    tail: int = 0
     is_stream: bool = False
     has_ended: bool = False
     is_withheld: bool = False

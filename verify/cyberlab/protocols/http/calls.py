@@ -39,6 +39,7 @@ class Call:
         """Whether the callee should get none of the request until all of it has come."""
         self._asked = request_body(method, target, headers)
         self._answer: Body | None = None
+        self._tail = 0
 
     def add_reply_headers(self, headers: Pairs) -> None:
         for name, values in headers.items():
@@ -60,8 +61,9 @@ class Call:
     def received(self, raw: bytes, data: bytes | None, *, ends: bool) -> Iterator[Item]:
         body = self._answer = self._answer or reply_body(self.status or 0, self.reply_headers)
         body.add(data or b"")
+        self._tail = 0 if data else self._tail + len(raw)
         if self.request and ends:
-            yield Reply(self.request, raw, body.message(complete=True))
+            yield Reply(self.request, raw, body.message(complete=True), tail=self._tail)
         elif self.request:
             streams = str(self.reply_headers.get("content-type")).lower().startswith("text/event-stream")
             yield Reply(self.request, raw, so_far=body.message, may_stream=True, streams=streams)

@@ -100,7 +100,8 @@ class HttpCodec(Codec):
                 yield Reply(request, raw, so_far=body.message, may_stream=may_stream, streams=streams)
             yield item
         closes = not switches and (request.closes or length == _UNTIL_CLOSE or _closes(minor, headers))
-        yield Reply(request, stream.take(), body.message(complete=True), closes=closes)
+        tail = len(b"\r\n0\r\n\r\n") if length is None else 0
+        yield Reply(request, stream.take(), body.message(complete=True), closes=closes, tail=tail)
         if switches and not self._successor:
             raise Unreadable(f"the connection was upgraded to {upgrade or 'a tunnel'}")
 

@@ -92,6 +92,8 @@ class GrpcCall(Call):
     def sent(self, raw: bytes, data: bytes | None, *, ends: bool) -> Iterator[Item]:
         lane, before = 0 if data is None else self.number, self._sent.count
         messages = [*self._sent.add(data or b"")] or [Message("", {})] * (ends and not before)
+        if self.request and ends and self._sent.count == 1:
+            self.request.is_open = False
         if self._is_poll or not messages:
             self._first = self._first or next(iter(messages), None)
             yield Passed(raw, lane=lane)
@@ -104,6 +106,7 @@ class GrpcCall(Call):
                 self._writes,
                 continues=place > 0,
                 is_one_way=not is_first or self.has_ended,
+                is_open=not ends,
                 is_routine=self._is_routine,
                 lane=lane,
                 stream=self.number,
@@ -118,6 +121,7 @@ class GrpcCall(Call):
         if self._received is self._sent:
             self._received = self._messages(self.reply_headers)
         before, messages = self._received.count, [*self._received.add(data or b"")]
+        self._tail = 0 if data else self._tail + len(raw)
         if self.request and messages and not before:
             self._result = messages.pop(0)
             if messages:  # the frame is the reply's, and the others in it share its fate
@@ -129,7 +133,7 @@ class GrpcCall(Call):
             yield Push(raw, asked, pushed, not raw, self._writes or self._is_poll, self._is_routine)
             raw = b""
         if self.request and ends:
-            yield Reply(self.request, raw, self._reply(complete=True))
+            yield Reply(self.request, raw, self._reply(complete=True), tail=self._tail)
         elif self.request:
             yield Reply(
                 self.request, raw, so_far=self._reply, may_stream=True, streams=self._received.count > 1

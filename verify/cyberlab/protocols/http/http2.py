@@ -122,7 +122,10 @@ class Http2:
 
 
 def respond(request: Request, fault: Fault) -> Reply:
-    """The headers leave the compression's state alone. The callee then goes away, as one that is draining."""
+    """The headers leave the compression's state alone. The callee then goes away, as one that is draining.
+
+    A caller must get `SETTINGS` before anything else, and the callee's may not have come yet.
+    """
     assert isinstance(request, StreamRequest)
     status, given, body = described(request, fault)
     headers = {name.lower(): value for name, value in given.items()}
@@ -134,7 +137,7 @@ def respond(request: Request, fault: Fault) -> Reply:
         message = content.message(complete=True)
     fields = ({} if request.follows_a_head else {":status": str(status)}) | headers
     block = hpack.Encoder().encode([hpack.NeverIndexedHeaderTuple(*field) for field in fields.items()])
-    parts: list[frames.Frame] = [frames.HeadersFrame(request.stream, block, flags=["END_HEADERS"])]
+    parts = [frames.SettingsFrame(), frames.HeadersFrame(request.stream, block, flags=["END_HEADERS"])]
     parts += (
         frames.DataFrame(request.stream, body[at : at + _FRAME_SIZE]) for at in range(0, len(body), _FRAME_SIZE)
     )

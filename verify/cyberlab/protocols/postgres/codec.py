@@ -26,7 +26,7 @@ from cyberlab.protocols.base import (
     json_message,
     text_of,
 )
-from cyberlab.protocols.postgres.statements import statements_in
+from cyberlab.protocols.postgres.statements import code_of, statements_in
 
 _ASKS_FOR_ENCRYPTION = (80877103, 80877104)
 _CANCELS = 80877102
@@ -41,6 +41,7 @@ _PARTS: dict[str, TransactionPart] = {
     "ROLLBACK": "ends",
 }
 _FAILS = "DO $$ BEGIN RAISE 'could not serialize access' USING ERRCODE = '40001'; END $$"
+_STOPPING = "terminating connection due to administrator command"
 
 
 @dataclass(slots=True, eq=False)
@@ -167,7 +168,7 @@ class PostgresCodec(Codec):
         text = "; ".join(dict.fromkeys(work.statements))
         is_alone = sum(_PARTS.get(each.operation) != "opens" for each in named) == 1
         follows_a_poll = self._is_polling and not named
-        self._is_polling = is_alone and routine.SQL_POLL.match(text) is not None
+        self._is_polling = is_alone and routine.SQL_POLL.match(code_of(text)) is not None
         return _Batch(
             raw,
             json_message(operation, {}, {"statement": text, "parameters": work.parameters}, len(raw)),
@@ -260,18 +261,26 @@ class _Result:
         return json_message(name, {**self._fields}, self._rows, self._size, complete=complete)
 
 
-def respond(request: Request, fault: Fault) -> Substitute:
-    """The server gets a statement that fails, so its error and the transaction's state are real."""
+def respond(request: Request, fault: Fault) -> Reply | Substitute:
+    """The server gets a statement that fails, so its error and the transaction's state are real.
+
+    Where no statement can stand in, or none could fail so, the server ends the session as if it were stopping.
+    """
     assert isinstance(request, _Batch)
-    if request.answers is not None or request.message.operation.startswith("COPY "):
-        return Substitute(None)
+    if request.answers is not None or request.message.operation.startswith(("COPY ", "ROLLBACK")):
+        body = f"SFATAL\0VFATAL\0C57P01\0M{_STOPPING}\0\0".encode()
+        return Reply(request, _framed(b"E", body), _failure("57P01", _STOPPING))
     statement = ("ROLLBACK; " * request.message.operation.endswith("COMMIT") + _FAILS).encode() + b"\0"
-    raw = b"Q" + struct.pack("!I", len(statement) + 4) + statement
-    return Substitute(_Batch(raw, request.message, is_exchange=False, is_substitute=True), _failure())
+    failing = _Batch(_framed(b"Q", statement), request.message, is_exchange=False, is_substitute=True)
+    return Substitute(failing, _failure("40001", "could not serialize access"))
 
 
-def _failure() -> Message:
-    return Message("ERROR 40001", {"result": "ERROR 40001", "error": "could not serialize access"})
+def _framed(kind: bytes, body: bytes) -> bytes:
+    return kind + struct.pack("!I", len(body) + 4) + body
+
+
+def _failure(code: str, error: str) -> Message:
+    return Message(f"ERROR {code}", {"result": f"ERROR {code}", "error": error})
 
 
 def _part(batch: _Batch, raw: bytes, result: _Result) -> Reply | Passed:

@@ -50,10 +50,15 @@ class Statement(NamedTuple):
     writes: bool
 
 
+def code_of(script: str) -> str:
+    """Return it with a `?` for each comment and each quoted text, such as the body of a function."""
+    return _NOT_CODE.sub(" ? ", script)
+
+
 @lru_cache(maxsize=1024)
 def statements_in(script: str) -> tuple[Statement, ...]:
     """Leave out what only tends the session: pings and settings."""
-    code = (" ".join(part.split()) for part in _NOT_CODE.sub(" ? ", script).split(";"))
+    code = (" ".join(part.split()) for part in code_of(script).split(";"))
     return tuple(
         _named(text) for each in code if (text := each.lstrip("?( ")) and not _HOUSEKEEPING.fullmatch(text)
     )
@@ -66,7 +71,8 @@ def _named(code: str) -> Statement:
         return Statement(f"{write[1].upper()} {write[2] or write[3]}", writes=True)
     verb = "SELECT" if verb == "WITH" else {"END": "COMMIT", "ABORT": "ROLLBACK"}.get(verb, verb)
     table = _TABLE[verb].search(code) if verb in _TABLE else None
-    verb += " TO" * (verb == "ROLLBACK" and "TO" in code.upper().split())
+    if verb in ("COMMIT", "ROLLBACK"):
+        verb = " ".join([verb, *(word for word in code.upper().split() if word in ("TO", "PREPARED"))])
     is_read = verb in _READS
     if verb == "SELECT" and table and not _LOCKS.search(code):
         is_read = all(map(_HARMLESS.fullmatch, _CALL.findall(code)))
