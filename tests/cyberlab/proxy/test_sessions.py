@@ -56,6 +56,18 @@ def test_http2_begins_with_settings_even_if_the_callee_has_sent_none():
         assert all_of(rig.call(OPENING + get(1))).startswith(SETTINGS + b"\0\0")
 
 
+def test_the_callee_does_not_get_the_whole_body_of_a_long_request_that_is_lost():
+    start = (
+        OPENING + head(1, {":method": "PUT", ":path": "/", "content-length": "20000"}) + data(1, bytes(10_000))
+    )
+    with rig_for("http") as rig:
+        rig.arm("drop_request")
+        caller, callee = rig.call(start), rig.accept().gets(start)
+        caller.send(data(1, bytes(10_000)) + data(1, b"", "END_STREAM"))
+
+        callee.gets_the_close()
+
+
 def test_a_cut_is_in_the_body_and_a_reply_that_came_before_it_is_on_record_as_returned():
     with rig_for("http") as rig:
         rig.arm("cut_response")

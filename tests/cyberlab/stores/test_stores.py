@@ -141,7 +141,8 @@ def test_exploration_finds_that_a_retry_repeats_a_push_and_passes_the_fix(projec
     ran, summary = explored(client("credit"), "LLEN")
 
     assert ran.code == 1, ran.out
-    assert {cell.fault for cell in summary.cells if cell.violations} == {"drop_response", "late"}
+    violating = {cell.fault for cell in summary.cells if cell.violations}
+    assert violating == {"drop_response", "timeout", "cut_response", "late"}
     assert_covered_and_clean(*explored(client("credit", "once"), "SCARD"))
 
 

@@ -1,5 +1,6 @@
 """A request and its reply on one HTTP/2 stream."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -34,8 +35,8 @@ class Call:
         self.reply_headers: Pairs = {}
         """With the trailers."""
         length = str(headers.get("content-length"))
-        is_short = length.isascii() and length.isdecimal() and int(length[:9]) <= _MOST_KEPT
-        self.is_kept_whole = is_short and not words(headers, "expect")
+        self._unsent = int(length[:18]) if length.isascii() and length.isdecimal() else math.inf
+        self.is_kept_whole = self._unsent <= _MOST_KEPT and not words(headers, "expect")
         """Whether the callee should get none of the request until all of it has come."""
         self._asked = request_body(method, target, headers)
         self._answer: Body | None = None
@@ -46,8 +47,13 @@ class Call:
             for value in values_of(values):
                 add_pair(self.reply_headers, name, value)
 
+    def is_completed_by(self, data: bytes | None) -> bool:
+        """A callee may act on a whole body, without waiting for the frame that ends the stream."""
+        return data is not None and 0 < len(data) == self._unsent
+
     def sent(self, raw: bytes, data: bytes | None, *, ends: bool) -> Iterator[Item]:
         self._asked.add(data or b"")
+        self._unsent -= len(data or b"")
         if self.is_recorded or not ends:
             yield Passed(raw)
             return

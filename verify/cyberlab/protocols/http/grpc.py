@@ -87,7 +87,7 @@ class GrpcCall(Call):
         self._sent = self._received = self._messages(headers)
         self._first: Message | None = None
         self._result = Message("", {})
-        self.is_kept_whole = False
+        self.is_kept_whole, self._unsent = False, 0
 
     def sent(self, raw: bytes, data: bytes | None, *, ends: bool) -> Iterator[Item]:
         lane, before = 0 if data is None else self.number, self._sent.count

@@ -67,8 +67,9 @@ class Http2:
                 lane, kept = call.request.lane if call.request else 0, 0
                 yield Passed(stream.take(), cancels=call.request, lane=lane)
             elif call and isinstance(frame, frames.HeadersFrame | frames.DataFrame):
-                kept = number if (is_new or kept) and call.is_kept_whole and not ends else 0
                 data = frame.data if headers is None else None
+                keeps = ((is_new or kept) and call.is_kept_whole) or call.is_completed_by(data)
+                kept = number if keeps and not ends else 0
                 yield from call.sent(b"" if kept else stream.take(), data, ends=ends)
                 if ends and call.has_ended:
                     self._calls.pop(number, None)
