@@ -128,7 +128,7 @@ def test_exploring_a_durable_store_raises_no_false_alarm_although_it_has_timers(
     again = put | {"when": "not acknowledged | default(false)"}
     tasks = [put, {"set_fact": {"acknowledged": True}}]
     play = {"lab": lab, "tasks": tasks, "recover": [again, tasks[1]], "invariants": [check]}
-    options = "--fault", "crash", "--fault", "power_loss", "--depth", 2, "--retry-wait", 0
+    options = "--fault", "crash", "--fault", "power_loss", "--retry-wait", 0
 
     ran, summary = explore(project, write(project, play), *options, timeout=1800)
 

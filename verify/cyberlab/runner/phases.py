@@ -101,10 +101,10 @@ class Phases:
         """Recover until a round has met no new trouble. A fault that fires without end gets two rounds."""
         for _ in range(2 * len(self._entry.faults) + 1):
             before = self._progress()
+            if before > self._settled_after:
+                await self._settle()
             if self._entry.recover:
                 await self._act("recover")
-            elif before > self._settled_after:
-                await self._settle()
             await self._await_retries()
             if self._progress() == before:
                 if not (before and await self._session.call(calls.ReleaseLate(), _LATE_SECONDS)):
