@@ -7,6 +7,7 @@ import pytest
 from tests.cyberlab.disk.plays import lost, run, service, verdicts, write
 from tests.cyberlab.explore.summaries import assert_covered_and_clean, explore
 from tests.support import lacking
+from tests.test_docs import blocks
 
 pytestmark = pytest.mark.slow
 
@@ -92,6 +93,16 @@ def check(project, cases, death, *options):
 
 def test_a_power_loss_takes_acknowledged_writes_from_the_careless_alone(project):
     check(project, QUICK, "power_lost")
+
+
+def test_the_example_in_the_manual_goes_as_it_is_written(project):
+    playbook = blocks("docs/durability.md", "yaml")[0]
+    careless = playbook.replace("watch_disk", 'args: [--appendfsync, "no"], watch_disk')
+
+    ran = project.play(playbook + careless)
+
+    assert "1 passed, 1 failed" in ran.out or "1 failed, 1 passed" in ran.out, ran.out
+    assert ".incr.aof lost 57 bytes of changes" in ran.out
 
 
 @pytest.mark.soak

@@ -75,8 +75,8 @@ class Result:
 
     @property
     def losses(self) -> list[str]:
-        """What each power loss took from a disk, if it took anything."""
-        events = (each for each in self.history.of(PowerLost) if each.lost)
+        """What each power loss took from a disk, or why the lab could not tell."""
+        events = (each for each in self.history.of(PowerLost) if each.lost or each.reason)
         return [self.masker.text(loss_of(each.name, each.lost, each.reason)) for each in events]
 
     @cached_property

@@ -84,6 +84,7 @@ class Handler(BaseHTTPRequestHandler):
 
 def main():
     port, kind, *settings = " ".join(sys.argv[1:]).split()
+    store = {"sqlite": Sqlite, "replaced": Replaced, "restless": Restless}[kind](*settings)
     server = HTTPServer(("127.0.0.1", int(port)), Handler)
-    server.store = {"sqlite": Sqlite, "replaced": Replaced, "restless": Restless}[kind](*settings)
+    server.store = store
     server.serve_forever()
