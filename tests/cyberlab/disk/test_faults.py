@@ -43,6 +43,7 @@ def test_each_fault_strikes_where_it_is_aimed(project, connection):
     relay = (
         "from urllib.request import urlopen; Path('sent').write_text('b'); urlopen('{{ link('far') }}/b', b'')"
     )
+    early = {"python": "early:main", "env": {"IS_A_SERVICE": "yes"}}
     far = {"python": "store:main", "args": ["{{ port }}", "replaced"], "ready": "tcp"}
     plays = {
         "the points": play(
@@ -71,6 +72,15 @@ def test_each_fault_strikes_where_it_is_aimed(project, connection):
             add("a", status=200),
             holds("keys", ""),
         ),
+        "a power loss during an import": {
+            "lab": {"services": {"store": early | {"autostart": False, "watch_disk": True}}},
+            "tasks": [
+                fault("power_loss"),
+                service("started", expect={"running": False}),
+                struck,
+                holds("new", None),
+            ],
+        },
         "a power loss of the caller": {
             "lab": {"services": {"store": script(relay) | {"autostart": False}, "far": far}},
             "tasks": [

@@ -147,6 +147,10 @@ class ProcessService:
             if watch := self.watch:
                 process.ended.add_done_callback(lambda _: watch.program_ended())
             self._record("started")
+            if self.watch and self.watch.was_struck:  # so early that the fault had no process to kill
+                self._ended(process, "killed")
+                await process.kill()
+                return
             self._set_up(not _is_probed_by_port(self.program))
             await self._await_ready(process)
             if self.watch and self.program.sync_first_start and self._processes == [self._process]:

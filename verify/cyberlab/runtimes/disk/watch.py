@@ -24,7 +24,9 @@ class Watch:
     def __init__(
         self, name: str, folder: Path, scratch: Path, journal: Journal, may_pass: Callable[[str], bool]
     ) -> None:
-        """`may_pass` is given each crash point. If it says no, the program stays there until it is killed."""
+        """`may_pass` is given each crash point. If it says no, the program dies there."""
+        self.was_struck = False
+        """Whether the latest process died at a crash point."""
         self._name = name
         self._journal = journal
         self._disk = Disk(folder, scratch, attic=scratch.with_name("attic") / name)
@@ -36,6 +38,7 @@ class Watch:
     def connect(self) -> socket.socket:
         """Return the socket for the keeper of the service's next process."""
         self.program_ended()
+        self.was_struck = False
         self._keeper, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         asyncio.get_running_loop().add_reader(self._keeper, self._read)
         return theirs
@@ -96,3 +99,6 @@ class Watch:
             self._disk.begin(change)
             with suppress(ConnectionError):
                 keeper.send(changes.GO)
+        else:
+            self.was_struck = True
+            self.disconnect()
