@@ -78,14 +78,14 @@ def test_one_probe_shows_whether_a_kind_of_trouble_is_retried(tmp_path):
 
     waits = {str(run.schedule[0].variant): run.wait for run in runs if run.schedule}
     assert {do: wait.silence for do, wait in waits.items()} == {
-        "drop_request": 5,
-        "drop_response": 1.1,
+        "drop_response": 5,
+        "drop_request": 1.1,
         "respond": 5,
         "respond (429)": 5,
         "respond_after": 0,
         "respond_after (500)": 5,
     }
-    assert waits["drop_response"].expected["explored-1"] == {LINK: 1}
+    assert waits["drop_request"].expected["explored-1"] == {LINK: 1}
 
 
 def test_a_violation_is_reduced_and_its_schedule_is_not_extended(tmp_path):

@@ -126,7 +126,8 @@ class Course:
                 )
                 acting = tuple(filter(None, (self._aimed(each, exchange, timeout) for each in usable)))
                 late = () if is_disk(event.link) else tuple(p for p in pending.values() if p > after)
-                openings.append(Opening(self._places[event.exchange], acting, late))
+                is_a_write = event.writes and Traits.FROM_A_TASK not in event.traits
+                openings.append(Opening(self._places[event.exchange], acting, late, is_a_write))
         return openings
 
     def _aimed(self, variant: Variant, exchange: Exchange, timeout: float) -> Injection | None:

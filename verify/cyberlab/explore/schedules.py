@@ -33,6 +33,7 @@ class Variant(NamedTuple):
 
 
 VARIANTS = [Variant(kind.name, label) for kind in FAULTS.values() for label in kind.variants]
+_LIKELIEST = ("drop_response", "drop_request", "kill_caller_after", "reorder", "late")
 REORDER = Variant("reorder", "")
 
 
@@ -86,6 +87,7 @@ class Opening(NamedTuple):
     """Those that could act on it."""
     pending: tuple[int, ...] = ()
     """The positions in the schedule of the late requests that could be released before it."""
+    is_a_services_write: bool = False
 
 
 class Shard(NamedTuple):
@@ -113,10 +115,17 @@ class Scope(NamedTuple):
 
 
 def deeper(schedule: Schedule, openings: Sequence[Opening]) -> Iterator[Schedule]:
-    """Yield the schedule with one more fault."""
-    for opening in openings:
-        for injection in opening.injections:
-            yield (*schedule, injection)
+    """Yield the schedule with one more fault. Those that show bugs most often and plainly come first."""
+
+    def rank(opening: Opening, injection: Injection) -> tuple[bool, int]:
+        name = str(injection.variant)
+        return not opening.is_a_services_write, _LIKELIEST.index(name) if name in _LIKELIEST else len(
+            _LIKELIEST
+        )
+
+    choices = ((opening, injection) for opening in openings for injection in opening.injections)
+    for _, injection in sorted(choices, key=lambda choice: rank(*choice)):
+        yield (*schedule, injection)
 
 
 def sooner(schedule: Schedule, openings: Sequence[Opening], timeout: float) -> Iterator[Schedule]:
