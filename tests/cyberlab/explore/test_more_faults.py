@@ -95,3 +95,21 @@ def test_the_playbooks_own_request_can_meet_them(project, play):
     ran = project.play(PLAY.partition("  explore:")[0] + "  tasks:" + tasks, "-e", "bug=none")
 
     assert ran.code == 0, ran.out
+
+
+@pytest.mark.parametrize("connection", ["local", pytest.param("docker", marks=pytest.mark.docker)])
+def test_two_refusals_meet_two_callers(project, connection):
+    tasks = """
+    - fault: {id: first, link: client->bank, do: refuse}
+    - fault: {id: second, link: client->bank, do: refuse}
+    - &refused
+      command: [python, -c, "import urllib.request as u; u.urlopen('{{ links['client->bank'] }}')"]
+      expect: {rc: 1, that: "'ConnectionRefusedError' in response.stderr"}
+    - fault: {wait: first}
+    - *refused
+"""
+    bank = "{command: [python, -m, http.server, -b, 127.0.0.1, '{{ port }}'], ready: tcp}"
+
+    ran = project.play("- lab: {services: {bank: " + bank + "}}\n  tasks:" + tasks, "-c", connection)
+
+    assert ran.code == 0, ran.out

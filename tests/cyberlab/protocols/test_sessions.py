@@ -93,6 +93,14 @@ def test_http_is_not_taken_for_it(protocol):
     assert follow(protocol, [(b"GET / HTTP/1.1\r\n\r\n", b"")], random.Random(0))[1] is None
 
 
+def test_a_roles_password_is_not_recorded():
+    talk = [TALKS["postgres"][1], (pg(b"Q", b"ALTER ROLE a PASSWORD 'open''sesame'\0"), READY)]
+
+    ((asked, _),) = follow("postgres", talk, random.Random(0))[1]
+
+    assert json.loads(asked.body)["statement"] == "ALTER ROLE a PASSWORD '***'"
+
+
 @pytest.mark.parametrize(
     ("script", "named"),
     [

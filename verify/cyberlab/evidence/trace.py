@@ -73,6 +73,8 @@ def _exchange(exchange: Exchange) -> dict[str, Any]:
     view = {"type": "exchange", **exchange_view(exchange, _withheld if is_hidden else _stored)}
     if exchange.sent.routine:
         view["routine"] = True
+    if Traits.PUSHED in exchange.sent.traits:
+        view["pushed"] = True
     if Traits.ONE_WAY in exchange.sent.traits:
         view["one_way"] = True
     if is_hidden:

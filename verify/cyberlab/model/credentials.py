@@ -13,7 +13,7 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote, unquote_plus
 
-_SUFFIX = r"(?:[-_]?(?:\d{1,4}|value|string|base(?:64)?|b64|confirm(?:ation)?))?"
+_SUFFIX = r"(?:[-_]?(?:\d{1,4}|value|string|base(?:64)?|b64|bin|confirm(?:ation)?))?"
 _NAME = re.compile(
     r"(?:token|secret|passwords?|passwd|passphrase|credentials?|authorization|bearer|cookies?"
     r"|(?:api|secret|private|access|signing|hmac|subscription|encryption)[-_ ]?keys?"

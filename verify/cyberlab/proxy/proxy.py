@@ -245,12 +245,17 @@ class Proxy:
         return traits
 
     def _begin_outages(self) -> None:
+        """A link has one at a time."""
         for armed in self._scheduler.outages_due():
             listeners = {link: each for link, each in self._listeners.items() if link.name == armed.fault.link}
-            if listeners and armed not in self._outages:
+            if listeners and not any(each.is_in_an_outage for each in listeners.values()):
                 if sys.platform != "linux":
                     raise CouldNotRun("`refuse` needs Linux; run with -c docker")
-                self._outages[armed] = outage.begin(self.flights, armed, listeners, self.follow_callees)
+                self._outages[armed] = outage.begin(self.flights, armed, listeners, self._outage_ended)
+
+    def _outage_ended(self) -> None:
+        self._begin_outages()
+        self.follow_callees()
 
     def _is_routine(self, connection: Connection, request: Request) -> bool:
         """The end of a transaction is routine if all in it was."""

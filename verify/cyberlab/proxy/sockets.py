@@ -113,6 +113,10 @@ class Listener:
         self._outage: Literal["deaf", "closed"] | None = None
 
     @property
+    def is_in_an_outage(self) -> bool:
+        return self._outage is not None
+
+    @property
     def was_called(self) -> bool:
         """Whether anyone has tried to connect since it turned deaf."""
         return self._socket is not None and linux.packets_ignored(self._socket) > 0

@@ -73,7 +73,7 @@ class Diagram:
             if kind == "gap":
                 yield tag("li.band", f"{count(left_out, 'event')} left out here; trace.json has them all")
             elif kind == "reply":
-                yield from self._replies(event)
+                yield from () if event.pushed else self._replies(event)
             else:
                 if event.phase != phase:
                     yield tag("li.band", _PHASES.get(phase := event.phase, phase))
@@ -102,6 +102,10 @@ class Diagram:
             f" {brief(subject)}",
             f" ×{event.deliveries}" if event.deliveries > 1 else None,  # noqa: RUF001
         ]
+        if event.pushed:
+            is_lost = event.ended is not None and bytes(event.caller_got) == b"null"
+            kinds = ".".join(["reply", *["faulted"] * bool(event.fault), *["lost"] * is_lost])
+            return self._arrow(event, kinds, [label, ", never received" * is_lost], _shown(None, event.reply))
         stopped = not event.deliveries or event.is_late
         query = "&".join(_lines(msgspec.json.decode(event.query, type=Pairs), "="))
         target = f"{event.method} {event.path}" if event.path else event.operation
@@ -121,7 +125,8 @@ class Diagram:
         elif event.deliveries and got == b"null" and not event.one_way:
             yield self._arrow(event, "reply.lost", "no reply", None)
         if got.startswith(b"{"):
-            label = f"{msgspec.json.decode(got, type=_Message).outcome}, from the fault proxy"
+            other = msgspec.json.decode(got, type=_Message)
+            label = f"{other.outcome}, {'from the fault proxy' if other.complete else 'cut off'}"
             yield self._arrow(event, "reply.faulted", label, _shown(None, event.caller_got))
 
     def _arrow(self, event: Event, kinds: str, label: Content, message: str | None) -> Html:

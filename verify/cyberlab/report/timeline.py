@@ -44,6 +44,7 @@ class Event(msgspec.Struct, gc=False):
     status: int | None = None
     deliveries: int = 0
     one_way: bool = False
+    pushed: bool = False
     routine: bool = False
     fault: str | None = None
     request: msgspec.Raw = _NULL

@@ -11,7 +11,7 @@ from pathlib import Path
 _PROC = Path("/proc")
 _PR_SET_DUMPABLE = 4
 _PR_SET_CHILD_SUBREAPER = 36
-_SO_ATTACH_FILTER, _SO_MEMINFO, _BPF_RETURN = 26, 55, 6
+_IP_MINTTL, _SO_MEMINFO = 21, 55
 _LISTS_CHILDREN = (_PROC / "thread-self/children").exists()
 
 libc = ctypes.CDLL(None, use_errno=True)
@@ -32,9 +32,8 @@ def adopt_orphans() -> None:
 
 
 def ignore_packets(listening: socket.socket) -> None:
-    """Give a socket a filter whose one instruction drops every packet."""
-    program = ctypes.create_string_buffer(struct.pack("HBBI", _BPF_RETURN, 0, 0, 0))
-    listening.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, struct.pack("HP", 1, ctypes.addressof(program)))
+    """Ask for more hops to live than any packet has. A socket filter would need a privilege on some kernels."""
+    listening.setsockopt(socket.IPPROTO_IP, _IP_MINTTL, 255)
 
 
 def packets_ignored(listening: socket.socket) -> int:

@@ -6,6 +6,7 @@ execute something. Its body has the `statement` and its `parameters`, and its re
 preparing a statement, pings and settings belong to no exchange.
 """
 
+import re
 import struct
 from dataclasses import dataclass, field
 
@@ -40,6 +41,8 @@ _PARTS: dict[str, TransactionPart] = {
     "COMMIT": "ends",
     "ROLLBACK": "ends",
 }
+_PASSWORD = re.compile(r"(?i)(\bpassword\s+)e?'(?:[^']|'')*+'")
+"""As in `ALTER ROLE`."""
 _FAILS = "DO $$ BEGIN RAISE 'could not serialize access' USING ERRCODE = '40001'; END $$"
 _STOPPING = "terminating connection due to administrator command"
 
@@ -171,7 +174,12 @@ class PostgresCodec(Codec):
         self._is_polling = is_alone and routine.SQL_POLL.match(code_of(text)) is not None
         return _Batch(
             raw,
-            json_message(operation, {}, {"statement": text, "parameters": work.parameters}, len(raw)),
+            json_message(
+                operation,
+                {},
+                {"statement": _PASSWORD.sub(r"\1'***'", text), "parameters": work.parameters},
+                len(raw),
+            ),
             writes=commits or any(each.writes for each in named),
             is_routine=follows_a_poll or (is_alone and routine.SQL.match(text) is not None),
             in_transaction=_PARTS.get(operation),
