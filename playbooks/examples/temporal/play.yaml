@@ -29,12 +29,12 @@
   settle:
     timeout: 30
     until:
-      - name: No workflow is running
-        sql:
-          service: temporal
-          db: temporal.db
-          query: SELECT workflow_id FROM current_executions WHERE workflow_id = 'order-1' AND status = 1
-        expect: {rows: []}
+      - name: The checkout is complete
+        when: ordered.rc == 0
+        command:
+          argv: [temporal, workflow, result, --workflow-id=order-1, "--address=127.0.0.1:{{ services.temporal.port }}"]
+          timeout: 2
+        expect: {rc: 0}
   recover:
     - {<<: *order, name: Start it again, when: ordered.rc != 0}
   invariants:
