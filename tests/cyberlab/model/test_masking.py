@@ -25,6 +25,7 @@ ODD = "FAKE pä/ss&wörd'+<1>"
         json.dumps({"log": json.dumps({"body": '{"token":"%s"}'})}),
         "{'X-Api-Key': '%s', 'n': 1}",
         "{b'token': b'%s'}",
+        '{"token-bin": "%s"}',
         "user=a&password=%s&n=1",
         "/bucket/key?Expires=1&Signature=%s",
         "/bucket/key?X-Amz-Signature=%s&n=1",

@@ -15,6 +15,7 @@ from typing import Any, Literal, NamedTuple
 from msgspec import UNSET
 
 from cyberlab.model.credentials import is_credential_name
+from cyberlab.model.faults import Traits
 from cyberlab.model.history import Exchange
 from cyberlab.model.match import Match
 from cyberlab.model.matching import path_matches
@@ -210,7 +211,9 @@ class Names:
     def _grouped(self, run: Iterable[Exchange]) -> dict[_Group, list[Message]]:
         groups: dict[_Group, list[Message]] = {}
         for exchange in run:
-            groups.setdefault(self._group(exchange), []).append(exchange.request)
+            requests = groups.setdefault(self._group(exchange), [])
+            if Traits.PUSHED not in exchange.sent.traits:  # which poll brings the work is chance
+                requests.append(exchange.request)
         return groups
 
     def _segments_at(self, depth: int, run: Iterable[tuple[str, ...]]) -> dict[_Prefix, set[str]]:
