@@ -12,6 +12,7 @@ from tests.test_docs import blocks
 pytestmark = pytest.mark.slow
 
 URL = "{{ services.store.url }}"
+RESTART = [service("{{ death }}"), service("started")]
 
 
 @pytest.fixture(autouse=True)
@@ -28,11 +29,11 @@ def own(how):
 
 
 def redis(appendfsync):
-    """With `everysec` it syncs a write at once if a second has passed, so there are two."""
+    """A timer may happen to sync one write in time, so it dies three times."""
     entry = {"use": "redis", "args": ["--appendfsync", appendfsync], "watch_disk": True}
-    writes = [{"command": ["redis-cli", "-u", URL, "-r", "2", "INCR", "n"], "expect": {"stdout": "1\n2"}}]
-    check = {"command": ["redis-cli", "-u", URL, "GET", "n"], "expect": {"stdout": "2"}}
-    return {"services": {"store": entry}}, writes, check
+    add = {"command": ["redis-cli", "-u", URL, "-r", "2", "INCR", "n"], "expect": {"rc": 0}}
+    check = {"command": ["redis-cli", "-u", URL, "GET", "n"], "expect": {"stdout": "6"}}
+    return {"services": {"store": entry}}, [add, *RESTART, add, *RESTART, add], check
 
 
 def postgres(*settings):
@@ -77,7 +78,7 @@ LONGER = {
 
 def check(project, cases, death, *options):
     plays = {
-        name: {"lab": lab, "tasks": [*writes, service(death), service("started"), read]}
+        name: {"lab": lab, "vars": {"death": death}, "tasks": [*writes, *RESTART, read]}
         for name, ((lab, writes, read), _) in cases.items()
     }
     results = run(project, plays, *options)
