@@ -69,7 +69,7 @@ class Run:
 
     def _release(self, armed, before):
         self._record(armed, "released", before)
-        for late in self._scheduler.release(armed):
+        for late in armed.release():
             self._deliver(*late)
 
     def _deliver(self, number, path):

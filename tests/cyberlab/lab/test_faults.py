@@ -7,11 +7,28 @@ pytestmark = pytest.mark.slow
 
 FAULTED, RELEASE = "/faulted", {"fault": {"release": "it"}}
 RELAY_DIED = call(FAULTED, error="connection closed")
+TOOK_A_WHILE = {"assert": {"that": f"exchanges('{LINK}')[1].ended - exchanges('{LINK}')[1].at >= 0.199"}}
 
 # After one request that passes: the fault, and what the caller and the callee themselves must then report.
 CASES = [
     ({"do": "drop_request"}, [call(FAULTED, got="nothing"), seen("/add"), call(got=2)]),
     ({"do": "drop_response"}, [call(FAULTED, got="nothing"), seen("/add", FAULTED)]),
+    (
+        {"do": "refuse"},
+        [call(FAULTED, got="nothing"), {"fault": {"wait": "it"}}, call(got=2), seen("/add", "/add")],
+    ),
+    ({"do": "cut_response"}, [call(FAULTED, got="nothing"), seen("/add", FAULTED)]),
+    (
+        {"do": "timeout", "seconds": 0.2},
+        [
+            {"parallel": [call(FAULTED, got=2), {"block": [{"fault": {"wait": "it"}}, seen("/add", FAULTED)]}]},
+            TOOK_A_WHILE,
+        ],
+    ),
+    (
+        {"do": "reorder", "after": {"link": LINK, "match": {"path": "/add"}}},
+        [{"parallel": [call(FAULTED, got=3), {"block": [{"fault": {"wait": "it"}}, call(got=2)]}]}],
+    ),
     ({"do": "late"}, [call(FAULTED, got="nothing"), call(got=2), RELEASE, seen("/add", "/add", FAULTED)]),
     (
         {"do": "late", "before": {"link": LINK, "match": {"path": "/add"}, "nth": 2}},
@@ -27,13 +44,7 @@ CASES = [
     ({"do": "respond", "status": 200, "json": {"count": 41}}, [call(FAULTED, got=41), seen("/add")]),
     ({"do": "respond_after", "status": 429}, [call(FAULTED, got="status 429"), seen("/add", FAULTED)]),
     ({"do": "replay_response"}, [call(FAULTED, got=1), seen("/add")]),
-    (
-        {"do": "delay", "seconds": 0.2},
-        [
-            call(FAULTED, got=2),
-            {"assert": {"that": f"exchanges('{LINK}')[1].ended - exchanges('{LINK}')[1].at >= 0.199"}},
-        ],
-    ),
+    ({"do": "delay", "seconds": 0.2}, [call(FAULTED, got=2), TOOK_A_WHILE]),
     (
         {"do": "hold"},
         [{"parallel": [call(FAULTED, got=3), {"block": [{"fault": {"wait": "it"}}, call(got=2), RELEASE]}]}],

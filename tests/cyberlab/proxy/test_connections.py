@@ -229,3 +229,18 @@ def test_a_late_request_on_a_session_that_its_callee_has_ended_says_so_at_once(s
     session.do(session.proxy.release, late)
 
     assert session.ineffective() == ["the callee never got the request: connection closed"]
+
+
+def test_a_late_request_that_died_with_its_killed_callee_is_no_shortcoming(session):
+    late = session.arm("late")
+    caller, callee = session.call(b"ONE\n"), session.accept()
+    caller.gets_the_close()
+    (connection,) = session.proxy._connections
+    connection.link.callee.was_killed = True
+    callee.socket.close()
+    eventually(lambda: connection._callee_has_ended, "the proxy to notice")
+    connection.link.callee.was_killed = False  # it has been started again
+
+    session.do(session.proxy.release, late)
+
+    assert session.ineffective() == []

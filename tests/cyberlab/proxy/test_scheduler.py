@@ -62,7 +62,7 @@ def test_a_release_disarms_a_fault_and_hands_over_its_late_requests_once(schedul
     assert met(scheduler, "/", "/") == ["f", "f"]
     armed.late += ["first", "second"]
 
-    assert (scheduler.release(armed), scheduler.release(armed)) == (["first", "second"], [])
+    assert (armed.release(), armed.release()) == (["first", "second"], [])
     assert met(scheduler, "/") == [None]
 
 

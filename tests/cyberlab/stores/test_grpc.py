@@ -67,6 +67,7 @@ def test_each_fault_on_grpc_leaves_etcd_as_it_says(project):
         *(fault("drop_response", "KV/Put"), client("put", "d", prints="UNAVAILABLE")),
         *(fault("respond_after", "KV/Put", status=500), client("put", "e", prints="INTERNAL"), keys("c d e")),
         *(fault("drop_response", "Watch/Watch event", nth=2), client("watch", "f", prints="True\nUNAVAILABLE")),
+        *(fault("cut_response", "KV/Put"), client("put", "g", prints="UNAVAILABLE")),
         *(fault("delay", "KV/Put", seconds=1.5), client("overtake", prints="False False True")),
     )
 

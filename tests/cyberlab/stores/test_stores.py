@@ -64,6 +64,7 @@ def test_each_fault_on_a_commit_leaves_postgres_as_it_says(project):
         POSTGRES,
         *(fault("drop_request", "COMMIT"), client("commit", prints="OperationalError"), empty),
         *(fault("drop_response", "COMMIT"), client("commit", prints="OperationalError"), stored),
+        *(fault("cut_response", "COMMIT"), client("commit", prints="OperationalError"), stored),
         *(fault("respond", "COMMIT"), client("commit", prints="SerializationFailure"), empty),
         *(fault("late", "COMMIT", id="slow"), client("commit", prints="OperationalError"), empty),
         *({"fault": {"release": "slow"}}, stored),

@@ -60,6 +60,8 @@ class Connection(Receiver):
         self.is_closed = False
         self.is_kept = False
         """Whether the callee's side must stay open for a late request."""
+        self.died_with_callee = False
+        """Whether the callee's side ended because the callee was killed."""
         self._gate = gate
         self._flights = gate.flights
         self._codec = codec
@@ -213,7 +215,7 @@ class Connection(Receiver):
             self.submit(Passed(raw))
 
     def on_callee_closed(self) -> None:
-        self._callee_has_ended = True
+        self._callee_has_ended, self.died_with_callee = True, self.link.callee.was_killed
         self._close_if_done()
 
     # What the caller does

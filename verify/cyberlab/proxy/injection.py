@@ -154,7 +154,7 @@ class Injection:
 
     def _confirm(self, delivery: Delivery) -> None:
         """A request cannot reach a callee that another fault has killed, and that is no shortcoming."""
-        if not (delivery.number or self.exchange.link.callee.was_killed):
+        if not (delivery.number or self.exchange.link.callee.was_killed or self.connection.died_with_callee):
             self.ineffective(f"the callee never got the request: {delivery.error}")
 
     async def _kill(self, victim: Service | None, *, by_power_loss: bool) -> None:

@@ -5,25 +5,24 @@ import socket
 import ssl
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
 
 from cyberlab.model.errors import CouldNotRun
 from cyberlab.model.faults import Fault, Step, Traits
-from cyberlab.model.match import Traffic, is_among
-from cyberlab.model.messages import Message, Unread
+from cyberlab.model.match import Traffic
+from cyberlab.model.messages import Message
 from cyberlab.protocols.base import Request
-from cyberlab.proxy import outage
+from cyberlab.proxy import outage, sorting
 from cyberlab.proxy.connection import Connection, Treatment
 from cyberlab.proxy.disks import DiskLink, strike
 from cyberlab.proxy.flight import Delivery, Flights, InFlightRequest, Link
 from cyberlab.proxy.injection import LATE_TIMEOUT, Armed, Injection, record
+from cyberlab.proxy.releases import Releases
 from cyberlab.proxy.scheduler import Scheduler
 from cyberlab.proxy.sockets import Listener, Socket
 from cyberlab.rpc.calls import Healed
 from cyberlab.runtimes.base import Journal, Service
-
-_STUCK_AFTER = 1
 
 
 class Proxy:
@@ -40,8 +39,7 @@ class Proxy:
         self._rivals: dict[Armed, InFlightRequest] = {}
         self._counted: Counter[str] = Counter()
         """By link, how many exchanges the schedule has counted."""
-        self._watches: list[asyncio.Task[object]] = []
-        self._releases: set[asyncio.Task[object]] = set()
+        self._releases = Releases(self.flights)
 
     # Links
 
@@ -98,9 +96,10 @@ class Proxy:
         self._scheduler, self._has_schedule = Scheduler(), False
         self._injections.clear()
         self._strikes.clear()
-        for task in (*self._releases, *self._watches, *self._outages.values()):
+        self._releases.cancel()
+        for task in self._outages.values():
             task.cancel()
-        for state in (self._watches, self._outages, self._rivals, self._counted):
+        for state in (self._outages, self._rivals, self._counted):
             state.clear()
         for connection in list(self._connections):
             caller, callee = connection.link.caller, connection.link.callee
@@ -125,8 +124,8 @@ class Proxy:
         link = connection.link
         if link.caller and not link.caller.is_up:
             link.caller.check_port()  # it may be announcing itself, and be called back at once
-        traits = self._traits(connection, request, pushed=pushed)
-        routine = self._is_routine(connection, request)
+        traits = sorting.traits_of(connection, request, self._counted, pushed=pushed)
+        routine = sorting.is_routine(connection, request, self.ignored)
         is_held_up = pushed and (connection.caller.is_stalled or connection.caller.is_gone)
         can_meet_a_fault = not (request.continues or is_held_up)
         counts = can_meet_a_fault and self._has_schedule and not routine and link.callee.is_up
@@ -140,20 +139,20 @@ class Proxy:
         self._begin_outages()
         if not (armed or overtaking):
             return exchange, None
-        releases = {each: self._release(each, exchange.number) for each in overtaking}
+        releases = [self._releases.overtake(each, exchange) for each in overtaking]
         injection = None
         if armed:
             record(self.flights, armed, "fired", exchange.number)
             injection = Injection(self.flights, self._scheduler, armed, connection, exchange, self._rivals)
             self._injections.setdefault(armed, []).append(injection)
             if armed.scheduled and connection.is_kept:
-                self._watches.append(self.flights.spawn(self._release_when_in_the_way(armed, link)))
+                self._releases.watch(armed, link)
         return exchange, partial(self._treat, connection, exchange, releases, injection)
 
     def may_pass(self, service: Service, operation: str) -> bool:
         """Record a crash point, and say whether the service lives to make its call."""
         link, request = DiskLink(service), Request(b"", Message(operation, {}))
-        routine = self._is_ignored(link, request)
+        routine = sorting.is_ignored(link, request, self.ignored)
         counts = self._has_schedule and not routine
         point = self.flights.begin(link, 0, request, Traits.DISK, routine=routine, counts=counts)
         if not (armed := self._scheduler.admit(link.name, request.message, Traits.DISK, counts=counts).fault):
@@ -199,7 +198,7 @@ class Proxy:
         await self._release(armed)
 
     async def release_late(self) -> bool:
-        await asyncio.gather(*self._releases)
+        await self._releases.finish()
         waiting = [armed for armed in self._scheduler.armed if armed.scheduled and armed.late]
         for armed in waiting:
             await self._release(armed)
@@ -215,7 +214,7 @@ class Proxy:
         holding = [armed for armed in everything if armed.late or self._waiting_for(armed)]
         for armed in everything:
             armed.is_released = armed.is_released or armed not in holding
-        for release in [self._release(armed) for armed in holding]:
+        for release in [self._releases.begin(armed) for armed in holding]:
             await release
         await asyncio.gather(*self._outages.values())
         self.follow_callees()
@@ -232,18 +231,6 @@ class Proxy:
         await self.flights.until(lambda: not unanswered(), timeout)
         return [f"{each.link.name} {each.request.message.operation}" for each in unanswered()]
 
-    def _traits(self, connection: Connection, request: Request, *, pushed: bool) -> Traits:
-        link, traits = connection.link, connection.protocol.traits
-        if pushed or request.is_one_way:
-            traits |= Traits.PUSHED if pushed else Traits.ONE_WAY
-        if (is_watched := bool(link.caller and link.caller.is_watched)) or link.callee.is_watched:
-            traits |= Traits.watching(is_watched, link.callee.is_watched)
-        if not isinstance(connection.caller.end, Socket):
-            traits |= Traits.FROM_A_TASK
-        elif connection.made_after == self._counted[link.name]:
-            traits |= Traits.CONNECTS
-        return traits
-
     def _begin_outages(self) -> None:
         """A link has one at a time."""
         for armed in self._scheduler.outages_due():
@@ -257,34 +244,16 @@ class Proxy:
         self._begin_outages()
         self.follow_callees()
 
-    def _is_routine(self, connection: Connection, request: Request) -> bool:
-        """The end of a transaction is routine if all in it was."""
-        if request.in_transaction == "opens":
-            connection.has_work = False
-            return True
-        is_idle = request.in_transaction == "ends" and not connection.has_work
-        if is_idle or connection.polled or request.continues or request.is_routine:
-            return True
-        is_ignored = self._is_ignored(connection.link, request)
-        connection.has_work |= not is_ignored
-        return is_ignored
-
-    def _is_ignored(self, link: Link, request: Request) -> bool:
-        try:
-            return bool(self.ignored) and is_among(self.ignored, link.name, request.message)
-        except Unread:
-            return False
-
     async def _treat(
         self,
         connection: Connection,
         exchange: InFlightRequest,
-        releases: dict[Armed, asyncio.Task[object]],
+        releases: Iterable[Callable[[], Awaitable[None]]],
         injection: Injection | None,
     ) -> None:
         has_turn = await connection.await_turn(exchange)
-        for armed, release in releases.items():
-            await self._await_overtaking(armed, release, exchange)
+        for release in releases:
+            await release()
         if not has_turn:
             connection.close()
             if injection:
@@ -295,59 +264,10 @@ class Proxy:
             connection.forward(exchange)
         self.follow_callees()
 
-    async def _await_overtaking(
-        self, armed: Armed, release: asyncio.Task[object], overtaken: InFlightRequest
-    ) -> None:
-        """A callee that is waiting for the overtaken request may be unable to answer the late one before it.
-
-        One with sessions may always be, since the other caller can hold a lock there.
-        """
-        assert armed.fault.before
-        has_sessions = any(each.connection.is_kept for each in self._injections.get(armed, ()))
-        if not release.done() and (
-            has_sessions or armed.fault.link.split("->")[1] in self._waiting_on(overtaken)
-        ):
-            if not await self.flights.until(release.done, armed.fault.before.timeout):
-                record(self.flights, armed, "blocked", overtaken.number)
-        else:
-            await self.flights.until(release.done)
-
-    async def _release_when_in_the_way(self, armed: Armed, link: Link) -> None:
-        """A late request's session keeps its locks, so nothing that waits for those can come before it."""
-        waiting: set[InFlightRequest] = set()
-        while armed.late:
-            earlier = waiting
-            waiting = {each for each in self.flights.unanswered() if each.link.callee is link.callee}
-            if stuck := [each.number for each in earlier & waiting if not each.routine]:
-                record(self.flights, armed, "blocked", min(stuck))
-                self._release(armed)
-            await asyncio.sleep(_STUCK_AFTER)
-
-    def _waiting_on(self, exchange: InFlightRequest) -> set[str]:
-        """Name the services whose work may be held up until the exchange ends."""
-        links = [delivery.exchange.link for delivery in self.flights.deliveries if delivery.number]
-        waiting = {exchange.link.caller.name} if exchange.link.caller else set()
-        while (
-            more := {link.caller.name for link in links if link.caller and link.callee.name in waiting}
-            - waiting
-        ):
-            waiting |= more
-        return waiting
-
-    def _release(self, armed: Armed, before: int | None = None) -> asyncio.Task[object]:
-        """The fault fires no more. The task ends once the callee has answered each late request."""
-        record(self.flights, armed, "released", before)
-        late = self._scheduler.release(armed)
-
-        async def deliver() -> None:
-            for injection in late:
-                await injection.deliver_late()
-
-        release = self.flights.spawn(deliver())
-        self._releases.add(release)
-        release.add_done_callback(self._releases.discard)
+    async def _release(self, armed: Armed) -> None:
+        release = self._releases.begin(armed)
         self.follow_callees()
-        return release
+        await release
 
     def _waiting_for(self, armed: Armed) -> bool:
         """Say whether a request is waiting for the fault to let it go."""

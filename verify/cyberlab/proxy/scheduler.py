@@ -40,6 +40,12 @@ class ArmedFault(Generic[T]):
     def can_fire(self) -> bool:
         return not self.is_released and self.fired != self.fault.times
 
+    def release(self) -> list[T]:
+        """Disarm it, and hand over its late requests in the order in which they came."""
+        self.is_released = True
+        late, self.late = self.late, []
+        return late
+
     @property
     def shortfall(self) -> str | None:
         """Say how it has done less than the play says, if it has."""
@@ -109,12 +115,6 @@ class Scheduler(Generic[T]):
         """Return the faults that are to refuse the next connection on their link."""
         refusing = (armed for armed in self._armed.values() if Step.REFUSE in armed.fault.steps)
         return [armed for armed in refusing if armed.can_fire and armed.seen >= armed.fault.nth - 1]
-
-    def release(self, armed: ArmedFault[T]) -> list[T]:
-        """Disarm a fault, and hand over its late requests in the order in which they came."""
-        armed.is_released = True
-        late, armed.late = armed.late, []
-        return late
 
     def remember(self, link: str, reply: Reply) -> None:
         """Keep a whole reply for `replay_response`."""
