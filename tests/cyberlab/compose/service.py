@@ -5,6 +5,7 @@ import os
 import socket
 import sqlite3
 import sys
+import time
 import urllib.request
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -57,7 +58,9 @@ def bank():
 
 
 def greeter():
-    """It speaks first, on a port that no file names, and then echoes."""
+    """It speaks first, on a port that no file names, and then echoes. It is slow to load."""
+    while time.process_time() < 0.5:
+        pass
     with socket.create_server(("", 7777)) as server:
         while True:
             with server.accept()[0] as caller:

@@ -131,6 +131,7 @@ def test_what_each_service_serves_and_is_awaited_for(project):
           worker: {image: x, command: work}
           migrate: {image: x}
           cache: {image: x, command: serve}
+          admin: {image: x, command: serve --bind=0.0.0.0:9000}
           db:
             image: x
             command: serve
@@ -147,6 +148,7 @@ def test_what_each_service_serves_and_is_awaited_for(project):
     assert described("web").healthcheck == ["/bin/sh", "-c", "curl -f localhost/$PATH"]
     assert described("worker", 80).awaited is None, "it shares the image of a server"
     assert (described("migrate", 80).is_job, described("migrate", 80).awaited) == (True, None)
+    assert (described("worker").awaits_idle, described("admin").awaited) == (True, [9000])
     assert described("cache").awaited == [7000]
     db = described("db", 80, 5432)
     assert (db.ports, db.awaited, db.protocols) == ([5432, 80], [5432], {5432: "postgres"})

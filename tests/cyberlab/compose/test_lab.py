@@ -118,9 +118,11 @@ def test_a_team_s_compose_file_is_honoured(team):
             services:
               api: {env: {VAULT: "{{ link('bank') }}", BANK_URL: null}}
               bank: {port: 8000, hostnames: ["*.bank.example"]}
-              greeter: {ready: tcp}
           explore: {ignore: [link: bank->greeter]}
           tasks:
+            - name: The greeter was awaited, though nothing says that it is a server
+              command: {service: api, argv: [bash, -c, "read </dev/tcp/greeter/7777"]}
+              expect: {rc: 0}
             - {http: {service: api}, register: api}
             - assert:
                 that:

@@ -19,6 +19,8 @@ class Serving(StrictStruct):
     awaited: list[int] | None
     """It is not ready until it listens on one of these, or on any if there are none."""
     healthcheck: list[str] | None
+    awaits_idle: bool
+    """Whether, for want of a port or a healthcheck, it is ready once its processes have come to rest."""
     is_job: bool
     """Whether it is ready only once it has exited with 0."""
 

@@ -29,6 +29,12 @@ class AwaitExit(Order[int]):
     """All its output has been sent by the time that this is answered."""
 
 
+class AwaitIdle(Order[None]):
+    """Wait until none of its threads runs or takes up more memory, as when a worker has loaded and waits."""
+
+    timeout: float
+
+
 class Signal(Order[None]):
     to: Literal["stop", "kill", "pause", "resume"]
 
@@ -65,4 +71,4 @@ class Delete(Order[None]):
     path: str
 
 
-AnyOrder = Start | AwaitExit | Signal | Discard | Execute | CopyOut | CopyIn | Delete
+AnyOrder = Start | AwaitExit | AwaitIdle | Signal | Discard | Execute | CopyOut | CopyIn | Delete

@@ -21,6 +21,7 @@ from cyberlab.runtimes.service import DidNotStart, ProcessService, Site
 
 _CANNOT_START = 125
 _TIMEOUT = 60
+_IDLE_TIMEOUT = 20
 _RESTARTS = 8
 _FIRST_BACKOFF = 0.05
 _LOOK_AFRESH_EVERY = 1
@@ -95,6 +96,7 @@ class ContainerService(ProcessService):
         """Those on which it listened when it was killed, and does not yet again."""
         self._has_come_up = asyncio.Event()
         self._healthcheck = member.serving.healthcheck
+        self._awaits_idle = member.serving.awaits_idle
         self._lacks = ""
         """What the wait for its readiness last found amiss."""
         self._run: ContainerProcess | None = None
@@ -111,6 +113,7 @@ class ContainerService(ProcessService):
         """A `ready` of the lab file's replaces the healthcheck, and the wait for a port too."""
         self.program, program.env = program, self.member.env | program.env
         if program.ready is not None:
+            self._awaits_idle = False
             self._healthcheck = program.ready if isinstance(program.ready, list) else None
         if isinstance(program.ready, list):
             program.ready = None
@@ -198,6 +201,11 @@ class ContainerService(ProcessService):
         if not await super()._is_ready():
             self._lacks = self._lacking_port() if not self.is_up else f"{self.program.ready} gave no 2xx."
             return False
+        if self._awaits_idle:
+            await self.engine.ask(
+                orders.AwaitIdle(self.key, min(_IDLE_TIMEOUT, self.program.ready_timeout / 2))
+            )
+            self.check_port()
         self._has_come_up.set()
         if self._healthcheck:
             try:

@@ -3,6 +3,7 @@
 import asyncio
 import io
 import uuid
+from collections import deque
 from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -30,6 +31,9 @@ PROCESSES = 4096
 MAX_COPY = 48 * 1024 * 1024
 
 _NOT_RUNNING = 409
+_THREADS = "-L -o pid,stat,min_flt,maj_flt"
+_IDLE_LOOKS = 3
+_BETWEEN_LOOKS = 0.04
 _MARK = "CYBERLAB_COMMAND"
 _KILL_MARKED = 'while p=$(grep -lsxz "$0" /proc/[0-9]*/environ | cut -d/ -f3); [ "$p" ]; do kill -9 $p; done'
 
@@ -57,6 +61,8 @@ class ServiceContainer:
         match order:
             case orders.AwaitExit():
                 return await self._await_exit()
+            case orders.AwaitIdle():
+                return await self._await_idle(order.timeout)
             case orders.Execute():
                 return await self._execute(order)
         async with self._turn:
@@ -176,6 +182,18 @@ class ServiceContainer:
         await self._stream.closed.wait()
         ended = await self._engine("wait for", lambda: self.lab.api.wait(self.name))
         return int(ended["StatusCode"])
+
+    async def _await_idle(self, timeout: float) -> None:
+        """A container that has exited is idle, and so is any on an engine that cannot list its threads."""
+        looks: deque[list[list[str]]] = deque(maxlen=_IDLE_LOOKS)
+        with suppress(TimeoutError, CouldNotRun):
+            async with asyncio.timeout(timeout):
+                while True:
+                    listed = await self._engine("list", lambda: self.lab.api.top(self.name, _THREADS))
+                    looks.append(threads := listed["Processes"] or [])
+                    if looks.count(threads) == _IDLE_LOOKS and not any(each[1][0] in "RD" for each in threads):
+                        return
+                    await asyncio.sleep(_BETWEEN_LOOKS)
 
     def _discard(self) -> None:
         if self._made_for:

@@ -15,6 +15,7 @@ USUAL_PORTS = {5432: "postgres", 6379: "redis", 5672: "amqp", 3306: "tcp", 27017
 ImageConfig = Mapping[str, Any]
 
 _NAMES_A_HOST = re.compile(r"(?i)(host(name)?|server|addr(ess)?)s?$")
+_ANY_ADDRESS = re.compile(r"(?:\b0\.0\.0\.0|\[::\]):(\d{2,4}|[1-5]\d{4})\b")
 _LOWEST_PORT = 80  # so that `redis:7` is no address
 
 
@@ -37,12 +38,14 @@ def describe(project: Project, name: str, image: ImageConfig) -> Serving:
     )
     is_awaited = not (is_job or settings.ready)
     awaited = [settings.port] if settings.port else [*named, *(p for p in ports if p in USUAL_PORTS)] or ports
+    healthcheck = _healthcheck(service, image) if is_awaited else None
     return Serving(
         ports=ports,
         protocols=protocols,
         url=_login(project, service) if ports and protocols.get(ports[0]) == "postgres" else None,
         awaited=[*dict.fromkeys(awaited)] if is_server and is_awaited else None,
-        healthcheck=_healthcheck(service, image) if is_awaited else None,
+        healthcheck=healthcheck,
+        awaits_idle=is_awaited and not (is_server or healthcheck),
         is_job=is_job,
     )
 
@@ -67,6 +70,7 @@ def names_of(project: Project, callee: str, caller: str) -> list[str]:
 def _declared(service: spec.Service) -> Iterator[int]:
     yield from (port.target for port in service.ports if port.protocol == "tcp")
     yield from _tcp_ports(service.expose)
+    yield from map(int, _ANY_ADDRESS.findall(" ".join(service.command or ())))
 
 
 def _tcp_ports(written: Iterable[str]) -> Iterator[int]:
