@@ -9,6 +9,7 @@ from cyberlab.lab.compose import keys, serving
 from cyberlab.lab.compose.project import resolve
 from cyberlab.model.errors import BadUsage
 from cyberlab.model.masking import Masker
+from cyberlab.playbook import discovery
 from cyberlab.playbook.load import load
 from tests.support import ROOT
 
@@ -48,6 +49,7 @@ def test_both_remedies_for_a_refusal_work(project):
     project.write("more.yaml", "services: {a: {privileged: !reset null}}")
     (play,) = load(project.write("play.yaml", "- lab: {compose: [compose.yaml, more.yaml]}"))
     assert play.lab.file.services["b"].after == ["a"]
+    assert discovery.find([str(project.folder)]) == [play.origin.path], "a file with `!reset` is passed over"
 
 
 def test_a_key_that_a_later_compose_adds_is_refused():
@@ -160,6 +162,7 @@ def test_init_writes_a_playbook_with_the_services_and_their_ports(project):
         services:
           db: {image: "postgres:17", ports: ["5432:5432"]}
           "no": {image: x, depends_on: [db]}
+          client: {image: x}
           edge: {image: x, volumes: ["/var/run/docker.sock:/var/run/docker.sock"]}
         """)  # fmt: skip
     project.write("my stack/compose.override.yaml", 'services: {"no": {ports: ["80:8000"]}}')

@@ -35,6 +35,17 @@ def test_two_explorations_at_once_each_find_the_bug_with_no_link_written(team):
     assert manifest["ran_on"]["image of api"] == team.env["IMAGE"]
 
 
+@pytest.mark.soak
+@pytest.mark.parametrize("keep", ["", ", keep: [api]"], ids=["fresh", "kept"])
+def test_every_fault_takes_effect_between_containers(team, keep):
+    play = CHARGED_ONCE.replace("compose.yaml", f"compose.yaml{keep}")
+    team.write("play.yaml", play.replace("count(*)", "count(*) <= 2"))
+    ran = team.cyberlab("explore", "play.yaml", "--link", "api->bank", timeout=900)
+    assert ran.code == 0, ran.out
+    tried = re.search(r"Tried: .*? faults (.*?);", ran.out)[1].split(", ")
+    assert {"refuse", "timeout", "cut_response", "late", "kill_caller_after", "kill_callee_before"} <= {*tried}
+
+
 def test_faults_and_modules_work_on_containers(team):
     ran = team.play(r"""
         - lab: {compose: compose.yaml}
@@ -69,6 +80,8 @@ def test_faults_and_modules_work_on_containers(team):
             - {command: {service: bank, argv: [sh, -c, "grep -lz '^77$' /proc/*/cmdline"]}, expect: {rc: 1}}
             - command: [python, -c, "import sys, urllib.request as r; r.urlopen(sys.argv[1])", "{{ links['client->bank'] }}/s"]
             - assert: {that: ["exchanges('client->bank', path='/s') | length == 1", "exchanges('bank->api') == []"]}
+            - fault: {do: refuse, link: api->bank}
+            - {http: *order, expect: {status: 503}}
 
         - {lab: {compose: compose.yaml}, tasks: [sql: {service: bank, db: bank.db, query: DROP TABLE charges}]}
         """)  # noqa: E501  # fmt: skip

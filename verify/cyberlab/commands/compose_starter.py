@@ -3,13 +3,14 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from cyberlab.lab.compose import serving
 from cyberlab.lab.compose.project import Project, resolve
 from cyberlab.model.errors import BadUsage
 from cyberlab.model.stack import Serving
+from cyberlab.playbook.labfile import RESERVED
 
 _PLAYBOOK = """\
 # The services of the Compose file, and their ports. Their images may open more.
@@ -46,15 +47,13 @@ _PLAIN = re.compile(r"(?!(?i:null|true|false|yes|no|on|off)\Z)(?:[A-Za-z_/]|\.+/
 
 def playbook_for(files: Sequence[Path], folder: Path) -> str:
     project = resolve([path.parent.resolve() / path.name for path in _with_override(files)])
-    refused = {name: reason for name in project.services if (reason := next(project.refusals(name), None))}
+    refused = {name: reason for name in project.services if (reason := next(_refusals(project, name), None))}
     found = {name: serving.describe(project, name, {}) for name in project.services if name not in refused}
     if not found:
-        reasons = "".join(f"\n  {name}: `{key}`: {reason}" for name, (key, reason) in refused.items())
+        reasons = "".join(f"\n  {name}: {reason}" for name, reason in refused.items())
         raise BadUsage(f"{files[0]} has no service that the lab can start{reasons}")
     paths = [_quoted(os.path.relpath(path, folder.resolve())) for path in project.files]
-    left_out = [
-        f"\n      {_quoted(name)}: null  # `{key}`: {_line(why)}" for name, (key, why) in refused.items()
-    ]
+    left_out = [f"\n      {_quoted(name)}: null  # {_line(why)}" for name, why in refused.items()]
     width = max(map(len, found))
     return _PLAYBOOK.format(
         found="\n".join(f"#   {name:<{width}}  {_ports(each)}" for name, each in found.items()),
@@ -64,6 +63,12 @@ def playbook_for(files: Sequence[Path], folder: Path) -> str:
         **_request(project, found),
         **_invariant(project, found),
     )
+
+
+def _refusals(project: Project, name: str) -> Iterator[str]:
+    if name in RESERVED:
+        yield f"that name stands for {RESERVED[name]} on links"
+    yield from (f"`{key}`: {reason}" for key, reason in project.refusals(name))
 
 
 def _with_override(files: Sequence[Path]) -> Iterable[Path]:

@@ -1,10 +1,12 @@
 """From what a user typed to playbook files."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from cyberlab.model.errors import BadUsage, suggestion
 from cyberlab.playbook import document
+from cyberlab.playbook.source import PlaybookError
 from cyberlab.system import bundled
 
 _SUFFIXES = (".yaml", ".yml")
@@ -51,7 +53,12 @@ def _in_folder(folder: Path) -> list[Path]:
 
 def _is_playbook(path: Path) -> bool:
     """Lab files and task lists may lie beside playbooks. A file with any sign of a play counts as one."""
-    root = document.read(path)
+    try:
+        root = document.read(path)
+    except PlaybookError as error:
+        if re.search("!(reset|override)", error.problem) and b"services:" in error.where.source.data:
+            return False  # it is a Compose file
+        raise
     entries = root.value if isinstance(root.value, list) else [root]
     return any(
         isinstance(e.value, dict) and e.value.keys() & {"lab", "hosts", "tasks", "replay"} for e in entries

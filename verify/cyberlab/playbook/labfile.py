@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from cyberlab.lab.compose.project import Project
     from cyberlab.playbook.load import Loader
 
-_RESERVED = {CLIENT: "the playbook itself", DISK: "a service's disk"}
+RESERVED = {CLIENT: "the playbook itself", DISK: "a service's disk"}
 _ENGINES = ("docker", "docker-compose", "podman", "nerdctl")
 
 
@@ -225,8 +225,13 @@ def _merge(base: Node, layer: Node, path: tuple[str, ...] = (), *, keeps_null: b
 def _check_services(file: LabFile, services: Node) -> None:
     for name, entry in file.services.items():
         node = services.value[name]
-        if meaning := _RESERVED.get(name):
-            raise node.error(f"`{name}` names {meaning} on links, so a service cannot have that name")
+        if meaning := RESERVED.get(name):
+            raise node.error(
+                f"`{name}` names {meaning} on links, so a service cannot have that name",
+                f"Rename it, or leave it out with `services: {{{name}: null}}` in the lab."
+                if file.compose
+                else "",
+            )
         if (
             (program := node.value.get("command"))
             and program.height

@@ -62,7 +62,8 @@ class ServiceContainer:
             case orders.AwaitExit():
                 return await self._await_exit()
             case orders.AwaitIdle():
-                return await self._await_idle(order.timeout)
+                await self._await_idle(order.timeout)
+                return None
             case orders.Execute():
                 return await self._execute(order)
         async with self._turn:

@@ -62,10 +62,10 @@ def lay_out(project: Project, name: str, key: str, image: ImageConfig, serving: 
         elif mount.type == "volume":
             identity = mount.source or f"{key} {path}"
             volumes[path] = Volume(identity, path, mount.read_only, bool(mount.volume.get("nocopy")))
-        elif is_store and not mount.read_only and _holds_data(path, declared, source):
-            volumes[path] = Volume(f"data {source}", path)
-        elif source.is_file():
+        elif os.path.isfile(source):  # noqa: PTH113
             files.append((path, spec.Grant(mount.source), source))
+        elif is_store and not mount.read_only and _holds_data(path, declared):
+            volumes[path] = Volume(f"data {source}", path)
         else:
             volumes[path] = Volume(f"folder {source}", path, mount.read_only, True, source)
     # A tmpfs would hide a file that is copied in before the start.
@@ -129,9 +129,9 @@ class Volumes:
         return f"{self._lab.name}-{hashlib.sha256(os.fsencode(volume.identity)).hexdigest()[:12]}"
 
 
-def _holds_data(path: str, declared: list[str], source: Path) -> bool:
+def _holds_data(path: str, declared: list[str]) -> bool:
     """What a store has in its image's own volume is state of the team's, and no part of the service."""
-    return not source.is_file() and any(_is_within(path, at) or _is_within(at, path) for at in declared)
+    return any(_is_within(path, at) or _is_within(at, path) for at in declared)
 
 
 def _is_within(path: str, folder: str) -> bool:
