@@ -20,7 +20,7 @@ TEMPORAL = downloads.Package(
 )
 BUGS = {
     "redis": ("drop_response", "client->store", "INCRBY credits"),
-    "celery": ("drop_request", "api->broker", "LPUSH celery"),
+    "celery": ("drop_response", "api->db", "COMMIT"),
     "rabbitmq": ("drop_request", "consumer->broker", "basic.ack"),
     "temporal": ("drop_response", "worker->ledger", "Ledger/Charge"),
 }
@@ -45,7 +45,8 @@ def the_bug(example, summary):
 @pytest.mark.parametrize("example", BUGS, indirect=True)
 def test_the_fix_survives_the_fault_that_shows_the_bug(project, example):
     do, link, operation = BUGS[example]
-    faults = [{"link": link, "do": do, "match": {"operation": operation}}]
+    match = {} if example == "redis" else {"operation": operation}  # its fix sends another command
+    faults = [{"link": link, "do": do, "match": match}]
     plays = [
         {"replay": {"playbook": f"examples/{example}/play", "extra_vars": {"fixed": fixed}}, "faults": faults}
         | {"name": f"fixed={fixed}", "retry_wait": 1}

@@ -2,7 +2,7 @@
 # happened. Effects are read from the identity service's own database and from the wire.
 - name: No fault makes an account action unsafe
   lab: identity-watched
-  explore: {timeout: 12}      # the services give up after 10 s
+  explore: {timeout: 10}      # the services give up after 10 s
   vars:
     unsettled: [execution_dispatched, execution_unknown, rollback_dispatched, rollback_unknown, abandoned]
 

@@ -8,7 +8,7 @@
       gateway: {watch_disk: true}
   explore:
     links: [client->bridge, bridge->*, gateway->disk]
-    timeout: 12               # the bridge gives up after 10 s
+    timeout: 10               # the bridge gives up after 10 s
 
   settle:
     until:

@@ -11,7 +11,7 @@
     unsettled: [execution_dispatched, execution_unknown, abandoned]
   explore:
     links: [bridge->*, executor->*]
-    timeout: 12               # the services give up after 10 s
+    timeout: 10               # the services give up after 10 s
 
   settle:
     timeout: 60

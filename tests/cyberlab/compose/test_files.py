@@ -113,6 +113,22 @@ def test_values_that_are_kept_out_of_the_files_are_credentials_whatever_their_na
     assert re.fullmatch(r"(\[credential:\d\] ){3}plain-value database", masked)
 
 
+def test_so_is_what_the_shell_or_an_included_dotenv_puts_into_a_setting(project, monkeypatch):
+    monkeypatch.setenv("ONE", "from-the-shell-1")
+    monkeypatch.setenv("TWO", "from-the-shell-2")
+    project.write("sub/.env", "THREE=from-included-3\n")
+    project.write(
+        "sub/c.yaml",
+        "services: {b: {image: x, command: 'gunicorn ${THREE}', environment: [A=http://a:80/in-clear]}}",
+    )
+    service = "a: {image: x, command: 'run --licence=${ONE}', environment: {DSN: 'licence ${TWO}'}}"
+
+    loaded(project, service, include=["sub/c.yaml"]).lab.compose.teach(masker := Masker())
+
+    masked = masker.text("from-the-shell-1 from-the-shell-2 from-included-3 gunicorn http://a:80/in-clear")
+    assert re.fullmatch(r"(\[credential:\d\] ){3}gunicorn http://a:80/in-clear", masked)
+
+
 def test_a_malformed_line_of_dotenv_is_not_quoted(project):
     project.write(".env", 'A=1\nhunter2 "hunter2\n')
     with pytest.raises(BadUsage, match=r"\.env: line 2 is malformed") as refusal:

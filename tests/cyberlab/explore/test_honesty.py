@@ -86,9 +86,7 @@ def test_a_link_that_is_asked_for_must_carry_something(project):
 
 
 def test_the_last_lines_say_what_was_tried_and_what_was_not(project):
-    ran, summary = explore(
-        project, write(project, "at once"), "--link", LINK, "--fault", "!kill_*", "--fault", "![dlr][uae]*"
-    )
+    ran, summary = explore(project, write(project, "at once"), "--link", LINK, "--fault", "drop_*")
 
     assert_covered_and_clean(ran, summary)
     tried, not_tried = ran.out.splitlines()[-4:-2]
@@ -96,7 +94,7 @@ def test_the_last_lines_say_what_was_tried_and_what_was_not(project):
         tried
         == f"Tried: links {LINK}; faults drop_request, drop_response; depth 1; retries awaited for up to 0 s"
     )
-    assert not_tried.startswith("Not tried: links client->worker; faults late, duplicate, respond, ")
+    assert not_tried.startswith("Not tried: links client->worker; faults refuse, timeout, cut_response, late, ")
 
 
 @pytest.mark.parametrize("way", ["retrying later", "later"])

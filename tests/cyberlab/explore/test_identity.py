@@ -52,6 +52,7 @@ def test_depth_1_on_every_link(project):
     assert summary.never_gave_up == []
 
 
+@pytest.mark.soak
 def test_every_crash_point_and_power_loss(project):
     """The soak also waits for retries after these."""
     ran, summary = explore(project, "identity/explore", *ON_DISKS)

@@ -39,7 +39,7 @@ def test_orders_that_a_lock_rules_out_are_no_gap(project, play):
     ran, summary = explore(project, play, "-e", "how=locked")
 
     assert_covered_and_clean(ran, summary)
-    held = [(cell.exchange, cell.tally.tried) for cell in summary.cells]
+    held = sorted((cell.exchange, cell.tally.tried) for cell in summary.cells)
     assert held == [("desk->store GET /free #1", 1), ("desk->store POST /book #1", 1)]
 
 

@@ -105,7 +105,7 @@ def test_exploration_finds_its_blind_retry(extended):
         "play.yaml",
         """
         - lab: lab.yaml
-          explore: {retry_wait: 0, links: [app->store], faults: ["!kill_*"]}
+          explore: {retry_wait: 0, links: [app->store], faults: ["!kill_*", "!refuse"], timeout: 0.1}
           tasks:
             - http: {service: app, method: POST, path: /2}
           invariants:
@@ -120,4 +120,11 @@ def test_exploration_finds_its_blind_retry(extended):
         ("ADD", "drop_response"),
         ("ADD", "late"),
     }
-    assert {cell.fault for cell in summary.cells} == {"drop_request", "drop_response", "late"}
+    assert {cell.fault for cell in summary.cells} == {
+        "drop_request",
+        "drop_response",
+        "late",
+        "timeout",
+        "cut_response",
+        "reorder",
+    }

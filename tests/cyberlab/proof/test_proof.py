@@ -155,9 +155,9 @@ def test_a_container_a_volume_and_a_tag_that_are_left_behind(repository, tmp_pat
         from cyberlab.lab.connections import base, docker, docker_container
         needs = base.Needs("lab", None, ())
         api, image = docker.image_for(needs)
-        container = docker_container.Container(api, needs)
-        container._watchdog.dismiss()
-        container._create(image.id, ["true"])
+        container = docker_container.Container(api, image.id, needs)
+        container.watchdog.dismiss()
+        container.create(container.name, ["true"])
         api.commit(container.name, "cyberlab-test", container.name)
         api.create_volume(labels={{base.OWNER_LABEL: os.environ[base.OWNER_VARIABLE]}})
         Path("{tmp_path}/owner").write_text(base.OWNER_LABEL + "=" + os.environ[base.OWNER_VARIABLE])

@@ -313,7 +313,9 @@ class Fault(StrictStruct, omit_defaults=True):
             return self.after.timeout if self.after else self.seconds or 0.5
         if Step.REFUSE in self.steps:
             return 1.4  # the caller's kernel tries again after one; see proxy/outage.py
-        return self.seconds or (5 if Step.STALL in self.steps else 0)
+        if Step.STALL in self.steps:  # so that a caller whose own timeout is just as long always gives up first
+            return (self.seconds or 5) * 1.2
+        return self.seconds or 0
 
     def can_meet(self, traits: Traits) -> bool:
         steps = self.steps

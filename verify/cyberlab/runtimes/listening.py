@@ -12,6 +12,7 @@ from cyberlab.model.stack import HOLDER
 
 _HOLDER_TIMEOUT = 20
 _LISTENER = re.compile(rb": (\w+):(\w{4}) \w+:0000 0A ")
+_CONNECTING = re.compile(rb": \w+:\w{4} (\w+):\w{4} 02 ")
 
 
 class Listening:
@@ -21,6 +22,8 @@ class Listening:
         self.ports: frozenset[int] = frozenset()
         """Those that can be reached from outside the container."""
         self.on_loopback: frozenset[int] = frozenset()
+        self.called: set[str] = set()
+        """The addresses to which it was seen waiting to connect."""
         self._folder = _holder_of(container) / "net"
         self._count: int | None = None
 
@@ -31,7 +34,9 @@ class Listening:
         count = sum(in_use.values()) - int(values[names.index(b"CurrEstab")])
         if count == self._count and not afresh:
             return False
-        found = [each for table in in_use if in_use[table] for each in _LISTENER.findall(self._read(table))]
+        sockets = b"".join(self._read(table) for table in in_use if in_use[table])
+        found = _LISTENER.findall(sockets)
+        self.called |= {_address(host) for host in _CONNECTING.findall(sockets) if not _is_loopback(host)}
         before, self._count = self.ports, count
         self.ports = frozenset(int(port, 16) for host, port in found if not _is_loopback(host))
         self.on_loopback = frozenset(int(port, 16) for host, port in found if _is_localhost(host))

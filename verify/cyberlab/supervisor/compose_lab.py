@@ -28,6 +28,7 @@ from cyberlab.supervisor.outbox import Outbox
 from cyberlab.supervisor.resolver import Resolver
 
 _LOOK_EVERY = 0.02
+_NO_SUCH_NAME = "no service that it can reach has that name, or has it in its `hostnames`"
 _HTTP, _HTTPS = 80, 443
 
 
@@ -157,9 +158,14 @@ class ComposeLab(Lab):
             await asyncio.sleep(_LOOK_EVERY)
             for container in self._containers.values():
                 container.check_port()
+                network, called = container.member.network, container.listening.called
+                for address in sorted(called - {network.address, *network.stand_ins.values()}):
+                    self._refuse(
+                        container, address, "only a name leads to another service, and no address does"
+                    )
+                called.clear()
 
-    def _refuse(self, caller: ContainerService, host: str) -> None:
-        reason = "no service that it can reach has that name, or has it in its `hostnames`"
+    def _refuse(self, caller: ContainerService, host: str, reason: str = _NO_SUCH_NAME) -> None:
         self._outbox.record(Refused(self._outbox.now(), link_name(caller.name, host), reason))
 
     def _replicas(self, name: str) -> list[ContainerService]:

@@ -15,6 +15,7 @@ from docker.types import Healthcheck, LogConfig, Ulimit
 from cyberlab.lab.compose import spec
 from cyberlab.lab.compose.images import Image
 from cyberlab.lab.compose.mounts import Layout, Volumes
+from cyberlab.lab.compose.networks import RESTORE_NAMES
 from cyberlab.lab.connections.docker_container import Container
 from cyberlab.lab.connections.docker_stream import STDOUT, Stream
 from cyberlab.lab.connections.docker_watchdog import remove
@@ -45,6 +46,8 @@ class ServiceContainer:
     service: spec.Service
     image: Image
     layout: Layout
+    files: bytes
+    """Those of its layout, as a tar archive."""
     volumes: Volumes
     holder: str
     on_output: Callable[[bytes], None]
@@ -107,8 +110,8 @@ class ServiceContainer:
             self._made_for = order
             with self.lab.watchdog.making(self.name):
                 self._create(order)
-            if self.layout.files:
-                api.put_archive(self.name, "/", self.layout.files)
+            if self.files:
+                api.put_archive(self.name, "/", self.files)
             if order.files:
                 with archive.packed(order.files) as packed:
                     api.put_archive(self.name, "/", packed)
@@ -200,6 +203,7 @@ class ServiceContainer:
         if self._made_for:
             remove(self.lab.api, self.name)
             self.volumes.release(self.key)
+            self.lab.api.exec_start(self.lab.api.exec_create(self.holder, RESTORE_NAMES)["Id"])
             self._made_for = None
 
     async def _execute(self, order: orders.Execute) -> orders.Executed:

@@ -37,14 +37,25 @@ class Volume(NamedTuple):
     starts_empty: bool = False
     """Otherwise it starts with what the image has at that path."""
     folder: Path | None = None
-    """It starts as a copy of this."""
+    """It starts as a copy of this, or with a copy of it if it is a file."""
+
+
+class File(NamedTuple):
+    """A secret, a config or a bound file."""
+
+    path: str
+    grant: spec.Grant
+    content: Path | bytes | None
+    bound: Path | None = None
+    is_writable: bool = False
+    link: str | None = None
+    """Where it really is, if it is shared."""
 
 
 class Layout(NamedTuple):
     volumes: list[Volume]
     tmpfs: dict[str, str]
-    files: bytes
-    """A tar archive of its secrets, configs and bound files, or nothing."""
+    files: list[File]
 
 
 def lay_out(project: Project, name: str, key: str, image: ImageConfig, serving: Serving) -> Layout:
@@ -53,7 +64,7 @@ def lay_out(project: Project, name: str, key: str, image: ImageConfig, serving: 
     is_store = not USUAL_PORTS.keys().isdisjoint(serving.ports)
     volumes = {path: Volume(f"{key} {path}", path) for path in declared}
     tmpfs = {path: options for path, _, options in (each.partition(":") for each in service.tmpfs)}
-    files = [*project.grants(service)]
+    files = [File(*each) for each in project.grants(service)]
     for mount in service.volumes:
         path, source = posixpath.normpath(mount.target), Path(mount.source)
         if mount.type == "tmpfs":
@@ -63,14 +74,12 @@ def lay_out(project: Project, name: str, key: str, image: ImageConfig, serving: 
             identity = mount.source or f"{key} {path}"
             volumes[path] = Volume(identity, path, mount.read_only, bool(mount.volume.get("nocopy")))
         elif os.path.isfile(source):  # noqa: PTH113
-            files.append((path, spec.Grant(mount.source), source))
+            files.append(File(path, spec.Grant(mount.source), source, source, not mount.read_only))
         elif is_store and not mount.read_only and _holds_data(path, declared):
             volumes[path] = Volume(f"data {source}", path)
         else:
             volumes[path] = Volume(f"folder {source}", path, mount.read_only, True, source)
-    # A tmpfs would hide a file that is copied in before the start.
-    tmpfs = {at: how for at, how in tmpfs.items() if not any(_is_within(path, at) for path, _, _ in files)}
-    return Layout([each for path, each in volumes.items() if path not in tmpfs], tmpfs, _packed(name, files))
+    return Layout([each for path, each in volumes.items() if path not in tmpfs], tmpfs, files)
 
 
 class Volumes:
@@ -131,31 +140,35 @@ class Volumes:
 
 def _holds_data(path: str, declared: list[str]) -> bool:
     """What a store has in its image's own volume is state of the team's, and no part of the service."""
-    return any(_is_within(path, at) or _is_within(at, path) for at in declared)
+    return any(is_within(path, at) or is_within(at, path) for at in declared)
 
 
-def _is_within(path: str, folder: str) -> bool:
+def is_within(path: str, folder: str) -> bool:
     return PurePosixPath(path).is_relative_to(folder)
 
 
-def _packed(service: str, files: list[tuple[str, spec.Grant, Path | bytes | None]]) -> bytes:
+def packed(service: str, files: list[File]) -> bytes:
     """A bound file keeps its owner and mode. A secret or config is readable by all, unless it has a `mode`."""
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w", dereference=True) as archive:
-        for path, grant, content in files:
+    tar = io.BytesIO()
+    with tarfile.open(fileobj=tar, mode="w", dereference=True) as archive:
+        for path, grant, content, bound, _, link in files:
             assert content is not None
+            if link:
+                entry = tarfile.TarInfo(path.lstrip("/"))
+                entry.type, entry.linkname = tarfile.SYMTYPE, link
+                archive.addfile(entry)
+                continue
             try:
-                is_bound = isinstance(content, Path) and grant.source == str(content)
-                entry = archive.gettarinfo(content, path) if is_bound else tarfile.TarInfo(path.lstrip("/"))
+                entry = archive.gettarinfo(bound, path) if bound else tarfile.TarInfo(path.lstrip("/"))
                 data = content.read_bytes() if isinstance(content, Path) else content
             except OSError as error:
                 raise CouldNotRun(f"cannot copy {error.filename} for {service}: {error.strerror}") from None
-            if not is_bound:
+            if not bound:
                 mode = int(grant.mode, 8) if isinstance(grant.mode, str) else grant.mode
                 entry.mode, entry.uid, entry.gid = mode or 0o444, grant.uid or 0, grant.gid or 0
             entry.size = len(data)
             archive.addfile(entry, io.BytesIO(data))
-    return packed.getvalue() if files else b""
+    return tar.getvalue() if files else b""
 
 
 def _archive_of(folder: Path) -> IO[bytes]:
@@ -163,6 +176,12 @@ def _archive_of(folder: Path) -> IO[bytes]:
     file = tempfile.TemporaryFile()  # noqa: SIM115
     try:
         with tarfile.open(fileobj=file, mode="w") as archive:
+            if folder.is_file():  # whoever writes to it may need room beside it, as for a journal
+                room = tarfile.TarInfo(_COPY)
+                room.type, room.mode = tarfile.DIRTYPE, 0o777
+                archive.addfile(room)
+                archive.add(folder.resolve(), f"{_COPY}/{folder.name}")
+                return file
             for count, path in enumerate(_paths_in(root := folder.resolve())):
                 with suppress(FileNotFoundError):
                     archive.add(path, _COPY / path.relative_to(root), recursive=False, filter=_unless_special)

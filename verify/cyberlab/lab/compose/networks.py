@@ -27,7 +27,11 @@ _POOL = IPv4Network("10.208.0.0/12")
 """The host has no address or route in these networks, so they can only clash with the engine's others."""
 _PROXY, _CONTAINER, _STAND_INS = 2, 3, 128
 _TRIES = 50
-_HOLD = 'echo "nameserver $1" >/etc/resolv.conf && exec -a "$0" sleep infinity'
+_HOLD = (
+    'echo "nameserver $1" >/etc/resolv.conf && cp /etc/{hosts,resolv.conf} /var && exec -a "$0" sleep infinity'
+)
+RESTORE_NAMES = ["cp", "/var/hosts", "/var/resolv.conf", "/etc"]
+"""Run in a holder, it undoes what its service has written to the files that they share."""
 
 
 class Networks:
@@ -83,7 +87,7 @@ class Networks:
                 self.holder(key),
                 ["bash", "-c", _HOLD, f"{HOLDER} {key}", network.resolver],
                 Place(self._name(key), network.address),
-                hostname=self._project.services[name].hostname or name[:63],
+                hostname=self._project.services[name].hostname or key.replace("@", "-")[-63:],
                 pid_mode=f"container:{lab.name}",
                 dns=[network.resolver],
                 user="0",

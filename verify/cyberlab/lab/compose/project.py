@@ -18,6 +18,9 @@ MAX_CONTAINERS = 64
 
 _DOTENV = "cyberlab-dotenv"
 """A service that is added to the files, so that Compose reads `.env` into it by its own rules."""
+_VARIABLE = re.compile(r"\$\{?(\w+)")
+_WORD = re.compile(r"""[^\s"'\\=]+""")
+_NO_SECRETS = {"HOME", "PATH", "PWD", "USER"}
 _MAX_SECRET = 1024 * 1024
 
 
@@ -44,6 +47,8 @@ class Project:
     secrets: Mapping[str, spec.Content] = field(repr=False)
     configs: Mapping[str, spec.Content] = field(repr=False)
     dotenv: Mapping[str, str] = field(repr=False)
+    as_written: str = field(repr=False)
+    """Its services' environments and commands, included files too, before variables are filled in."""
     settings: Mapping[str, Settings] = field(default_factory=dict)
 
     def refusals(self, name: str) -> Iterator[tuple[str, str]]:
@@ -71,9 +76,16 @@ class Project:
 
     def teach(self, masker: Masker) -> None:
         """A value that is kept out of the Compose files is taken for a credential, whatever its name."""
-        written = b"".join(map(_start_of, self.files)).decode(errors="replace")
-        values = {value for service in self.services.values() for value in service.env.values()}
-        kept_out = {*self.dotenv.values(), *(value for value in values if value not in written)}
+        written, services = self.as_written.replace("$$", "$"), self.services.values()
+        values = {value for service in services for value in service.env.values()}
+        lines = (" ".join([*(each.entrypoint or ()), *(each.command or ())]) for each in services)
+        words = {word for line in lines for word in _WORD.findall(line)}
+        from_the_shell = {*_VARIABLE.findall(self.as_written.replace("$$", ""))} - _NO_SECRETS
+        kept_out = {
+            *self.dotenv.values(),
+            *(os.environ[name] for name in from_the_shell if name in os.environ),
+            *(value for value in values | words if value not in written),
+        }
         for value in sorted(kept_out - self.services.keys()):
             masker.add_credential("", value)
         for secret in self.secrets.values():
@@ -112,7 +124,29 @@ def resolve(files: Sequence[Path]) -> Project:
         raise BadUsage(f"the lab cannot use what Compose made of {files[0].name}: {error}") from None
     values = {name: value for name, value in values.items() if value is not None}
     running = {name: service for name, service in services.items() if service.replicas}
-    return Project(resolved.get("name", ""), files, entries, running, secrets, configs, values)
+    return Project(
+        resolved.get("name", ""), files, entries, running, secrets, configs, values, _as_written(files)
+    )
+
+
+def _as_written(files: Sequence[Path]) -> str:
+    """Some versions of Compose cannot print every file with its variables left in."""
+    options = [word for file in files for word in ("--file", str(file))]
+    done = program.ask([*options, "config", "--no-interpolate", "--format", "json"], b"")
+    if done.returncode:
+        return b"".join(map(_start_of, files)).decode(errors="replace")
+    services = msgspec.json.decode(done.stdout).get("services", {}).values()
+    return "\n".join(
+        _texts([entry.get(key) for entry in services for key in ("environment", "command", "entrypoint")])
+    )
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+    elif value is not None:
+        yield value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
 def _unescaped(value: Any) -> Any:

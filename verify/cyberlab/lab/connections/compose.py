@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-from cyberlab.lab.compose import images, mounts, serving
+from cyberlab.lab.compose import images, mounts, serving, sharing
 from cyberlab.lab.compose.containers import ServiceContainer
 from cyberlab.lab.compose.networks import Networks
 from cyberlab.lab.compose.project import Project
@@ -48,6 +48,7 @@ class _Stack:
         }
         self.networks = Networks(lab, project, self.services)
         self.layouts: dict[str, mounts.Layout] = {}
+        self.files: dict[str, bytes] = {}
         self.members: dict[str, Member] = {}
 
     def start(self, needs: Needs) -> Any:
@@ -58,6 +59,8 @@ class _Stack:
             self.layouts[key] = mounts.lay_out(
                 self.project, name, key, self.images[name].config, member.serving
             )
+        sharing.share(self.layouts)
+        self.files = {key: mounts.packed(key, layout.files) for key, layout in self.layouts.items()}
         attached = docker.start_supervisor(self.lab, needs, networks.place_of_proxy(first))
         steps = [networks.claim_stand_ins, *(partial(networks.connect_proxy, key) for key in others)]
         _for_each(lambda step: step(), [*steps, *(partial(networks.hold, key) for key in self.services)])
@@ -90,6 +93,7 @@ class Compose(docker.Docker):
                 stack.project.services[name],
                 stack.images[name],
                 stack.layouts[key],
+                stack.files[key],
                 self._volumes,
                 stack.networks.holder(key),
                 partial(self._pass_on, key),
