@@ -2,6 +2,7 @@
 # The fix: the worker sweeps up what is still owed.    cyberlab explore examples/celery -e fixed=true
 - name: An accepted order is charged exactly once
   lab:
+    name: celery
     extends: ../bank.yaml
     services:
       db: {use: postgres}

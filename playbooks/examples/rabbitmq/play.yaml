@@ -2,6 +2,7 @@
 # The fix: an Idempotency-Key.                                           cyberlab explore examples/rabbitmq -e fixed=true
 - name: A published order is charged exactly once
   lab:
+    name: rabbitmq
     extends: ../bank.yaml
     services:
       broker: {use: rabbitmq}
