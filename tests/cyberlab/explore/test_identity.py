@@ -71,6 +71,11 @@ def test_every_order_of_concurrent_requests_is_safe_and_a_racy_executor_is_caugh
     assert (ran.code, len(summary.violations)) == (1, 1), ran.out
 
 
+@pytest.mark.soak
+def test_a_reordering_that_makes_another_impossible_is_no_gap(project):
+    assert_covered_and_clean(*explore(project, "identity/explore-races", "--depth", 2, "--retry-wait", 0))
+
+
 @each_variant
 def test_the_invariants_catch_a_broken_variant(project, variant):
     fault = SHOWN_BY[variant.name]

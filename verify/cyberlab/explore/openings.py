@@ -47,7 +47,8 @@ class Course:
                     return (
                         f"the fault meant for {meant} hit {hit}" if hit else f"the run did not come to {meant}"
                     )
-            if other and other not in self._places.values():
+            is_last = position == len(self._schedule) - 1  # a later fault may keep a rival from coming at all
+            if other and is_last and other not in self._places.values():
                 return f"the run did not come to {other}"
         return None
 

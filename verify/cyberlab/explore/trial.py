@@ -55,7 +55,9 @@ class Labs:
         self._open: list[tuple[Session, AsyncExitStack]] = []
 
     async def run(self, schedule: Schedule, wait: RetryWait, in_turn: bool) -> Result:
-        faults = [injection.fault(fault_id(position)) for position, injection in enumerate(schedule)]
+        faults = [
+            each.fault(fault_id(position), optional=each.yields) for position, each in enumerate(schedule)
+        ]
         play = self._play.under([*self._play.entry.faults, *faults], in_turn=in_turn)
         if len(schedule) == self._depth and not play.may_use_disks:  # so no later fault needs its crash points
             play = replace(play, skips_watching=True)
