@@ -14,7 +14,7 @@ from tests.bench.measure import Row, interleaved, ms, run, timed
 from tests.cyberlab.stores import etcd, rabbit, test_grpc, test_web
 from tests.support import BIN, ROOT
 
-TRIPS = 500
+TRIPS = 100  # Hypercorn ends a connection after 1,000
 WEB = test_web.LAB["services"]["db"]
 SERVICES = {
     "HTTP/1": WEB,
