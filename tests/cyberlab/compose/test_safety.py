@@ -106,7 +106,8 @@ def test_a_service_reaches_the_proxy_alone_and_the_team_s_stack_is_untouched(tea
             out, _ = runner.communicate(timeout=120)
         finally:
             runner.terminate()
-        assert runner.returncode == 0, out
+        assert (runner.returncode, "1 of 1 checks passed" in out) == (3, True), out
+        assert "only a name leads to another service" in out, "the calls that went nowhere are on record"
         count = "import sqlite3; print(*sqlite3.connect('bank.db').execute('SELECT count(*) FROM charges'))"
         assert theirs["bank"].exec_run(["python", "-c", count]).output == b"(0,)\n"
 

@@ -34,10 +34,16 @@ def first_violation(project, variant, *narrowing):
     return [project.folder / "artifacts" / violation.file for violation in summary.violations]
 
 
-def test_depth_1_on_every_link(project):
-    ran, summary = explore(
-        project, "identity/explore", "--fault", "!crash", "--fault", "!power_loss", timeout=900
-    )
+@pytest.mark.parametrize(
+    "narrowing",
+    [
+        ("--fault", "!crash", "--fault", "!power_loss", "--retry-wait", 0),
+        pytest.param((), marks=pytest.mark.soak),
+    ],
+    ids=["network", "whole"],
+)
+def test_depth_1_on_every_link(project, narrowing):
+    ran, summary = explore(project, "identity/explore", *narrowing, timeout=900)
 
     assert_covered_and_clean(ran, summary)
     links = {
@@ -52,7 +58,6 @@ def test_depth_1_on_every_link(project):
     assert summary.never_gave_up == []
 
 
-@pytest.mark.soak
 def test_every_crash_point_and_power_loss(project):
     """The soak also waits for retries after these."""
     ran, summary = explore(project, "identity/explore", *ON_DISKS)

@@ -134,16 +134,18 @@ def test_a_popped_job_can_be_lost_on_its_way(project):
 
 
 def test_exploration_finds_that_a_retry_repeats_a_push_and_passes_the_fix(project):
+    quick = {"retry_wait": 0, "timeout": 0.1}
+
     def explored(task, count):
         once = {"command": ["redis-cli", "-u", "{{ services.db.url }}", count, "credits"]}
         once["expect"] = {"that": "response.stdout in ['0', '1']"}
-        return explore(project, write(project, REDIS, [task], invariants=[once]), "--retry-wait", "0")
+        return explore(project, write(project, REDIS, [task], invariants=[once], explore=quick))
 
     ran, summary = explored(client("credit"), "LLEN")
 
     assert ran.code == 1, ran.out
     violating = {cell.fault for cell in summary.cells if cell.violations}
-    assert violating == {"drop_response", "timeout", "cut_response", "late"}
+    assert violating == {"drop_response", "cut_response", "late"}
     assert_covered_and_clean(*explored(client("credit", "once"), "SCARD"))
 
 

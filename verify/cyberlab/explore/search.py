@@ -123,7 +123,11 @@ class Search:
             if failed.broken and failed.course.upset:  # a race that was lost by chance would not recur at will
                 await self._violations.pursue((), failed)
                 self._report_violations()
-            return False
+            # If that order could not be pinned, taking turns may show it.
+            if self._violations.kept or not failed.course.has_parallel_tasks or self._baseline.in_turn:
+                return False
+            self._baseline.in_turn = True
+            return await self._learn()
         openings, again = map(self._openings, trials := self._baseline.trials)
         unsteady = {each.place for each in openings} ^ {each.place for each in again}
         self._on_timers = {place for place in unsteady if is_disk(place.link)}
