@@ -4,7 +4,7 @@ NAME = celery
 FIXED = false
 
 # Many slow tests mostly wait, so there are more workers than cores.
-WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) \* 2)
+WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) \* 3 / 2)
 
 BIN := .venv/bin
 RUNTIME := .venv/.runtime

@@ -19,6 +19,8 @@
           - exchanges("alertmanager->bridge")[0].reply.json.alerts[0].incident_id == incident_id
           - incidents | map(attribute="stage") == ["alert_received"]
 
+    # The alert can fire while the last healthy Pod is still scraped, and hides the breach from the policy.
+    - import_tasks: ../tasks/rollback/failing.yaml
     - import_tasks: ../tasks/rollback/propose.yaml
     - name: The approver is shown what would change
       assert:

@@ -9,6 +9,9 @@ from tests.support import BIN
 
 COLD = {"services": {name: {"command": ["cyberguard", name]} for name in ("identity", "executor", "gateway")}}
 
+LEFT_OUT = ("refuse", "timeout", "reorder", "crash", "power_loss")
+"""The faults that wait, or that need the services traced."""
+
 
 def rate(folder, *options):
     """One shard of the space: the same schedules on both sides, with no wait for retries."""
@@ -23,6 +26,7 @@ def rate(folder, *options):
         "1/3",
         "--retry-wait",
         "0",
+        *(f"--fault=!{name}" for name in LEFT_OUT),
         *places,
         *options,
     )

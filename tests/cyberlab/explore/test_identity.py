@@ -34,16 +34,17 @@ def first_violation(project, variant, *narrowing):
     return [project.folder / "artifacts" / violation.file for violation in summary.violations]
 
 
-@pytest.mark.parametrize(
-    "narrowing",
-    [
-        ("--fault", "!crash", "--fault", "!power_loss", "--retry-wait", 0),
-        pytest.param((), marks=pytest.mark.soak),
-    ],
-    ids=["network", "whole"],
-)
-def test_depth_1_on_every_link(project, narrowing):
-    ran, summary = explore(project, "identity/explore", *narrowing, timeout=900)
+def test_every_fault_on_the_write_path(project):
+    ran, summary = explore(project, "identity/explore", "--link", "executor->*", "--retry-wait", 0)
+
+    assert_covered_and_clean(ran, summary)
+    assert {"timeout", "late", "crash", "power_loss (caller)"} < {*summary.faults}
+    assert summary.never_gave_up == []
+
+
+@pytest.mark.soak
+def test_depth_1_on_every_link(project):
+    ran, summary = explore(project, "identity/explore", timeout=900)
 
     assert_covered_and_clean(ran, summary)
     links = {
@@ -58,8 +59,8 @@ def test_depth_1_on_every_link(project, narrowing):
     assert summary.never_gave_up == []
 
 
+@pytest.mark.soak
 def test_every_crash_point_and_power_loss(project):
-    """The soak also waits for retries after these."""
     ran, summary = explore(project, "identity/explore", *ON_DISKS)
 
     assert_covered_and_clean(ran, summary)
