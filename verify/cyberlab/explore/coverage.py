@@ -8,7 +8,7 @@ from cyberlab.model.errors import BadUsage, suggestion
 from cyberlab.model.events import FaultEvent, Sent, UnreadTraffic
 from cyberlab.model.gaps import Gap
 from cyberlab.model.selection import chosen_by, unmatched
-from cyberlab.model.types import CLIENT, is_clients, link_name
+from cyberlab.model.types import CLIENT, callee_of, is_clients, link_name
 from cyberlab.runner.result import Result
 
 
@@ -38,7 +38,7 @@ class Coverage:
         self._possible |= {link_name(CLIENT, name) for name in result.play.lab.file.services}
         self._to_stand_ins.update(result.play.lab.links_to_stand_ins)
         self._possible.update(result.play.lab.unwired_links)
-        self._called |= {_callee(sent.link) for sent in history.of(Sent) if _is_from_a_program(sent)}
+        self._called |= {callee_of(sent.link) for sent in history.of(Sent) if _is_from_a_program(sent)}
         self._carried |= {event.link for event in history.of(Sent)} | {
             each.link for each in history.of(UnreadTraffic)
         }
@@ -69,13 +69,9 @@ class Coverage:
         explained = {gap.link for gap in self._gaps}
         idle = sorted((self._opened | asked_for) - self._carried - explained) if is_complete else []
         idle = [link for link in idle if self._scope.has_link(link)]
-        in_scope = {_callee(link) for link in self._to_stand_ins if self._scope.has_link(link)}
-        uncalled = sorted(in_scope - self._called - {*map(_callee, idle)}) if is_complete else []
+        in_scope = {callee_of(link) for link in self._to_stand_ins if self._scope.has_link(link)}
+        uncalled = sorted(in_scope - self._called - {*map(callee_of, idle)}) if is_complete else []
         return [*self._gaps, *map(gaps.idle, idle), *map(gaps.uncalled, uncalled)]
-
-
-def _callee(link: str) -> str:
-    return link.partition("->")[2]
 
 
 def _is_from_a_program(sent: Sent) -> bool:

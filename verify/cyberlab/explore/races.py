@@ -14,7 +14,7 @@ from math import inf
 from cyberlab.model.events import Answered, Delivered, Returned, Sent
 from cyberlab.model.faults import Traits
 from cyberlab.model.history import Exchange, History
-from cyberlab.model.types import is_disk
+from cyberlab.model.types import callee_of, is_disk
 
 _SHORTEST_HOLD, _LONGEST_HOLD = 0.5, 5.0
 
@@ -30,7 +30,7 @@ class Order:
         for moment, event in enumerate(history):
             if isinstance(event, Sent) and event.exchange in named and not is_disk(event.link):
                 self._sent[event.exchange] = moment
-                self._by_callee[_callee(event)].append(history.exchange(event.exchange))
+                self._by_callee[callee_of(event.link)].append(history.exchange(event.exchange))
             elif isinstance(event, Delivered):
                 self._delivered.setdefault(event.exchange, moment)
             elif isinstance(event, Answered | Returned):
@@ -91,10 +91,6 @@ class Order:
             is_open = self._sent[later.number] < self._returned.get(earlier.number, inf)
             if is_open and not _follows_on(earlier, later):
                 yield earlier, later
-
-
-def _callee(sent: Sent) -> str:
-    return sent.link.partition("->")[2]
 
 
 def _is_the_playbooks(exchange: Exchange) -> bool:

@@ -32,5 +32,9 @@ def disk_link(service: str) -> str:
     return link_name(service, DISK)
 
 
+def callee_of(link: str) -> str:
+    return link.partition("->")[2]
+
+
 def is_disk(link: str) -> bool:
-    return link.partition("->")[2].strip() == DISK
+    return callee_of(link).strip() == DISK

@@ -73,7 +73,7 @@ class CallerSide:
 
         Other replies that came before that point arrive too. A reply with no bytes of its own shares the next.
         """
-        if not (reply := delivery.reply or (delivery.so_far() if delivery.so_far else None)):
+        if not (reply := delivery.latest_reply()):
             return
         sizes = {at: len(raw) for at, (raw, of) in enumerate(self._waiting) if raw and of is delivery}
         sizes = sizes or next(({at: len(raw)} for at, (raw, _) in enumerate(self._waiting) if raw), {})

@@ -65,6 +65,10 @@ class Delivery:
     error: str = "connection closed"
     """Why there is no whole reply, if there is none."""
 
+    def latest_reply(self) -> Message | None:
+        """Return the whole reply, or else as much of it as has come."""
+        return self.reply or (self.so_far() if self.so_far else None)
+
 
 class Flights:
     """Everything that is under way on a lab's links."""
@@ -132,7 +136,7 @@ class Flights:
 
     def ended(self, delivery: Delivery) -> None:
         delivery.has_ended = delivery.exchange.is_answered = True
-        delivery.reply = delivery.reply or (delivery.so_far() if delivery.so_far else None)
+        delivery.reply = delivery.latest_reply()
         self.deliveries.discard(delivery)
         self._grown.discard(delivery)
         if delivery.number > 1:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
+from cyberlab.model.types import callee_of
 from cyberlab.proxy.flight import Flights, InFlightRequest, Link
 from cyberlab.proxy.injection import Armed, record
 
@@ -41,7 +42,7 @@ class Releases:
 
         async def wait() -> None:
             assert armed.fault.before
-            may_be_blocked = has_sessions or armed.fault.link.split("->")[1] in self._waiting_on(overtaken)
+            may_be_blocked = has_sessions or callee_of(armed.fault.link) in self._waiting_on(overtaken)
             if not await self._flights.until(
                 release.done, armed.fault.before.timeout if may_be_blocked else None
             ):

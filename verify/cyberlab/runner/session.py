@@ -20,7 +20,7 @@ from cyberlab.model.history import History
 from cyberlab.model.lab import Address, Outline, Program
 from cyberlab.model.queries import View
 from cyberlab.model.stack import AUTHORITY
-from cyberlab.model.types import CLIENT, DISK, is_disk, link_name
+from cyberlab.model.types import CLIENT, DISK, callee_of, is_disk, link_name
 from cyberlab.playbook.language import Launcher, Wiring
 from cyberlab.playbook.play import Play
 from cyberlab.playbook.source import PlaybookError, Where
@@ -218,7 +218,7 @@ class Session:
         """A container may speak several, and of those HTTP allows the most."""
         if is_disk(link):
             return DISK
-        callee = link.partition("->")[2]
+        callee = callee_of(link)
         return "http" if "http" in self.addresses[callee].protocols else self.wiring_of(callee).protocol
 
     async def _open_link(self, caller: str, callee: str) -> None:

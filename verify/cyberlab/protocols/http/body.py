@@ -74,6 +74,10 @@ def reply_body(status: int, headers: Pairs, keep: int = MAX_RECORDED_BODY) -> Bo
     return Body(str(status), {"status": status, "headers": headers}, headers, keep)
 
 
+def is_event_stream(headers: Pairs) -> bool:
+    return str(headers.get("content-type")).lower().startswith("text/event-stream")
+
+
 def words(headers: Pairs, name: str) -> list[str]:
     """Return the items of a header that is a list, in lower case."""
     if name not in headers:

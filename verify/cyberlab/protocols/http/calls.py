@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from cyberlab.model.messages import Message, Pairs, add_pair, values_of
 from cyberlab.protocols.base import Item, Passed, Push, Reply, Request
-from cyberlab.protocols.http.body import Body, reply_body, request_body, words
+from cyberlab.protocols.http.body import Body, is_event_stream, reply_body, request_body, words
 from cyberlab.protocols.http.operations import named
 
 _MOST_KEPT = 16 * 1024
@@ -71,7 +71,7 @@ class Call:
         if self.request and ends:
             yield Reply(self.request, raw, body.message(complete=True), tail=self._tail)
         elif self.request:
-            streams = str(self.reply_headers.get("content-type")).lower().startswith("text/event-stream")
+            streams = is_event_stream(self.reply_headers)
             yield Reply(self.request, raw, so_far=body.message, may_stream=True, streams=streams)
         elif ends and (asked := self.unfinished()):  # the callee did not wait for the rest of the request
             self.is_recorded = True

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from cyberlab.model.messages import MAX_RECORDED_BODY, Field, Pairs, add_pair
 from cyberlab.protocols.base import Answer, Codec, Ended, Passed, Reading, Reply, Request, Stream, Unreadable
-from cyberlab.protocols.http.body import Body, reply_body, request_body, words
+from cyberlab.protocols.http.body import Body, is_event_stream, reply_body, request_body, words
 from cyberlab.protocols.http.operations import named
 
 MAX_HEAD = 64 * 1024
@@ -93,7 +93,7 @@ class HttpCodec(Codec):
         if upgrade == "h2c":  # the reply follows in the new protocol
             yield Reply(request, stream.take(), so_far=body.message, may_stream=True)
             return
-        streams = str(headers.get("content-type", "")).lower().startswith("text/event-stream")
+        streams = is_event_stream(headers)
         for item in _read_body(stream, length, self._sink or body.add):
             if item is None and (raw := stream.take()):
                 may_stream = length in (None, _UNTIL_CLOSE)

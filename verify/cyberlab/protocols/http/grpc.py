@@ -15,7 +15,7 @@ from cyberlab.model.messages import MAX_BUFFERED_BODY, MAX_RECORDED_BODY, Field,
 from cyberlab.protocols import routine
 from cyberlab.protocols.base import Item, Passed, Push, Reply, Unreadable
 from cyberlab.protocols.http import protobuf
-from cyberlab.protocols.http.body import decoded, request_body, words
+from cyberlab.protocols.http.body import decoded, words
 from cyberlab.protocols.http.calls import Call, StreamRequest
 
 _STATUSES = (
@@ -80,7 +80,7 @@ class GrpcCall(Call):
     def __init__(self, number: int, method: str, target: str, headers: Pairs) -> None:
         super().__init__(number, method, target, headers)
         self._name = target.rpartition(".")[2].lstrip("/")
-        self._head = structs.replace(request_body(method, target, headers).message(), operation=self._name)
+        self._fields = self._asked.message().fields
         self._is_poll = routine.GRPC_POLL.match(self._name) is not None
         self._is_routine = routine.GRPC.match(self._name) is not None
         self._writes = not (self._is_routine or _READ.fullmatch(self._name))
@@ -151,7 +151,7 @@ class GrpcCall(Call):
         return _Messages(headers, is_secret=_LOGIN.search(self._name) is not None)
 
     def _opening(self, message: Message | None) -> Message:
-        return structs.replace(message or Message("", {}), operation=self._name, fields=self._head.fields)
+        return structs.replace(message or Message("", {}), operation=self._name, fields=self._fields)
 
     def _named(self, message: Message, kind: str) -> Message:
         return structs.replace(message, operation=f"{self._name} {kind}")
