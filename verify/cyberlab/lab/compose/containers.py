@@ -36,7 +36,10 @@ _THREADS = "-L -o pid,stat,min_flt,maj_flt"
 _IDLE_LOOKS = 3
 _BETWEEN_LOOKS = 0.04
 _MARK = "CYBERLAB_COMMAND"
-_KILL_MARKED = 'while p=$(grep -lsxz "$0" /proc/[0-9]*/environ | cut -d/ -f3); [ "$p" ]; do kill -9 $p; done'
+_KILL_MARKED = (
+    'while p=$(grep -lsxz "$0" /proc/[0-9]*/environ | cut -d/ -f3); [ "$p" ]; do kill -9 $p || :; done'
+)
+"""It succeeds once none is left, also if one went by itself just before it was killed."""
 
 
 @dataclass
