@@ -102,7 +102,7 @@ def explore(folder, behave, faults, holds=lambda applied: True, **limits):
             await asyncio.sleep(0)
         return made.result(play, holds)
 
-    async def keep(schedule, trial, retry_wait):
+    async def keep(schedule, trial, retry_wait, baseline):
         return Violation([*map(str, schedule)], [*trial.broken], "file", "bundle")
 
     search = Search(play, run, keep, Limits(scope=Scope(faults=[faults]), **limits), Unwatched())

@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -49,6 +49,7 @@ def merge(shards: Sequence[Summary]) -> Summary:
         format_version=FORMAT_VERSION,
         gaps=[gap for gap in gaps if gap.kind != "idle" or all(gap in shard.gaps for shard in shards)],
         blocked=sum(shard.blocked for shard in shards),
+        equivalent=dict(sum((Counter(shard.equivalent) for shard in shards), Counter[str]())),
         never_gave_up=sorted({link for shard in shards for link in shard.never_gave_up}),
         on_timers=sorted({point for shard in shards for point in shard.on_timers}),
         tally=total(shard.tally for shard in shards),

@@ -9,6 +9,8 @@ from pathlib import Path
 import msgspec
 import yaml
 
+from cyberlab.explore.baseline import Baseline
+from cyberlab.explore.causes import cause_of
 from cyberlab.explore.schedules import Schedule, fault_id
 from cyberlab.explore.summary import Violation
 from cyberlab.explore.trial import Trial
@@ -30,7 +32,9 @@ class Replays:
         self._folder = artifacts.resolve() / FOLDER
         self._run = run
 
-    async def keep(self, schedule: Schedule, trial: Trial, retry_wait: float) -> Violation | None:
+    async def keep(
+        self, schedule: Schedule, trial: Trial, retry_wait: float, baseline: Baseline
+    ) -> Violation | None:
         text, first = self._playbook(schedule, trial, retry_wait), schedule[0]
         words = re.sub(r"[^a-z0-9_]+", "-", f"{first.variant} {first.place}".lower())[:80].strip("-")
         path = self._folder / f"{words}-{hashlib.sha256(text.encode()).hexdigest()[:8]}.yaml"
@@ -49,7 +53,7 @@ class Replays:
         if not failed:
             return None
         file, detail = f"{FOLDER}/{path.name}", result.masker.text(failed[0])
-        said = detail, result.unsettled, result.losses
+        said = detail, result.unsettled, result.losses, cause_of(trial, baseline)
         return Violation([*map(str, schedule)], [*trial.broken], file, result.bundle, *said)
 
     def _playbook(self, schedule: Schedule, trial: Trial, retry_wait: float) -> str:

@@ -77,7 +77,7 @@ class Search:
         self._cells: dict[Node, Cell] = {}
         self._coverage = Coverage(self._scope)
         self._retries = Retries(retry_wait)
-        self._violations = Violations(self._trial, keep, self._replay_wait)
+        self._violations = Violations(self._trial, keep, self._replay_wait, self._baseline)
         self._probing: dict[Hashable, list[Node]] = {}
         """For each probe that is under way, the schedules that wait for what it will show."""
         self._ready: deque[Node] = deque()

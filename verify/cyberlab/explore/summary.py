@@ -70,6 +70,8 @@ class Violation(Struct):
     """What was amiss, if the lab had not settled when they were checked."""
     losses: list[str] = field(default_factory=list)
     """What each power loss took from a disk."""
+    cause: str = ""
+    """What went wrong, in words that hold for every violation of its finding."""
 
 
 class Doubt(Struct):
@@ -105,6 +107,8 @@ class Summary(Struct, kw_only=True):
     faults_left_out: list[str] = field(default_factory=list)
     blocked: int = 0
     """How many orders could not happen, because one of the requests had to wait for the other."""
+    equivalent: dict[str, int] = field(default_factory=dict)
+    """For each reason, how many schedules were skipped because another one is sure to do the same."""
     in_turn: bool = False
     """Whether the branches of `parallel` took turns."""
     never_gave_up: list[str] = field(default_factory=list)

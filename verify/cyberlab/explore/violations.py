@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from cyberlab.explore import schedules
+from cyberlab.explore.baseline import Baseline
+from cyberlab.explore.causes import cause_of
 from cyberlab.explore.schedules import Schedule
 from cyberlab.explore.summary import Violation
 from cyberlab.explore.trial import Trial
@@ -15,7 +17,7 @@ MAX_KEPT = 20
 
 _CONFIRMATIONS = 3
 
-Keep = Callable[[Schedule, Trial, float], Awaitable[Violation | None]]
+Keep = Callable[[Schedule, Trial, float, Baseline], Awaitable[Violation | None]]
 """Writes a playbook that replays the schedule with a wait for retries, and keeps it if that fails too."""
 
 
@@ -25,11 +27,13 @@ class Violations:
         trial: Callable[[Schedule], Awaitable[Trial]],
         keep: Keep,
         replay_wait: Callable[[Schedule], float],
+        baseline: Baseline,
     ) -> None:
         self.kept: list[Violation] = []
         self._trial = trial
         self._keep = keep
         self._replay_wait = replay_wait
+        self._baseline = baseline
         self._known: dict[object, Violation] = {}
         self._confirming: dict[object, asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -41,13 +45,16 @@ class Violations:
         async with self._confirming[kind := _kind(schedule, trial)]:
             if known := self._known.get(kind):
                 return known
-            is_news = not any(set(trial.broken) <= set(kept.broken) for kept in self.kept)
+            cause = cause_of(trial, self._baseline)
+            is_news = not any(kept.cause == cause and {*trial.broken} <= {*kept.broken} for kept in self.kept)
             for candidate in _candidates(schedule, trial):
                 if not (await self._trial(candidate)).broken:
                     continue
                 if len(self.kept) >= MAX_KEPT and not is_news:
                     return True
-                if violation := await self._keep(candidate, trial, self._replay_wait(candidate)):
+                if violation := await self._keep(
+                    candidate, trial, self._replay_wait(candidate), self._baseline
+                ):
                     self.kept.append(violation)
                     return self._known.setdefault(kind, violation)
         return False

@@ -67,6 +67,8 @@ class Collected(StrictStruct):
     checksums: dict[str, str]
     statuses: dict[str, int]
     problems: dict[str, str]
+    log_times: dict[str, list[tuple[float, int]]]
+    """For the latest writes to each service's log: when it came, and how many lines it ended."""
 
 
 class Collect(Call[Collected]):

@@ -1,10 +1,13 @@
 """What a process has written, up to a limit."""
 
 import re
+import time
+from collections import deque
 
 _BREAK = re.compile(rb"[\n\r]|\Z")
 _FIRST_WORDS = re.compile(rb"\A\S*(?: +\S+){0,2}")
 _NEAR = 64 * 1024
+_TIMED_WRITES = 20_000
 
 
 class Output:
@@ -13,10 +16,13 @@ class Output:
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._data = bytearray()
+        self._writes: deque[tuple[float, int]] = deque(maxlen=_TIMED_WRITES)
         self.is_cut = False
 
     def add(self, data: bytes) -> None:
         self._data += data
+        if lines := data.count(b"\n"):
+            self._writes.append((time.monotonic(), lines))
         if len(self._data) > self._limit:
             latest = len(self._data) - self._limit * 3 // 4
             near = max(latest - _NEAR, len(self._data) - self._limit)
@@ -26,6 +32,11 @@ class Output:
 
     def __bytes__(self) -> bytes:
         return (b"[earlier output was dropped]\n" if self.is_cut else b"") + self._data
+
+    def times(self, now: float) -> list[tuple[float, int]]:
+        """Say of the latest writes when each came, on a clock that reads `now`, and how many lines it ended."""
+        epoch = time.monotonic() - now
+        return [(round(at - epoch, 6), lines) for at, lines in self._writes]
 
     def text(self) -> str:
         return self._data.decode(errors="replace")

@@ -1,7 +1,7 @@
 """Writes what the lab leaves behind: the services' evidence and their logs."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from cyberlab.rpc.calls import Collect, Collected
@@ -10,7 +10,9 @@ from cyberlab.runtimes.service import ProcessService
 from cyberlab.system import checksums
 
 
-async def collect(call: Collect, services: Mapping[str, ProcessService], folder: Path) -> Collected:
+async def collect(
+    call: Collect, services: Mapping[str, ProcessService], folder: Path, now: Callable[[], float]
+) -> Collected:
     statuses, problems = {}, {}
     (folder / "logs").mkdir(parents=True)
     for name, download in call.evidence.items():
@@ -26,4 +28,5 @@ async def collect(call: Collect, services: Mapping[str, ProcessService], folder:
     for name, service in services.items():
         if service.has_started or bytes(service.log):
             (folder / "logs" / f"{name}.log").write_bytes(bytes(service.log))
-    return Collected(str(folder), checksums.of_folder(folder), statuses, problems)
+    times = {name: service.log.times(now()) for name, service in services.items()}
+    return Collected(str(folder), checksums.of_folder(folder), statuses, problems, times)

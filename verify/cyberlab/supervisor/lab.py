@@ -210,7 +210,7 @@ class Lab:
                 with suppress(DidNotStart):
                     await self._services[name].start()
         self._client.disconnect()
-        return await collection.collect(call, self._services, self._artifacts)
+        return await collection.collect(call, self._services, self._artifacts, self._outbox.now)
 
     def _path(self, service: str, name: str) -> Path:
         return storage.inside(self._data, self._service(service).data_dir, name)
