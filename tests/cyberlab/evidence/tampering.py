@@ -82,6 +82,10 @@ class Evidence:
         return self.keys.of(self.bundle.name)["audit_hmac_key"]
 
 
+def append(path, text):
+    path.write_bytes(path.read_bytes() + text.encode())
+
+
 def rewrite_envelope(path, change, key=None):
     """Without a key, the old signature stays."""
     envelope = json.loads(path.read_bytes())

@@ -3,8 +3,10 @@
 import base64
 import json
 import random
+import re
 import shutil
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -92,12 +94,27 @@ def spoil_zip(evidence, rng, whole):
     assert evidence.verify(path, *evidence.with_keys)[0] in (0, 1, 2)
 
 
+def spoil_tar(evidence, rng, whole):
+    """A header's checksum is made right again, so that the change reaches the code behind it."""
+    at = rng.choice([found.start() - 257 for found in re.finditer(b"ustar\0", whole)])
+    header = bytearray(mutate_bytes(rng, whole[at : at + 512])[:512].ljust(512, b"\0"))
+    header[156] = rng.choice([header[156], *b"125xgLS"])
+    header[148:156] = b" " * 8
+    header[148:155] = b"%06o\0" % sum(header)
+    (path := evidence.folder.parent / "fuzz.tar").write_bytes(whole[:at] + header + whole[at + 512 :])
+    assert evidence.verify(path, *evidence.with_keys)[0] in (0, 1, 2)
+
+
 def fuzz(evidence, seeds):
-    whole = Path(shutil.make_archive(evidence.folder.parent / "whole", "zip", evidence.folder)).read_bytes()
+    zipped, tarred = (
+        Path(shutil.make_archive(evidence.folder.parent / "whole", kind, evidence.folder)).read_bytes()
+        for kind in ("zip", "tar")
+    )
+    spoilers = [partial(spoil_zip, whole=zipped), partial(spoil_tar, whole=tarred), spoil_file, spoil_file]
     for seed in seeds:
         rng = random.Random(seed)
         try:
-            spoil_file(evidence, rng) if seed % 3 else spoil_zip(evidence, rng, whole)
+            spoilers[seed % 4](evidence, rng)
         except Exception as error:
             error.add_note(f"seed {seed}")
             raise

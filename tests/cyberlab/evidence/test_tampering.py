@@ -6,7 +6,7 @@ import shutil
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from tests.cyberlab.evidence.tampering import ATTESTATION, EXPORT, LEDGER, rewrite_envelope
+from tests.cyberlab.evidence.tampering import ATTESTATION, EXPORT, LEDGER, append, rewrite_envelope
 
 FILES = [
     "manifest.json",
@@ -29,10 +29,6 @@ def refused(evidence, message, *options, path=None):
     assert code == 1, out
     assert message in out
     assert "intact and authenticated" not in out
-
-
-def append(path, text):
-    path.write_bytes(path.read_bytes() + text.encode())
 
 
 def test_untouched_evidence_is_accepted_by_keys_and_by_the_public_key_alone(evidence):
@@ -67,7 +63,7 @@ def test_a_removed_file(evidence, name):
     path.unlink()
     refused(evidence, f"{name} is missing")
     evidence.resum()
-    refused(evidence, f"{name} is missing" if name in FILES[:4] else f"{name} was removed after signing")
+    refused(evidence, f"{name} was removed after signing")
 
 
 @pytest.mark.parametrize("name", ["notes.txt", ".hidden", "logs/extra.log", f"logs/{SUMS}", "signing-key.pub"])
@@ -208,7 +204,7 @@ STRUCTURE = {
         lambda e: rewrite_envelope(e.bundle / ATTESTATION, lambda s: s.update(note="x")),
         f"{ATTESTATION} does not match its signature",
     ),
-    "re-signed with another key": (lambda e: e.resign(), "is signed by another key than the trusted one"),
+    "re-signed with another key": (lambda e: e.resign(), "is not signed by a trusted key"),
     "a path upwards": (lambda e: list_outside(e, "../x"), "names ../x, which is not a plain path inside it"),
     "an absolute path": (lambda e: list_outside(e, f"{e.index}"), "which is not a plain path inside it"),
     "a linked file": (
@@ -256,7 +252,7 @@ INDEX = {
     "a bundle removed from both": (hide_bundle, "{index} does not match its signature"),
     "that, re-signed": (
         lambda e: hide_bundle(e, Ed25519PrivateKey.generate()),
-        "{index} is signed by another key",
+        "{index} is not signed by a trusted key",
     ),
     "the index removed": (lambda e: e.index.unlink(), "{index} is missing"),
     "the index made to look newer": (

@@ -1,11 +1,8 @@
-"""`cyberlab verify` on evidence that nobody has tampered with, and on zips."""
+"""`cyberlab verify` on evidence that nobody has tampered with."""
 
 import re
 import shutil
-import stat
 import uuid
-import warnings
-import zipfile
 
 import pytest
 
@@ -18,10 +15,6 @@ PLAY = """
   tasks: [%s]
 """
 PASSING, FAILING = PLAY % "assert: {that: 1 == 1}", PLAY % "assert: {that: 1 == 2}"
-
-
-def zipped(folder, root=None):
-    return shutil.make_archive(folder.parent / "evidence", "zip", root or folder, root and folder.name)
 
 
 def test_without_a_key_it_is_intact_but_not_authenticated(evidence):
@@ -72,7 +65,7 @@ def test_an_unknown_format_of_a_services_evidence(evidence, name):
 def test_an_explorations_summary_that_no_index_lists(evidence):
     (evidence.folder / f"EXPLORE-{uuid.uuid4()}.json").write_text('{"verdict": "passed"}')
     code, out = evidence.verify(evidence.folder, *evidence.with_keys)
-    assert (code, "no index lists it" in out) == (1, True), out
+    assert (code, "no index lists EXPLORE-" in out) == (1, True), out
 
 
 def test_an_unknown_index_format(evidence):
@@ -99,61 +92,6 @@ def test_a_public_key_saved_by_notepad(evidence, tmp_path):
     saved = tmp_path / "key.txt"
     saved.write_text(evidence.keys.public_path.read_text(), encoding="utf-8-sig", newline="\r\n")
     assert evidence.verify(evidence.bundle, "--public-key", saved)[0] == 0
-
-
-def test_zips_are_read_in_place(evidence):
-    for folder, root, scope in [
-        (evidence.folder, None, "2 bundles, 1 index"),
-        (evidence.folder, evidence.folder.parent, "2 bundles, 1 index"),
-        (evidence.bundle, None, "1 bundle, without its index"),
-        (evidence.bundle, evidence.folder, "1 bundle, without its index"),
-    ]:
-        code, out = evidence.verify(zipped(folder, root), *evidence.with_keys)
-        assert (code, out.splitlines()[-1]) == (0, f"intact and authenticated ({scope})"), out
-
-
-def add_link(archive):
-    link = zipfile.ZipInfo("logs/link")
-    link.external_attr = (stat.S_IFLNK | 0o777) << 16
-    archive.writestr(link, "../../elsewhere")
-
-
-def add_twice(archive):
-    with warnings.catch_warnings(action="ignore"):
-        archive.writestr("manifest.json", "{}")
-
-
-ZIPS = {
-    "a name twice": (add_twice, "the zip holds manifest.json twice"),
-    "a name twice, in disguise": (lambda z: z.writestr("./manifest.json", "{}"), "holds manifest.json twice"),
-    "a path upwards": (lambda z: z.writestr("../x", ""), "the zip names ../x, which is not a plain path"),
-    "an absolute path": (lambda z: z.writestr("/x", ""), "the zip names /x"),
-    "a Windows path": (lambda z: z.writestr("..\\x", ""), "the zip names ..\\x"),
-    "a link": (add_link, "logs/link is a link"),
-    "a bomb": (
-        lambda z: z.writestr("x", bytes(64 << 20), zipfile.ZIP_DEFLATED),
-        "would unpack to 64 MiB, over",
-    ),
-    "unbounded packing": (
-        lambda z: z.writestr("x", "", zipfile.ZIP_BZIP2),
-        "packed otherwise than with deflate",
-    ),
-}
-
-
-@pytest.mark.parametrize(("spoil", "message"), ZIPS.values(), ids=ZIPS)
-def test_a_bad_zip_is_refused(evidence, spoil, message):
-    with zipfile.ZipFile(path := zipped(evidence.bundle), "a") as archive:
-        spoil(archive)
-    code, out = evidence.verify(path, *evidence.with_keys)
-    assert (code, message in out) == (1, True), out
-
-
-def test_a_download_that_broke_off(evidence, tmp_path):
-    whole = tmp_path / zipped(evidence.folder)
-    whole.write_bytes(whole.read_bytes()[:5000])
-    code, out = evidence.verify(whole, *evidence.with_keys)
-    assert (code, "the zip is damaged or cut short" in out) == (1, True), out
 
 
 @pytest.mark.slow

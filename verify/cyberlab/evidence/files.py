@@ -8,6 +8,9 @@ from cyberlab.evidence.formats.base import MAX_DOCUMENT
 from cyberlab.evidence.refusals import FileMissing, NotAFile, OverLimit
 from cyberlab.system import checksums
 
+MAX_FILES = 500_000
+BUFFER = 256 * 1024
+
 
 @dataclass(frozen=True)
 class Files:

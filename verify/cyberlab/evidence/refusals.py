@@ -1,8 +1,18 @@
 """Why evidence is refused. Each message names the file or record."""
 
+from collections.abc import Iterable, Sequence
+
 
 class Violation(Exception):
     """The evidence is not what its signer left."""
+
+
+class NotIntact(Violation):
+    """Every problem of one bundle, index or archive."""
+
+    def __init__(self, problems: Iterable[Violation]) -> None:
+        self.problems = list(dict.fromkeys(map(str, problems)))
+        super().__init__(f"{len(self.problems):,} problems" if self.problems[1:] else self.problems[0])
 
 
 class FileMissing(Violation):
@@ -10,9 +20,36 @@ class FileMissing(Violation):
         super().__init__(f"{name} is missing")
 
 
+class FilesLeftOut(Violation):
+    def __init__(self, cause: str, names: Sequence[str]) -> None:
+        super().__init__(f"{cause}: {', '.join(names)}")
+        self.names = names
+
+
 class FileAdded(Violation):
     def __init__(self, name: str) -> None:
         super().__init__(f"{name} was added: it is not in SHA256SUMS")
+
+
+class FalseClutter(Violation):
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"{name} was added: it is named like a file of macOS or Windows, but is something else"
+        )
+
+
+class Renamed(Violation):
+    def __init__(self, name: str, now: str) -> None:
+        super().__init__(f"{name} was renamed or moved to {now}; put it back under its own name")
+
+
+class LineEndsChanged(Violation):
+    def __init__(self, ends: str, names: Sequence[str]) -> None:
+        which = names[0] if len(names) == 1 else f"{len(names):,} files"
+        super().__init__(
+            f"only the line ends of {which} were changed, to {ends}, as git's autocrlf does; "
+            "commit the originals with `* -text` in a .gitattributes above the bundle"
+        )
 
 
 class FileAltered(Violation):
@@ -60,7 +97,7 @@ class SignatureInvalid(Violation):
 
 class SignerUntrusted(Violation):
     def __init__(self, name: str, claimed: str) -> None:
-        super().__init__(f"{name} is signed by another key than the trusted one; it names the key {claimed}")
+        super().__init__(f"{name} is not signed by a trusted key; it names the key {claimed}")
 
 
 class IndexMissing(Violation):
