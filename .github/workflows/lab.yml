@@ -14,21 +14,43 @@ concurrency:
   group: ${{ github.workflow }}-${{ github.event_name == 'pull_request' && github.ref || github.run_id }}
   cancel-in-progress: true
 
+env:
+  HEAD_COMMIT: ${{ github.event.pull_request.head.sha || github.sha }} # not a pull request's trial merge
+
 jobs:
+  # It has no key, and installs the newest releases, as a user would.
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: ${{ env.HEAD_COMMIT }}
+          persist-credentials: false
+
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        with:
+          python-version: "3.13"
+
+      - name: Lint and test
+        run: |
+          sudo git config --system --add safe.directory "$GITHUB_WORKSPACE"
+          sudo env "PATH=$PATH" .ci/run
+
   lab:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
 
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: "3.13"
 
-      - name: Install
-        run: pip install --editable '.[dev]'
+      - name: Install by hash, with no key in reach
+        run: .github/install.sh
 
       - name: Build the images
         id: images
@@ -62,7 +84,7 @@ jobs:
 
       - name: Keep the evidence for 90 days
         if: ${{ always() && steps.images.outcome == 'success' }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         with:
           name: lab-evidence
           path: artifacts
@@ -72,35 +94,34 @@ jobs:
 
   # Whatever publishes a release must have this job in its `needs`.
   release-gate:
+    needs: test
     runs-on: ubuntu-24.04
     timeout-minutes: 45
-    env:
-      HEAD_COMMIT: ${{ github.event.pull_request.head.sha || github.sha }} # not a pull request's trial merge
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           ref: ${{ env.HEAD_COMMIT }}
           persist-credentials: false
 
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: "3.13"
 
-      - name: Install, with no key in reach
-        run: make .venv/.agent
+      - name: Install by hash, with no key in reach
+        run: .github/install.sh
 
       - name: Prove this commit
         timeout-minutes: 35
         env:
           CYBERLAB_SIGNING_KEY: ${{ github.ref == 'refs/heads/main' && secrets.CYBERLAB_SIGNING_KEY || '' }}
-        run: make proof
+        run: cyberlab proof
 
       - name: Check that the report is a full one, of this very commit
         run: jq --exit-status '.ok and .scope == "full" and .commit == env.HEAD_COMMIT' artifacts/proof/proof.json
 
       - name: Keep the report and its evidence for 90 days
         if: ${{ always() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         with:
           name: release-proof
           path: artifacts/proof

@@ -8,11 +8,13 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 20
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.13"
-      # cyberlab is on no package index, where anyone could take its name. So a name will not do as its source.
+      # cyberlab is on no package index, so anyone could publish a package of that name. Give its address instead.
       - name: Install cyberlab
         env:
           CYBERLAB: ${{ vars.CYBERLAB }}
@@ -26,8 +28,9 @@ jobs:
           esac
       - run: cyberlab run playbook.yaml
       - run: cyberlab explore playbook.yaml --depth 2 --budget 15m
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: evidence
           path: artifacts
+          include-hidden-files: true # a bundle that lacks one of its files does not verify
