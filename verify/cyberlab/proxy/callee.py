@@ -2,6 +2,7 @@
 
 import asyncio
 import ssl
+from collections import OrderedDict
 
 from cyberlab.model import events
 from cyberlab.model.errors import CouldNotRun
@@ -36,7 +37,8 @@ class Receiver:
 class CalleeSide:
     def __init__(self, flights: Flights, link: Link, number: int, codec: Codec, receiver: Receiver) -> None:
         self.socket = Socket(self._receive, self._connected)
-        self.open: dict[Request, Delivery] = {}
+        self.open: OrderedDict[Request, Delivery] = OrderedDict()
+        """Oldest first. To find its first entry, a plain dict would pass over all that were removed."""
         self._flights = flights
         self._link = link
         self._number = number

@@ -27,8 +27,8 @@ class CallerSide:
         self.is_gone = False
         self.is_spent = False
         """Whether it got a reply that was cut off, or that said that it is the last."""
-        self.awaited: set[InFlightRequest] = set()
-        """The requests for which it has neither got a reply nor lost the connection."""
+        self.awaited: dict[Request, InFlightRequest] = {}
+        """The requests for which it has neither got a reply nor lost the connection, oldest first."""
         self.backlog = 0
         """How many bytes are waiting."""
         self.on_return: Callable[[int, Message | None, str], None] = lambda exchange, reply, error: None
@@ -99,14 +99,13 @@ class CallerSide:
     def returned(
         self, exchange: InFlightRequest, got: int | Message | None, reply: Message | None, error: str
     ) -> None:
-        if exchange in self.awaited:
-            self.awaited.remove(exchange)
+        if self.awaited.pop(exchange.request, None):
             self._flights.returned(exchange, got)
             self.on_return(exchange.number, reply, error)
 
     def cancels(self, request: Request, delivery: Delivery | None) -> None:
         self._stop_hearing(filter(None, [delivery]), "cancelled")
-        for exchange in [each for each in self.awaited if each.request is request]:
+        if exchange := self.awaited.get(request):
             self.returned(exchange, None, None, "cancelled")
         self._flights.changed()
 
@@ -120,5 +119,5 @@ class CallerSide:
     def leaves(self, deliveries: Iterable[Delivery], error: str) -> None:
         self.is_gone = True
         self._stop_hearing(deliveries, error)
-        for exchange in sorted(self.awaited, key=lambda each: each.number):
+        for exchange in [*self.awaited.values()]:
             self.returned(exchange, None, None, error)

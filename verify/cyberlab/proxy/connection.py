@@ -7,7 +7,7 @@ connection it holds up only its own lane, and only until the callee has it.
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Collection, Coroutine, Iterator
 from functools import partial
 from itertools import takewhile
 from typing import Protocol
@@ -133,7 +133,7 @@ class Connection(Receiver):
         return delivery
 
     def has_given_up(self, exchange: InFlightRequest) -> bool:
-        return self._caller_has_ended or exchange not in self.caller.awaited
+        return self._caller_has_ended or exchange.request not in self.caller.awaited
 
     def respond(self, exchange: InFlightRequest, reply: Reply | Substitute) -> None:
         """Give the caller a reply that is not the callee's own to its request."""
@@ -257,8 +257,7 @@ class Connection(Receiver):
 
     def _is_the_rest(self, item: Item) -> bool:
         """The callee cannot answer a request of which it has only the first piece."""
-        is_delivered = any(each.is_withheld for each in self._open)
-        return is_delivered and isinstance(item, Request) and item.continues
+        return isinstance(item, Request) and item.continues and any(each.is_withheld for each in self._open)
 
     def _take(self, request: Request) -> None:
         if self._callee_is_done:
@@ -281,7 +280,7 @@ class Connection(Receiver):
 
     def _admit(self, request: Request, *, pushed: bool = False) -> tuple[InFlightRequest, Treatment | None]:
         exchange, treatment = self._gate.admit(self, request, pushed=pushed)
-        self.caller.awaited.add(exchange)
+        self.caller.awaited[request] = exchange
         return exchange, treatment
 
     def _explained(self, reason: Unreadable) -> Unreadable:
@@ -328,22 +327,32 @@ class Connection(Receiver):
             self.close()
 
     def _abandon(self) -> None:
-        callee, deliveries = self._callee, self._open
-        if self.protocol.is_multiplexed:  # an open connection would go on taking work for its dead caller
-            deliveries = [each for each in deliveries if each.exchange.request.writes and not each.is_stream]
-        if not callee or not (deliveries or self._is_unreadable):
+        """Keep the callee's side open while replies are to come that belong on record."""
+        callee, newest = self._callee, next(self._worth_recording(), None)
+        if not callee or not (newest or self._is_unreadable):
             self.close()
             return
-        if all(each.is_stream or each.exchange.routine for each in deliveries):
+        if all(each.is_stream or each.exchange.routine for each in self._worth_recording()):
             callee.socket.half_close()
-        if not all(each.exchange.is_abandoned for each in deliveries):
+        if newest and not newest.exchange.is_abandoned:
             asyncio.get_running_loop().call_later(ABANDONED_FOR, callee.socket.half_close)
-        for delivery in deliveries:
-            delivery.exchange.is_abandoned = True
+            for delivery in self._worth_recording():
+                delivery.exchange.is_abandoned = True
+
+    def _worth_recording(self) -> Iterator[Delivery]:
+        """Yield the open deliveries that are worth waiting for, newest first.
+
+        On a multiplexed connection only writes are, since it would go on taking work for its dead caller.
+        """
+        for delivery in reversed(self._callee.open.values()) if self._callee else ():
+            if not self.protocol.is_multiplexed or (
+                delivery.exchange.request.writes and not delivery.is_stream
+            ):
+                yield delivery
 
     @property
-    def _open(self) -> list[Delivery]:
-        return [*self._callee.open.values()] if self._callee else []
+    def _open(self) -> Collection[Delivery]:
+        return self._callee.open.values() if self._callee else ()
 
     @property
     def _callee_is_done(self) -> bool:
