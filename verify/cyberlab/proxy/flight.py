@@ -80,7 +80,7 @@ class Flights:
         self.deliveries: set[Delivery] = set()
         self.in_faults: set[InFlightRequest] = set()
         """The requests that a fault is acting on, or that wait for a late one."""
-        self.on_timers: set[InFlightRequest] = set()
+        self.delayed: set[InFlightRequest] = set()
         """The requests that a fault keeps waiting for a limited time."""
         self.last_traffic = 0.0
         """When an exchange that is not routine last began or changed."""
@@ -104,10 +104,8 @@ class Flights:
         routine: bool,
         counts: bool,
     ) -> InFlightRequest:
-        exchange, now = (
-            InFlightRequest(next(self._exchange_numbers), link, request, routine),
-            self.journal.now(),
-        )
+        exchange = InFlightRequest(next(self._exchange_numbers), link, request, routine)
+        now = self.journal.now()
         if not routine:
             self.last_traffic = now
         facts = request.writes, routine, counts, traits
@@ -131,7 +129,7 @@ class Flights:
     def grew(self, delivery: Delivery) -> None:
         self._grown.add(delivery)
         if not self._recording:
-            self._recording = asyncio.get_running_loop().call_later(_RECORD_EVERY, self._record_in_turn)
+            self._recording = asyncio.get_running_loop().call_later(_RECORD_EVERY, self._record_on_timer)
         self.changed(delivery.exchange)
 
     def ended(self, delivery: Delivery) -> None:
@@ -185,19 +183,20 @@ class Flights:
 
     @contextmanager
     def timed(self, exchange: InFlightRequest) -> Iterator[None]:
-        self.on_timers.add(exchange)
+        self.delayed.add(exchange)
         try:
             yield
         finally:
-            self.on_timers.remove(exchange)
+            self.delayed.remove(exchange)
             self.changed(exchange)
 
     def touch(self) -> None:
+        """Start the wait for a quiet lab anew."""
         self._last_activity = self.journal.now()
 
     def is_quiet_for(self, seconds: float) -> bool:
         """An open stream is quiet while it carries nothing."""
-        if self.on_timers or any(not (each.routine or each.is_held) for each in self.in_faults):
+        if self.delayed or any(not (each.routine or each.is_held) for each in self.in_faults):
             return False
         for delivery in self.deliveries:
             exchange = delivery.exchange
@@ -231,7 +230,7 @@ class Flights:
         for task in self._tasks:
             task.cancel()
 
-    def _record_in_turn(self) -> None:
+    def _record_on_timer(self) -> None:
         self._recording = None
         self.record_open_replies()
 

@@ -196,7 +196,7 @@ class Lab:
                 await asyncio.gather(*(service.start() for service in dead))
                 flights.touch()
             is_whole = not (call.revive and any(service.is_dead for service in self._services.values()))
-            is_whole &= not flights.on_timers
+            is_whole &= not flights.delayed
             if is_whole and (call.quiet is None or flights.is_quiet_for(call.quiet)):
                 return True
             if time.monotonic() > deadline:
