@@ -1,6 +1,7 @@
-"""A request and its reply on one HTTP/2 stream."""
+"""What one HTTP/2 stream carries: a request and its reply."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -21,25 +22,19 @@ class StreamRequest(Request):
     """Whether the callee had begun its reply."""
 
 
-class Call:
+class Call(ABC):
     """`sent` and `received` take a frame's bytes and its `data`, which is `None` if it carries headers."""
 
-    def __init__(self, number: int, method: str, target: str, headers: Pairs) -> None:
+    def __init__(self, number: int) -> None:
         self.number = number
         self.request: Request | None = None
-        """Set once the caller has sent all of it."""
+        """The request that its reply answers, once that has been sent."""
         self.is_recorded = False
         self.has_ended = False
         """Whether the callee will send no more."""
         self.status: int | None = None
         self.reply_headers: Pairs = {}
         """With the trailers."""
-        length = str(headers.get("content-length"))
-        self._unsent = int(length[:18]) if length.isascii() and length.isdecimal() else math.inf
-        self.is_kept_whole = self._unsent <= _MOST_KEPT and not words(headers, "expect")
-        """Whether the callee should get none of the request until all of it has come."""
-        self._asked = request_body(method, target, headers)
-        self._answer: Body | None = None
         self._tail = 0
 
     def add_reply_headers(self, headers: Pairs) -> None:
@@ -47,9 +42,31 @@ class Call:
             for value in values_of(values):
                 add_pair(self.reply_headers, name, value)
 
-    def is_completed_by(self, data: bytes | None) -> bool:
-        """A callee may act on a whole body, without waiting for the frame that ends the stream."""
-        return data is not None and 0 < len(data) == self._unsent
+    @abstractmethod
+    def sent(self, raw: bytes, data: bytes | None, *, ends: bool) -> Iterator[Item]: ...
+
+    @abstractmethod
+    def received(self, raw: bytes, data: bytes | None, *, ends: bool) -> Iterator[Item]: ...
+
+
+class HttpCall(Call):
+    """One request with one body, and its reply."""
+
+    def __init__(self, number: int, method: str, target: str, headers: Pairs) -> None:
+        super().__init__(number)
+        length = str(headers.get("content-length"))
+        self._unsent = int(length[:18]) if length.isascii() and length.isdecimal() else math.inf
+        self._is_kept_whole = self._unsent <= _MOST_KEPT and not words(headers, "expect")
+        self._asked = request_body(method, target, headers)
+        self._answer: Body | None = None
+
+    def holds_back(self, data: bytes | None, *, from_the_start: bool) -> bool:
+        """Say whether the callee should not get a frame until the request has ended.
+
+        A small request is kept whole if no frame has gone on yet, which `from_the_start` says. Of any other,
+        the last of the body is kept, since a callee may act on that without waiting for the stream's end.
+        """
+        return (from_the_start and self._is_kept_whole) or 0 < len(data or b"") == self._unsent
 
     def sent(self, raw: bytes, data: bytes | None, *, ends: bool) -> Iterator[Item]:
         self._asked.add(data or b"")

@@ -15,7 +15,7 @@ from cyberlab.model.messages import MAX_BUFFERED_BODY, MAX_RECORDED_BODY, Field,
 from cyberlab.protocols import routine
 from cyberlab.protocols.base import Item, Passed, Push, Reply, Unreadable
 from cyberlab.protocols.http import protobuf
-from cyberlab.protocols.http.body import decoded, words
+from cyberlab.protocols.http.body import decoded, request_body, words
 from cyberlab.protocols.http.calls import Call, StreamRequest
 
 _STATUSES = (
@@ -78,16 +78,15 @@ class GrpcCall(Call):
     """Its head goes on at once, since no method runs without a message. That gives each call a lane."""
 
     def __init__(self, number: int, method: str, target: str, headers: Pairs) -> None:
-        super().__init__(number, method, target, headers)
+        super().__init__(number)
         self._name = target.rpartition(".")[2].lstrip("/")
-        self._fields = self._asked.message().fields
+        self._fields = request_body(method, target, headers).message().fields
         self._is_poll = routine.GRPC_POLL.match(self._name) is not None
         self._is_routine = routine.GRPC.match(self._name) is not None
         self._writes = not (self._is_routine or _READ.fullmatch(self._name))
         self._sent = self._received = self._messages(headers)
         self._first: Message | None = None
         self._result = Message("", {})
-        self.is_kept_whole, self._unsent = False, 0
 
     def sent(self, raw: bytes, data: bytes | None, *, ends: bool) -> Iterator[Item]:
         lane, before = 0 if data is None else self.number, self._sent.count
@@ -143,9 +142,6 @@ class GrpcCall(Call):
             yield Push(raw, self._opening(None), self._reply(complete=True), is_routine=self._is_routine)
         else:
             yield Passed(raw)
-
-    def unfinished(self) -> Message | None:
-        return None
 
     def _messages(self, headers: Pairs) -> _Messages:
         return _Messages(headers, is_secret=_LOGIN.search(self._name) is not None)

@@ -13,7 +13,7 @@ from cyberlab.model.messages import Message, Pairs, add_pair
 from cyberlab.protocols.base import Ended, Passed, Protocol, Push, Reading, Reply, Request, Stream, Unreadable
 from cyberlab.protocols.http import grpc
 from cyberlab.protocols.http.body import reply_body
-from cyberlab.protocols.http.calls import Call, StreamRequest
+from cyberlab.protocols.http.calls import Call, HttpCall, StreamRequest
 from cyberlab.protocols.http.codec import HttpCodec
 from cyberlab.protocols.http.composing import described
 
@@ -68,7 +68,7 @@ class Http2:
                 yield Passed(stream.take(), cancels=call.request, lane=lane)
             elif call and isinstance(frame, frames.HeadersFrame | frames.DataFrame):
                 data = frame.data if headers is None else None
-                keeps = ((is_new or kept) and call.is_kept_whole) or call.is_completed_by(data)
+                keeps = isinstance(call, HttpCall) and call.holds_back(data, from_the_start=is_new or kept > 0)
                 kept = number if keeps and not ends else 0
                 yield from call.sent(b"" if kept else stream.take(), data, ends=ends)
                 if ends and call.has_ended:
@@ -107,7 +107,7 @@ class Http2:
             headers["host"] = authority
         headers.pop(":scheme", None)
         is_grpc = str(headers.get("content-type")).partition("+")[0] == "application/grpc"
-        self._calls[number] = call = (grpc.GrpcCall if is_grpc else Call)(number, method, target, headers)
+        self._calls[number] = call = (grpc.GrpcCall if is_grpc else HttpCall)(number, method, target, headers)
         self._latest = number
         return call
 
@@ -152,7 +152,7 @@ def _own_status(headers: dict[str, str]) -> dict[str, str]:
 
 
 def _unfinished(call: Call) -> Reading[None]:
-    if message := call.unfinished():
+    if isinstance(call, HttpCall) and (message := call.unfinished()):
         call.is_recorded = True
         yield Request(b"", message, continues=True, is_one_way=True)
 
@@ -161,7 +161,7 @@ def _reset(call: Call, raw: bytes, code: int) -> Reading[None]:
     if call.request:
         message = Message("RESET", {"result": "RESET", "error": f"RST_STREAM {code}"}, complete=False)
         yield Reply(call.request, raw, message)
-    elif asked := call.unfinished():
+    elif isinstance(call, HttpCall) and (asked := call.unfinished()):
         yield Push(raw, asked, Message("RESET", {"result": "RESET"}, complete=False))
     else:
         yield Passed(raw)
