@@ -21,6 +21,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, TypeVar
 
 import msgspec
@@ -193,9 +194,9 @@ class Stream:
         return self.peek(size)
 
     def exactly(self, size: int) -> Reading[bytes]:
-        data = yield from self.ahead(size)
-        self._position += size
-        return data
+        while len(self._data) - self._position < size:
+            yield from self.more()
+        return self._read(self._position + size)
 
     def begins_with(self, start: bytes) -> Reading[bool]:
         """Answer as soon as a byte differs, and do not move past any."""
@@ -205,9 +206,7 @@ class Stream:
 
     def some(self, most: int = MAX_BUFFERED_BODY) -> Reading[bytes]:
         yield from self.any()
-        data = self.peek(most)
-        self._position += len(data)
-        return data
+        return self._read(min(self._position + most, len(self._data)))
 
     def until(self, end: bytes, limit: int = 64 * 1024) -> Reading[bytes]:
         """Read up to and including `end`."""
@@ -217,7 +216,11 @@ class Stream:
                 raise Unreadable(f"a line is over the limit of {limit >> 10} KiB")
             searched = max(self.unread - len(end) + 1, 0)
             yield from self.more()
-        return (yield from self.exactly(found + len(end) - self._position))
+        return self._read(found + len(end))
+
+    def _read(self, end: int) -> bytes:
+        start, self._position = self._position, end
+        return bytes(self._data[start:end])
 
 
 class Codec(ABC):
@@ -295,10 +298,10 @@ class Protocol:
     name: str = ""
     """That of its module, which `protocols.named` fills in."""
 
-    @property
+    @cached_property
     def has_sessions(self) -> bool:
         return Traits.SESSION in self.traits
 
-    @property
+    @cached_property
     def is_multiplexed(self) -> bool:
         return Traits.MULTIPLEXED in self.traits

@@ -29,6 +29,8 @@ from cyberlab.protocols.base import (
 Value = None | bool | int | str | list["Value"] | dict[str, "Value"]
 
 _MAX_DEPTH = 32
+_NUMBER = re.compile(rb"[-+]?[0-9]{1,19}")
+_CONTROL = re.compile(r"[\0-\x1f\x7f]")
 _HOUSEKEEPING = {
     "AUTH",
     "CLIENT",
@@ -77,10 +79,8 @@ class RedisCodec(Codec):
                 yield Passed(stream.take())
                 continue
             name = words[0].upper()
-            if name in ("MONITOR", "SYNC", "PSYNC") or [name, *map(str.upper, words[1:2])] == [
-                "CLIENT",
-                "REPLY",
-            ]:
+            stops_replies = name == "CLIENT" and "".join(words[1:2]).upper() == "REPLY"
+            if stops_replies or name in ("MONITOR", "SYNC", "PSYNC"):
                 raise Unreadable(f"after {name}, replies no longer follow commands")
             is_poll = not in_transaction and _POLL.fullmatch(name) is not None
             is_exchange = not (is_poll or name in _HOUSEKEEPING or _SUBSCRIPTION.fullmatch(name))
@@ -154,7 +154,7 @@ def _is_routine(*words: str) -> bool:
 
 def _operation(name: str, key: str) -> str:
     """A control character, which some queues have in their keys, reads as a dot."""
-    return re.sub(r"[\0-\x1f\x7f]", ".", f"{name} {key}"[:200]).strip()
+    return _CONTROL.sub(".", f"{name} {key}"[:200]).strip()
 
 
 def _key_of(name: str, words: list[str]) -> str:
@@ -186,7 +186,7 @@ def _read_value(stream: Stream, depth: int = 0) -> Reading[Value | _Error]:
     kind, rest = line[:1], line[1:-2]
     if kind in b"+,(_#-":
         return {b"_": None, b"#": rest == b"t", b"-": _Error(text_of(rest))}.get(kind, text_of(rest))
-    if kind not in b":$=!*~>%|" or not re.fullmatch(rb"[-+]?[0-9]{1,19}", rest) or depth > _MAX_DEPTH:
+    if kind not in b":$=!*~>%|" or not _NUMBER.fullmatch(rest) or depth > _MAX_DEPTH:
         raise Unreadable("it is not Redis")
     if kind == b":" or (number := int(rest)) < 0:
         return int(rest) if kind == b":" else None

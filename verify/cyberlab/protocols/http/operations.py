@@ -32,6 +32,8 @@ def named(request: Message) -> tuple[Message, bool]:
     """Return a request under the name of its call, if it has one, and say whether it writes."""
     writes = request.fields["method"] not in _READ_METHODS
     headers, query = _single(request.fields["headers"]), _single(request.fields["query"])
+    if not (request.body or query or "x-amz-target" in headers):
+        return request, writes
     call = _aws_target(headers) or _aws_action(query) or _graphql(query, writes) or _in_body(request, headers)
     return (structs.replace(request, operation=call.name), call.writes) if call else (request, writes)
 
