@@ -68,11 +68,25 @@ def is_credential_name(name: str) -> bool:
     return _NAME.search(name) is not None and "idempotency" not in name
 
 
+def is_credential(name: str, value: object) -> bool:
+    return is_credential_name(name) and could_be_one(value)
+
+
+def could_be_one(value: object) -> bool:
+    """Text could. A small number under a credential's name is a count or a fencing token."""
+    return isinstance(value, str) or (type(value) is int and value >= 1000)
+
+
 def name_under(parent: str, key: str) -> str:
     """Any cookie is a credential, and so is the signature of a URL, though no other."""
     if parent.endswith("cookies"):
         return "secret"
     return f"?{key}" if parent == "query" and key.lower().endswith("signature") else key
+
+
+def name_after(parent: str, earlier: object) -> str:
+    """Name an item of a list: by the option that comes before it, as on a command line, or else as the list."""
+    return earlier if isinstance(earlier, str) and earlier.startswith("--") else parent
 
 
 def may_hold_one(data: str | bytes) -> bool:

@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from cyberlab.model import credentials
-from cyberlab.model.credentials import is_credential_name
+from cyberlab.model.credentials import is_credential
 from cyberlab.model.matching import json_in
 from cyberlab.model.messages import readable
 from cyberlab.model.spellings import DISTINCT, SHORTEST, Span, Spellings
@@ -56,7 +56,7 @@ class Masker:
 
     def learn(self, value: object, name: str = "", *, is_given: bool = False) -> None:
         """Look for credentials in text or data that stands under `name`."""
-        if isinstance(value, str | int) and _is_credential(value, name):
+        if is_credential(name, value):
             self.add_credential(name, str(value), is_given=is_given)
         elif isinstance(value, str | bytes):
             for found in _found_in(value if isinstance(value, bytes) else _encoded(value)):
@@ -66,8 +66,7 @@ class Masker:
                 self.learn(item, credentials.name_under(name, key), is_given=is_given)
         elif isinstance(value, list):
             for earlier, item in zip([None, *value], value, strict=False):
-                is_option = isinstance(earlier, str) and earlier.startswith("--")
-                self.learn(item, earlier if is_option else name, is_given=is_given)  # type: ignore[arg-type]
+                self.learn(item, credentials.name_after(name, earlier), is_given=is_given)
 
     def hide(self, value: object) -> None:
         """Take all the text in a value as credentials. Text that is a form or JSON has further text in it."""
@@ -107,7 +106,7 @@ class Masker:
             return value
         data = _encoded(text := str(value))
         whole = [credentials.Found(name, text, 0, len(data))]
-        masked = self._masked(data, whole if _is_credential(value, name) else _found_in(data))
+        masked = self._masked(data, whole if is_credential(name, value) else _found_in(data))
         return value if masked == data and not isinstance(value, str) else masked.decode(errors="replace")
 
     def may_change(self, data: bytes) -> bool:
@@ -169,11 +168,6 @@ def concealed(text: str, line: str) -> str:
 def _found_in(data: bytes, *, is_yaml: bool = False) -> Iterator[credentials.Found]:
     """Leave out what is masked already, and templates."""
     return (each for each in credentials.found_in(data, is_yaml=is_yaml) if not _IS_NO_VALUE.search(each.value))
-
-
-def _is_credential(value: object, name: str) -> bool:
-    """A small number under such a name is a count or a fencing token."""
-    return is_credential_name(name) and (isinstance(value, str) or (type(value) is int and value >= 1000))
 
 
 def _start_of(part: bytes, whole: bytes, position: int) -> int | None:

@@ -9,7 +9,14 @@ from functools import lru_cache
 from itertools import count
 from typing import NamedTuple
 
-from cyberlab.model.credentials import found_in, is_credential_name, may_hold_one
+from cyberlab.model.credentials import (
+    could_be_one,
+    found_in,
+    is_credential_name,
+    may_hold_one,
+    name_after,
+    name_under,
+)
 from cyberlab.playbook.document import Node
 from cyberlab.playbook.source import PlaybookError
 from cyberlab.playbook.template import Template, is_template
@@ -69,17 +76,17 @@ class _Finder:
         if isinstance(node.value, dict):
             is_hidden = is_hidden or ("no_log" in node.value and node.value["no_log"].value is True)
             for name, child in node.value.items():
-                used |= self.walk(child, (*path, "secret" if key == "cookies" else name), is_hidden=is_hidden)
+                used |= self.walk(child, (*path, name_under(key, name)), is_hidden=is_hidden)
                 if key in ("vars", "set_fact"):
                     self.definitions[name].append(child)
             if "loop" in node.value and _item_of(node) in used:
                 used |= self.take(node.value["loop"], "secret")
         elif isinstance(node.value, list):
-            option = ""
+            earlier = ""
             for child in node.value:
-                name = option or ("" if key == "secrets" else key)
+                name = name_after("" if key == "secrets" else key, earlier)
                 used |= self.walk(child, (*path, name), is_hidden=is_hidden)
-                option = child.text if child.text.startswith("--") else ""
+                earlier = child.text
         elif is_credential_name(key):
             used = self.take(node, key)
         elif is_hidden and _is_data(node, path):
@@ -105,7 +112,7 @@ class _Finder:
                 for name in template.sources:
                     self.found.by_variable.setdefault(name, {})[node.text] = use
                 return template.sources
-        elif isinstance(node.value, str) or (type(node.value) is int and node.value >= 1000):
+        elif could_be_one(node.value):
             self.found.written.append((key, node.text))
         return set()
 
