@@ -43,21 +43,23 @@ def outcome(render):
         return error.problem
 
 
-def test_templates_that_share_their_code_give_what_each_would_alone():
+def test_a_template_that_only_looks_values_up_gives_what_jinja_would():
     random = Random(12)
 
     def piece():
         if random.random() < 0.3:
             return random.choice(["/", " a ", "}", "}}", "\r\n", "\n", "é", "v0", "{", "{# a #}", "%}"])
-        keys = random.choices([".x", ".x", ".rows", ".0", ".1", ".items", ".gone"], k=random.randint(0, 3))
+        keys = random.choices(
+            [".x", ".x", ".rows", ".0", ".1", ".items", ".gone", ".__class__"], k=random.randint(0, 3)
+        )
         before, after = random.choice(["{{", "{{ "]), random.choice(["}}", " }}"])
         return "".join([before, random.choice(NAMES), *keys, after])
 
     for _ in range(600):
         text = "".join(piece() for _ in range(random.randint(1, 3)))
-        alone = outcome(lambda text=text: jinja.compile_text(text, bare=False)(SCOPE))
+        compiled = outcome(lambda text=text: jinja.compile_text(text, bare=False)(SCOPE))
 
-        assert outcome(lambda text=text: Template(text, WHERE).render(SCOPE)) == alone, text
+        assert outcome(lambda text=text: Template(text, WHERE).render(SCOPE)) == compiled, text
 
 
 @pytest.mark.parametrize(

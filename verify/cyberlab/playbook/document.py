@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from msgspec import Struct
 
 from cyberlab.model.errors import BadUsage
 from cyberlab.model.matching import MAX_DEPTH
@@ -39,20 +40,17 @@ _SYNTAX_HINTS = {
 }
 
 
-class Node:
+class Node(Struct, eq=False, gc=False):
     """`value` is a scalar, a list of nodes or a dict of them. A mapping's values bear their key's line."""
 
-    __slots__ = ("height", "line", "size", "source", "text", "value")
-
-    def __init__(
-        self, value: Any, text: str, source: Source, line: int, size: int = 1, height: int = 0
-    ) -> None:
-        self.value = value
-        self.text = text
-        self.source = source
-        self.line = line
-        self.size = size
-        self.height = height
+    value: Any
+    text: str
+    source: Source
+    line: int
+    size: int = 1
+    """How many nodes it stands for, with its aliases expanded."""
+    height: int = 0
+    """0 for a scalar."""
 
     @property
     def where(self) -> Where:
@@ -97,16 +95,13 @@ def parse(source: Source) -> Node:
         raise PlaybookError(where, f"not text in UTF-8: {error.reason}", "Save the file as UTF-8.") from None
 
 
-class _Open:
+class _Open(Struct):
     """A list or mapping whose end has not come yet."""
 
-    __slots__ = ("anchor", "key", "merges", "node")
-
-    def __init__(self, node: Node, anchor: str | None) -> None:
-        self.node = node
-        self.anchor = anchor
-        self.key: Node | None = None
-        self.merges: list[Node] = []
+    node: Node
+    anchor: str | None
+    key: Node | None = None
+    merges: list[Node] = []
 
 
 class _Builder:

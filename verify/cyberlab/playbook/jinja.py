@@ -4,6 +4,7 @@ import re
 import signal
 from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
+from itertools import chain
 from typing import Any
 
 import jinja2
@@ -13,10 +14,16 @@ from jinja2.runtime import Context
 
 from cyberlab.model.errors import suggestion
 from cyberlab.playbook.sandbox import ENVIRONMENT, TOO_BIG, plain
-from cyberlab.playbook.values import Absent, Invalid
+from cyberlab.playbook.values import Absent, Invalid, as_text
 
 MAX_SECONDS = 10
 """Of processor time, for one expression. While it runs, nothing else in the runner does."""
+
+_VARIABLE = r"(?!(?:[tT]rue|[fF]alse|[nN]one|not|self)\b)[A-Za-z_]\w*"
+_LOOKUP = re.compile(rf"\{{\{{ *({_VARIABLE}(?:\.(?:[A-Za-z_]\w*|\d))*) *\}}\}}", re.ASCII)
+_OF_THE_DATA = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+_OF_THE_EXPRESSION = (jinja2.TemplateError, re.error, RecursionError)
+_FAILURES = (*_OF_THE_DATA, *_OF_THE_EXPRESSION, MemoryError)
 
 
 def _time_is_up(*_: object) -> None:
@@ -26,11 +33,47 @@ def _time_is_up(*_: object) -> None:
 signal.signal(signal.SIGVTALRM, _time_is_up)
 
 
+class Lookups:
+    """A template that only looks values up, such as `/jobs/{{ made.json.id }}`.
+
+    Most templates are of this kind, and compiling one would take longer than its whole task.
+    """
+
+    __slots__ = ("_paths", "_texts", "names", "reads", "sources")
+
+    def __init__(self, text: str) -> None:
+        parts = _LOOKUP.split(text)
+        self._texts = parts[::2]
+        self._paths = [path.split(".") for path in parts[1::2]]
+        self.names = self.reads = self.sources = {path[0] for path in self._paths}
+
+    def __call__(self, variables: Mapping[str, Any]) -> Any:
+        try:
+            values = [plain(_look_up(variables, *path)) for path in self._paths]
+            if self._texts == ["", ""]:
+                return values[0]
+            return "".join(chain(*zip(self._texts, map(as_text, values), strict=False), self._texts[-1:]))
+        except _FAILURES as error:
+            raise _explained(error) from None
+
+
+def _look_up(variables: Mapping[str, Any], name: str, *keys: str) -> Any:
+    value = variables[name] if name in variables else ENVIRONMENT.undefined(name=name)
+    for key in keys:
+        value = ENVIRONMENT.getitem(value, int(key)) if key.isdigit() else ENVIRONMENT.getattr(value, key)
+    return value
+
+
+def _explained(error: Exception) -> Invalid:
+    if isinstance(error, MemoryError):
+        return Invalid("the expression needs more memory than there is")
+    return (Invalid if isinstance(error, _OF_THE_EXPRESSION) else Absent)(str(error))
+
+
 class Code:
     """A parsed expression or template. It is compiled when it is first used."""
 
-    def __init__(self, tree: nodes.Expr | nodes.Template, text: str = "") -> None:
-        self.text = text
+    def __init__(self, tree: nodes.Expr | nodes.Template) -> None:
         self._tree = tree
         whole = nodes.Output([tree])
         uses: list[Any] = list(whole.find_all((nodes.Name, nodes.Filter, nodes.Test, nodes.Call)))
@@ -76,12 +119,8 @@ class Code:
             context = Context(ENVIRONMENT, {**self._globals, **variables}, None, self._compiled.blocks)
             text = "".join(self._compiled.root_render_func(context))
             return plain(text if isinstance(self._tree, nodes.Template) else context.vars["result"])
-        except (jinja2.TemplateError, re.error, RecursionError) as error:
-            raise Invalid(str(error)) from None
-        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-            raise Absent(str(error)) from None
-        except MemoryError:
-            raise Invalid("the expression needs more memory than there is") from None
+        except _FAILURES as error:
+            raise _explained(error) from None
         finally:
             signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
@@ -112,6 +151,10 @@ def _sources(node: nodes.Node) -> Iterator[str]:
         yield from _sources(child)
 
 
+def template_code(text: str) -> Lookups | Code:
+    return compile_text(text, bare=False) if "{" in _LOOKUP.sub("", text) else Lookups(text)
+
+
 @cache
 def compile_text(text: str, *, bare: bool) -> Code:
     """`bare` is for a condition, which has no braces. A template that is one `{{ }}` keeps its value's type."""
@@ -122,12 +165,12 @@ def compile_text(text: str, *, bare: bool) -> Code:
             if not parser.stream.eos:
                 stray = parser.stream.current.value
                 raise Invalid(f"not a valid expression: unexpected `{stray}`", "Write `==`." * (stray == "="))
-            return Code(expression, text)
+            return Code(expression)
         tree = _parse(text)
         match tree.body:
             case [nodes.Output(nodes=[nodes.Expr() as only])] if not isinstance(only, nodes.TemplateData):
-                return Code(only, text)
-        return Code(tree, text)
+                return Code(only)
+        return Code(tree)
     except jinja2.TemplateSyntaxError as error:
         raise Invalid(f"not a valid expression: {error.message}") from None
     except ValueError:

@@ -96,10 +96,14 @@ class Conditions(list[Condition]):
 class Anything:
     templated: bool
 
+    @cached_property
+    def _mapping(self) -> "MappingOf":
+        return MappingOf(shape_of(str, templated=self.templated), self)
+
     def read(self, node: Node, context: Context) -> Any:
         value = node.value
         if type(value) is dict:
-            return shape_of(dict[str, Any], templated=self.templated).read(node, context)
+            return self._mapping.read(node, context)
         if type(value) is list:
             return [self.read(child, context) for child in value]
         if self.templated and type(value) is str and is_template(value):
