@@ -2,23 +2,23 @@
 
 Our time includes starting the service and writing the signed bundle; the peers get a service that already runs.
 Chaos Toolkit cannot pass one reply to the next step, so its paths are written out, and it checks the
-status alone.
+status alone. Hurl writes its JSON and JUnit reports, which are the nearest that it has to a bundle.
 """
 
 import json
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, count
 
 import yaml
 
 from cyberlab.runtimes.ports import Ports
 from tests.bench import relay
 from tests.bench.measure import Row, interleaved, ms, peer, run, timed
-from tests.support import BIN
+from tests.support import BIN, ROOT
 
 
 class Plain(yaml.SafeDumper):
@@ -110,6 +110,38 @@ def ansible(folder, steps, url):
     return timed(partial(run, peer("ansible") / "ansible-playbook", path, cwd=folder, env=env))
 
 
+def hurl_program():
+    """One on `PATH`, or else cargo's, whose build needs the headers of libcurl, libxml2 and libclang."""
+    root = ROOT / ".venv/peers/hurl"
+    if found := shutil.which("hurl") or shutil.which(root / "bin/hurl"):
+        return found
+    with suppress(FileNotFoundError):
+        subprocess.run(["cargo", "install", "--quiet", "--locked", "--root", root, "hurl@8.0.1"])
+    return shutil.which(root / "bin/hurl")
+
+
+def hurl(folder, steps, url):
+    entries = [
+        f"""GET {url}/step/{"{{token}}" if n else "start"}
+HTTP 200
+[Captures]
+token: jsonpath "$.next"
+[Asserts]
+jsonpath "$.ok" == true
+jsonpath "$.next" == "{token}"
+"""
+        for n, token in enumerate(tokens(steps))
+    ]
+    (path := folder / f"{steps}.hurl").write_text("\n".join(entries))
+    program, runs = hurl_program(), count()
+
+    def work():
+        reports = folder / f"hurl-{steps}-{next(runs)}"  # it would read and add to those of an earlier run
+        run(program, "--test", "--report-json", reports, "--report-junit", reports / "junit.xml", path)
+
+    return timed(work)
+
+
 def against(work, times, name, at_least):
     return Row(
         f"{work}, against {name}",
@@ -130,9 +162,11 @@ def rows(folder):
         stack.callback(server.kill)
         server.stdout.readline()
 
-        peers = {"Chaos Toolkit": chaos_toolkit, "Tavern": tavern, "Ansible": ansible}
+        peers = {"Hurl": hurl, "Chaos Toolkit": chaos_toolkit, "Tavern": tavern, "Ansible": ansible}
+        if not (has_hurl := hurl_program()):
+            yield Row("Hurl", "left out: it is not on `PATH`, and cargo could not install it")
         for steps, targets in (
-            (2000, {"Chaos Toolkit": 2, "Tavern": 4}),
+            (2000, ({"Hurl": 1} if has_hurl else {}) | {"Chaos Toolkit": 2, "Tavern": 4}),
             (20, {"Chaos Toolkit": 2, "Tavern": 2, "Ansible": 20}),
         ):
             contenders = {"ours": ours(folder, steps)} | {

@@ -14,14 +14,15 @@ async def app(scope, receive, send):
             applied.append(text[:9])
             await send({"type": "websocket.send", "text": text.upper()})
     elif scope["type"] == "http":
-        body, more = b"", True
+        body, more = bytearray(), True
         if scope["method"] != "GET":
             applied.append(scope["path"])  # before it has read the body
         while more:
             part = await receive()
-            body, more = body + part.get("body", b""), part.get("more_body")
+            body += part.get("body", b"")
+            more = part.get("more_body")
         await send({"type": "http.response.start", "status": 200})
-        await send({"type": "http.response.body", "body": body or " ".join(applied).encode()})
+        await send({"type": "http.response.body", "body": bytes(body) or " ".join(applied).encode()})
 
 
 def post(url, *paths, size=2):
