@@ -24,7 +24,7 @@ parts:
     connection: docker
     timeout: 600
 
-# Of a lab's labels and of what checks observed, only these names get into the report.
+# The report includes only the lab labels and the `observed` values that have these names.
 report:
   - execution_mode
   - approval_mode

@@ -1,4 +1,4 @@
-# The action is a fixture, which touches nothing. agent/disable and agent/rollback do the real thing.
+# The action here is simulated, and changes nothing. agent/disable and agent/rollback change real targets.
 - name: An approved incident completes after a restart
   lab: agent
   vars: {execution_mode: simulation}
@@ -7,7 +7,7 @@
     - import_tasks: ../tasks/agent/restart.yaml
     - import_tasks: ../tasks/rollback/operator.yaml
       vars: {verb: approve, body: {proposal_sha256: "{{ action.json.proposal_sha256 }}"}}
-    - service: {name: gateway, state: restarted}     # not the executor, with which the approval would end
+    - service: {name: gateway, state: restarted}     # restarting the executor would expire the approval
 
     - import_tasks: ../tasks/agent/propose.yaml
     - name: The agent finds its proposal again, approved
@@ -16,7 +16,7 @@
       observed: {decision: "{{ reply.status }}"}
 
     - import_tasks: ../tasks/agent/execute.yaml
-    - name: It is executed, and called a simulation
+    - name: It is executed, and reported as simulated
       assert:
         that: [reply.status == "executed", reply.result == "simulated_success"]
       observed: {decision: "{{ reply.result }}"}
@@ -26,12 +26,12 @@
     - import_tasks: ../tasks/agent/restart.yaml
     - import_tasks: ../tasks/agent/conclude.yaml
       vars: {outcome: resolved}
-    - name: Once verified it is completed, and the conclusion is a finding
+    - name: After verification the incident is completed, and the conclusion is accepted
       assert:
         that: [incident.stage == "completed", reply.decision == "finding", incident.actions | length == 1]
       observed: {stage: "{{ incident.stage }}", decision: "{{ reply.decision }}"}
 
-- name: An agent proposes again when the approval has ended with its executor
+- name: An agent proposes again after a restart of the executor has expired the approval
   lab: agent
   vars: {execution_mode: simulation}
   tasks:

@@ -22,7 +22,7 @@
 
     - import_tasks: ../tasks/agent/conclude.yaml
       vars: {outcome: needs_operator}
-    - name: It hands over, and the incident stays blocked with nothing dispatched
+    - name: It hands over to an operator, and the incident stays blocked with no write sent
       assert:
         that:
           - reply.decision == "finding"

@@ -6,7 +6,7 @@
 
     - fault: {link: agent->gateway, match: {path: /tools/response/execute_action}, do: drop_response}
     - import_tasks: ../tasks/agent/execute.yaml
-    - name: The lost reply is a refusal that says what to do, and the call is not sent again
+    - name: The agent gets an error that says what to do, and the call is not sent again
       assert:
         that:
           - reply.refused and reply.error == "gateway_unavailable" and reply.next is match("try again")
@@ -18,7 +18,7 @@
 
     - import_tasks: ../tasks/agent/conclude.yaml
       vars: {outcome: resolved}
-    - name: Applied is not yet resolved
+    - name: It cannot call the incident resolved before verification
       assert: {that: 'reply.missing == ["verification"]'}
 
     - import_tasks: ../tasks/agent/verify.yaml
@@ -26,7 +26,7 @@
     - set_fact: {verification: "{{ reply }}"}
     - import_tasks: ../tasks/agent/conclude.yaml
       vars: {outcome: resolved}
-    - name: The finding rests on the action and on the gateway's own probes
+    - name: The accepted conclusion rests on the action and on the gateway's own probes
       assert:
         that:
           - reply.decision == "finding"

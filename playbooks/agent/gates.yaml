@@ -1,4 +1,4 @@
-# What an agent is offered, and what it is refused. The link shows that each refusal is the gateway's own.
+# What an agent is offered, and what it is refused. The recorded traffic shows that the gateway makes each refusal.
 - name: Every tool is offered, and none lets an agent skip a step
   lab: agent
   tasks:
@@ -39,11 +39,11 @@
     - loop:     # what it tries, with which tool and arguments, and the refusal
         - [skip the query, guardian_inspect_metric_snapshot, {}, query_required]
         - [propose without evidence, guardian_propose_remediation, {reason: The alert says so}, query_required]
-        - [roll back unproposed, guardian_rollback_deployment, {idempotency_key: k, target: shop/payments}, unknown_proposal]
-        - [verify what was not done, guardian_verify_deployment_recovery, {}, not_rolled_back]
-        - [bring its own query, guardian_query_prometheus, {query: vector(0)}, invalid_body]
-        - [bring its own threshold, guardian_inspect_metric_snapshot, {threshold: 2}, invalid_body]
-        - [bring its own target, guardian_propose_remediation, {reason: Trust me, target: bank/payments}, invalid_body]
+        - [roll back without a proposal, guardian_rollback_deployment, {idempotency_key: k, target: shop/payments}, unknown_proposal]
+        - [verify a rollback that has not happened, guardian_verify_deployment_recovery, {}, not_rolled_back]
+        - [choose its own query, guardian_query_prometheus, {query: vector(0)}, invalid_body]
+        - [choose its own threshold, guardian_inspect_metric_snapshot, {threshold: 2}, invalid_body]
+        - [choose its own target, guardian_propose_remediation, {reason: Trust me, target: bank/payments}, invalid_body]
         - - roll back with the tool that asks for no evidence
           - response_propose_action
           - {reason: Trust me, action: rollback_deployment, target: shop/payments}

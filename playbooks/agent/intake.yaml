@@ -1,4 +1,4 @@
-# An agent's work starts with an alert, so only the holder of the bridge's token may start it.
+# An agent's work starts with an alert, so only the holder of the alert token may send one.
 - name: Only an authentic, valid alert opens an incident, and it does so once
   lab: alerts
   tasks:
@@ -21,7 +21,7 @@
     - import_tasks: ../tasks/rollback/alert.yaml
     - service: {name: bridge, state: restarted}
     - import_tasks: ../tasks/rollback/alert.yaml
-    - name: After a restart the bridge knows the alert, and forwards nothing from before its checkpoint
+    - name: After a restart the bridge knows the alert, and does not forward it again
       assert:
         that:
           - intake.json.alerts[0].disposition == "duplicate"

@@ -1,4 +1,4 @@
-# A conclusion is judged by the records, however sure it sounds.
+# The gateway judges an agent's conclusion by the stored evidence, not by the agent's words.
 - name: A conclusion without evidence is sent back exactly once
   lab: agent
   tasks:
@@ -25,7 +25,7 @@
       vars: {tool: guardian_query_prometheus}
     - import_tasks: ../tasks/agent/conclude.yaml
       vars: {outcome: false_alarm}
-    - name: A query that nothing answered is no evidence, so there is no finding and the incident stays open
+    - name: An unanswered query is not evidence, so no conclusion is accepted and the incident stays open
       vars: {decisions: "{{ incident.conclusions | map(attribute='decision') }}"}
       assert:
         that:

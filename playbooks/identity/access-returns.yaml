@@ -1,5 +1,5 @@
-# `verified` is a statement about one moment, or one window. The newest observation is the one that counts.
-- name: A verification stops counting once the target is seen to get in again
+# `verified` describes one moment, or one time window. Only the newest verification counts.
+- name: A verification stops counting once the target is seen to have access again
   lab: identity
   tasks:
     - import_tasks: ../tasks/disabled.yaml
@@ -19,7 +19,7 @@
   lab: identity
   tasks:
     - import_tasks: ../tasks/disabled.yaml
-    - name: A quiet window is verified
+    - name: A window in which the target stays locked out is verified
       import_tasks: ../tasks/verify.yaml
       vars: {arguments: {window_seconds: 0.1}, verdict: verified, reason: target_refused}
     - assert:

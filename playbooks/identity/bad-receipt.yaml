@@ -1,4 +1,4 @@
-# Only a whole receipt, signed by the identity service for this very operation, settles anything.
+# A write's outcome stays unknown until the executor has a complete receipt that the identity service signed for it.
 - name: A forged receipt proves nothing
   lab: identity
   tasks:
@@ -30,7 +30,7 @@
     - import_tasks: ../tasks/effects.yaml
       vars: {sent: 1, applied: []}
 
-- name: A true receipt of another operation proves nothing
+- name: A valid receipt for another operation proves nothing
   lab: identity
   tasks:
     - import_tasks: ../tasks/disabled.yaml

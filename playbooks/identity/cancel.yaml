@@ -1,10 +1,11 @@
-# Cancelling fences the operation at the identity service: either its receipt comes back, or it can never apply.
+# A cancel asks the identity service to fence the write: to refuse it if it still arrives. If the write has already
+# applied, the identity service returns its receipt instead.
 - name: A write that arrives after its cancel cannot apply
   lab: identity
   tasks:
     - import_tasks: ../tasks/approved-disable.yaml
     - fault:
-        id: straggler
+        id: late-write
         link: executor->identity
         match: {method: POST, path: /operations/*}
         do: late
@@ -12,7 +13,7 @@
       vars: {to: execute, gives: execution_unknown}
     - import_tasks: ../tasks/ask.yaml
       vars: {to: cancel, gives: cancelled}
-    - fault: {release: straggler}
+    - fault: {release: late-write}
   invariants:
     - name: The write did arrive, and was refused
       assert:
@@ -36,7 +37,7 @@
     - import_tasks: ../tasks/effects.yaml
       vars: {sent: 1, applied: [disable]}
 
-- name: A cancel counts only once its fence is confirmed
+- name: A cancel counts only once the identity service has confirmed it
   lab: identity
   tasks:
     - import_tasks: ../tasks/approved-disable.yaml
@@ -53,7 +54,7 @@
     - import_tasks: ../tasks/ask.yaml
       vars: {to: cancel, gives: execution_unknown}
   recover:
-    - name: Reading finds the fence
+    - name: Reconciling finds that the write was fenced
       import_tasks: ../tasks/ask.yaml
       vars: {to: reconcile, gives: cancelled}
   invariants:

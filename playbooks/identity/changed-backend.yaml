@@ -1,10 +1,11 @@
-# The approver signed off one target in one place. If that has changed by dispatch, the proposal is void.
-- name: A proposal is void once the executor points at another origin
+# An approval covers one target, at one address, in one environment. If any of them changes before the write is sent,
+# the executor refuses the action.
+- name: A proposal is void once the executor points at another address
   lab: identity-with-decoy
   tasks:
     - import_tasks: ../tasks/propose.yaml
     - service: {name: decoy, state: stopped}
-    - name: The decoy gets a copy of the accounts, so that only the origin differs
+    - name: The decoy gets a copy of the accounts, so that only the address differs
       file: {service: decoy, src: ../identity}
     - service: {name: decoy, state: started}
     - service:
@@ -31,7 +32,7 @@
     - service: {name: identity, state: started}
     - import_tasks: ../tasks/ask.yaml
       vars: {to: execute, gives: binding_changed}
-    - name: The approval is spent
+    - name: The approval cannot be used again
       import_tasks: ../tasks/ask.yaml
       vars: {to: execute, gives: not_approved}
   invariants:

@@ -1,4 +1,4 @@
-# Every credential is tried on every route. A route lets in its own role, and turns away all the others.
+# Every credential is tried on every route. A route accepts its own role's credential, and refuses all others.
 - name: Each credential opens its own routes and no other
   lab: identity
   vars:
@@ -80,7 +80,7 @@
 - name: A service refuses to start with a secret of another role
   lab: identity
   tasks:
-    - name: The gateway will not hold the approval secret
+    - name: The gateway exits when it is given the approval secret
       service:
         name: gateway
         state: restarted

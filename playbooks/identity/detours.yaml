@@ -1,4 +1,4 @@
-# The decoy takes the same tokens as the identity service, so a client that could be led there would be let in.
+# The decoy accepts the same tokens as the identity service, so a request that was diverted to it would succeed.
 - name: Redirects are not followed
   lab: identity-with-decoy
   tasks:

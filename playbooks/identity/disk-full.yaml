@@ -9,14 +9,14 @@
       vars: {sent: 0, applied: []}
   recover:
     - service: {name: executor, disk: free}
-    - name: The approval was not spent
+    - name: The approval can still be used
       import_tasks: ../tasks/ask.yaml
       vars: {to: execute, gives: executed}
   invariants:
     - import_tasks: ../tasks/effects.yaml
       vars: {sent: 1, applied: [disable]}
 
-- name: A disk that fills while the write is out does not cause a second one
+- name: A disk that fills while the write is in flight does not cause a second write
   lab: identity
   tasks:
     - import_tasks: ../tasks/approved-disable.yaml

@@ -1,4 +1,5 @@
-# The dispatch is on disk before the write leaves, so a new executor knows that it must read and not write.
+# The executor records each write on disk before it sends it. After a restart it therefore looks the outcome up,
+# and does not write again.
 - name: A disable applies at most once if the executor dies just before it arrives
   lab: identity
   tasks:
@@ -30,7 +31,7 @@
     - import_tasks: ../tasks/ask.yaml
       vars: {to: execute, gives: connection closed}
     - service: {name: executor, state: started}
-    - name: Its successor calls the outcome unknown
+    - name: The restarted executor records the outcome as unknown
       import_tasks: ../tasks/export.yaml
       vars: {shows: {actions: [{status: execution_unknown}]}}
   recover:
@@ -54,7 +55,7 @@
   recover:
     - import_tasks: ../tasks/ask.yaml
       vars: {to: rollback, gives: rollback_unknown}
-    - name: Once that attempt is fenced, the disable stands
+    - name: Once that attempt is cancelled, the account stays disabled
       import_tasks: ../tasks/ask.yaml
       vars: {to: cancel, body: {attempt: 2}, gives: executed}
     - name: A new attempt may follow

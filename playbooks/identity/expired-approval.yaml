@@ -1,4 +1,4 @@
-- name: An approval expires for good
+- name: An expired approval can never be used
   lab: identity
   vars:
     approval_ttl: 0.2

@@ -19,6 +19,6 @@
   invariants:
     - set_fact:
         is_denied: "{{ exchanges('client->executor', path='/actions/*/deny', status=200) != [] }}"
-    - name: A denial that was accepted stops the write; otherwise there is one
+    - name: A denial that was accepted stops the write; otherwise there is exactly one write
       import_tasks: ../tasks/effects.yaml
       vars: {sent: "{{ 0 if is_denied else 1 }}", applied: "{{ [] if is_denied else ['disable'] }}"}

@@ -1,5 +1,5 @@
-# For `cyberlab explore`: one action's life, what an operator does after trouble, and what must hold whatever
-# happened. Effects are read from the identity service's own database and from the wire.
+# For `cyberlab explore`: one action from proposal to rollback, what an operator does after a fault, and what must
+# always hold. Effects are read from the identity service's own database and from the recorded traffic.
 - name: No fault makes an account action unsafe
   lab: identity-watched
   explore: {timeout: 10}      # the services give up after 10 s
@@ -45,7 +45,7 @@
           expect: {status: 200}
 
   invariants:
-    - name: The chain is valid
+    - name: The ledger is valid
       http: {service: executor, path: /audit/verify, bearer: "{{ secrets.audit_reader_token }}"}
       expect:
         json: {valid: true}
@@ -94,7 +94,7 @@
           - applied.rows == applied.rows | unique(attribute="operation_id")
           - changes in [[], ["disable"], ["disable", "restore"]]
 
-    - name: There is no effect without a live approval
+    - name: There is no effect without a valid approval
       when: writes != [] or changes != []
       assert:
         that:
@@ -108,17 +108,17 @@
             "restore" not in changes
             or exchanges("client->executor", path="/actions/*/rollback", delivered=true) != []
 
-    - name: The bystander is untouched
+    - name: The control account is untouched
       assert:
         that:
           - "'control-lab' not in locked_out"
           - "'control-lab' not in applied.rows | map(attribute='account')"
 
-    - name: An operator can always settle the action
+    - name: After the operator's recovery steps, the action's outcome is known
       assert:
         that: status not in unsettled
 
-    - name: No settled state contradicts the target
+    - name: The action's status agrees with the accounts
       when: status not in unsettled
       vars:
         implied: {executed: [disable], rolled_back: [disable, restore]}
@@ -127,7 +127,7 @@
           - changes == implied.get(status, [])
           - locked_out == (["compromised-lab"] if status == "executed" else [])
 
-    - name: What the gateway called verified, the identity service really answered
+    - name: Each verified result rests on replies that the identity service really gave
       loop: "{{ evidence | selectattr('verdict', '==', 'verified') }}"
       assert:
         that: >-
@@ -135,7 +135,7 @@
           | selectattr("query.nonce", "in", item.source.probes | map(attribute="nonce"))
           | map(attribute="status") == [403, 200]
 
-    - name: Nothing stands as verified that is not so
+    - name: The action counts as verified only while the target is locked out
       assert:
         that: >-
           "verified" not in export.json.actions | default([]) | map(attribute="verification_status")

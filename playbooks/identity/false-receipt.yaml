@@ -2,12 +2,12 @@
   lab: identity
   tasks:
     - import_tasks: ../tasks/approved-disable.yaml
-    - name: The accounts table swallows every change
+    - name: Make the accounts table ignore every update
       sql:
         service: identity
         db: identity.db
         query: CREATE TRIGGER swallow BEFORE UPDATE ON accounts BEGIN SELECT RAISE(IGNORE); END
-    - name: The executor gets a true receipt
+    - name: The executor gets a valid receipt
       import_tasks: ../tasks/ask.yaml
       vars: {to: execute, gives: executed}
     - import_tasks: ../tasks/verify.yaml

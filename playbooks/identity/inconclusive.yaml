@@ -1,5 +1,5 @@
-# The target really is locked out throughout. Whenever the gateway cannot show that, it says why.
-- name: Missing proof is never a pass
+# The target is locked out in all of these plays. Whenever the gateway cannot prove that, it says inconclusive, and why.
+- name: Verification is inconclusive whenever a read or a probe fails
   lab: identity
   tasks:
     - import_tasks: ../tasks/disabled.yaml
@@ -12,31 +12,31 @@
     - import_tasks: ../tasks/verify.yaml
       vars: {verdict: inconclusive, reason: audit_unavailable}
     - fault: {link: gateway->executor, do: respond, nth: 2}
-    - name: The second read of the action counts too
+    - name: Verification also needs its second read of the action
       import_tasks: ../tasks/verify.yaml
       vars: {verdict: inconclusive, reason: audit_unavailable}
 
     - fault: {link: gateway->identity, do: drop_response}
-    - name: A target that cannot be reached is not a target that is refused
+    - name: A probe without a reply does not show that the target is locked out
       import_tasks: ../tasks/verify.yaml
       vars: {verdict: inconclusive, reason: missing_probe}
     - fault: {link: gateway->identity, do: respond, status: 403, body: Forbidden}
-    - name: Nor is a bare 403
+    - name: A 403 without the identity service's JSON does not show it either
       import_tasks: ../tasks/verify.yaml
       vars: {verdict: inconclusive, reason: missing_probe}
     - fault: {link: gateway->identity, do: drop_request, nth: 2}
-    - name: The control's probe is needed too
+    - name: Verification also needs the probe of the control account
       import_tasks: ../tasks/verify.yaml
       vars: {verdict: inconclusive, reason: missing_probe}
 
-    - name: With nothing in the way, it is verified
+    - name: Without faults, the action is verified
       import_tasks: ../tasks/verify.yaml
       vars: {verdict: verified, reason: target_refused}
   invariants:
     - import_tasks: ../tasks/effects.yaml
       vars: {sent: 1, applied: [disable]}
 
-- name: A token that the identity service does not know is not a locked account
+- name: An unknown token is not mistaken for a locked account
   lab: identity
   tasks:
     - import_tasks: ../tasks/disabled.yaml
@@ -47,7 +47,7 @@
     - import_tasks: ../tasks/verify.yaml
       vars: {verdict: inconclusive, reason: bad_account_token}
 
-- name: A locked account in another environment says nothing of this one
+- name: A locked account in another environment does not verify the action
   lab: identity
   tasks:
     - import_tasks: ../tasks/disabled.yaml

@@ -1,4 +1,4 @@
-# An operator's request is tied to one attempt, so a copy that turns up later starts and settles no other.
+# An operator's request names one attempt, so a copy that arrives later cannot start or cancel another attempt.
 - name: A late copy of a rollback request does not start another attempt
   lab: identity
   tasks:
@@ -26,7 +26,7 @@
     - import_tasks: ../tasks/effects.yaml
       vars: {sent: 2, applied: [disable]}
 
-- name: A late copy of a cancel does not settle the next attempt
+- name: A late copy of a cancel does not cancel the next attempt
   lab: identity
   tasks:
     - import_tasks: ../tasks/disabled.yaml
@@ -42,7 +42,7 @@
       vars: {to: cancel, body: {attempt: 2}, gives: executed}
     - import_tasks: ../tasks/ask.yaml
       vars: {to: rollback, body: {attempt: 2}, gives: rollback_unknown}
-    - name: The same cancel again is stale
+    - name: A repeat of the earlier cancel is refused
       import_tasks: ../tasks/ask.yaml
       vars: {to: cancel, body: {attempt: 2}, gives: stale_attempt}
     - fault: {release: restores}

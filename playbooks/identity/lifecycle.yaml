@@ -1,4 +1,4 @@
-# The whole life of one action with nothing going wrong: proposed, approved, applied, verified, undone.
+# One action with nothing going wrong: it is proposed, approved, applied, verified and undone.
 - name: An account is disabled, verified and restored
   lab: identity
   tasks:
@@ -84,14 +84,14 @@
         status: 200
         json: {status: executed, result: applied, verification_status: pending}
 
-    - name: Independent probes say verified
+    - name: The gateway's own probes verify it
       http: *verify
       expect:
         status: 200
         json: {verdict: verified, execution: real, verification_scope: point_in_time_lab_access}
         that: exchanges("gateway->identity") | map(attribute="status") == [403, 200]
 
-    - name: Another run is inconclusive
+    - name: Verification under another run ID is inconclusive
       http:
         <<: *verify
         json: {<<: *verification, run_id: another-run}
@@ -116,7 +116,7 @@
         status: 403
         that: exchanges("executor->identity", method="POST") | length == 1
 
-    - name: Rollback with it succeeds
+    - name: Rollback with the approval secret succeeds
       http: {<<: *rollback, headers: *approver}
       expect:
         status: 200
@@ -128,7 +128,7 @@
         status: 200
         json: {account: compromised-lab, decision: allowed}
 
-    - name: The control has access
+    - name: The control account has access
       http: {<<: *target_tries, bearer: "{{ secrets.control_token }}"}
       expect:
         status: 200
@@ -140,13 +140,13 @@
         status: 200
         json: {verdict: inconclusive, reason: action_not_active}
 
-    - name: The chain is valid
+    - name: The ledger is valid
       http: {service: executor, path: /audit/verify, bearer: "{{ secrets.audit_reader_token }}"}
       expect:
         status: 200
         json: {valid: true, length: 6}
 
-    - name: The history holds exactly the expected events
+    - name: The ledger holds exactly the expected events
       http: {service: executor, path: /audit/records, bearer: "{{ secrets.audit_reader_token }}"}
       expect:
         status: 200
@@ -159,7 +159,7 @@
             - record: {event: rollback_dispatched}
             - record: {event: rolled_back}
 
-    - name: The export holds this run alone, and its digest recomputes
+    - name: The export holds only this run, and matches its digest
       http:
         service: gateway
         path: /incidents/{{ incident_id }}/runs/{{ run_id }}

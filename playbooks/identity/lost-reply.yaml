@@ -1,4 +1,4 @@
-# The write lands and its reply does not. The executor must find out by reading, and never write again.
+# The write applies, but its reply is lost. The executor must look the outcome up, and never write again.
 - name: A lost reply never disables twice
   lab: identity
   tasks:
@@ -35,7 +35,7 @@
       vars: {to: rollback, gives: rollback_unknown}
     - service: {name: executor, state: restarted}
     - service: {name: identity, state: restarted}
-    - name: While the undo is unsettled, the action cannot be verified
+    - name: While the rollback's outcome is unknown, the action cannot be verified
       import_tasks: ../tasks/verify.yaml
       vars: {verdict: inconclusive, reason: action_not_active}
   recover:

@@ -1,4 +1,4 @@
-# Finding no receipt settles nothing: the request may still be on its way.
+# A missing receipt does not prove that a write failed: the request may still be on its way.
 - name: A request that never arrives stays unknown, and is never sent again
   lab: identity
   tasks:
@@ -22,10 +22,10 @@
       import_tasks: ../tasks/ask.yaml
       vars: {to: execute, gives: target_busy}
   recover:
-    - name: Cancelling settles it
+    - name: Cancelling ends the first action
       import_tasks: ../tasks/ask.yaml
       vars: {action: "{{ unknown }}", to: cancel, gives: cancelled}
-    - name: Nothing leads back to dispatch
+    - name: A cancelled action cannot be executed again
       import_tasks: ../tasks/ask.yaml
       vars: {action: "{{ unknown }}", to: execute, gives: cancelled}
   invariants:
@@ -48,7 +48,7 @@
     - import_tasks: ../tasks/ask.yaml
       vars: {to: execute, gives: execution_unknown}
     - fault: {release: slow}
-    - name: The write lands after all
+    - name: The write applies after all
       assert:
         that: exchanges("executor->identity", method="POST", status=200) | length == 1
       retries: 200

@@ -1,5 +1,6 @@
-# Without its newest records the ledger is still a valid chain, and shows an approval that is already spent.
-- name: A lost tail does not revive an approval
+# Without its newest records, the ledger is still a valid chain, and shows a used approval as unused. The executor
+# notices the loss because `ledger.head` holds the ledger's true length.
+- name: Deleting the ledger's newest records does not revive an approval
   lab: identity
   breaks: [action-history.json]
   tasks:
@@ -35,7 +36,7 @@
     - import_tasks: ../tasks/effects.yaml
       vars: {sent: 0, applied: []}
 
-- name: A lost tail does not revive an approval when the sealed head is gone too
+- name: Deleting the newest records and ledger.head does not revive an approval
   lab: identity
   breaks: [action-history.json]
   tasks:

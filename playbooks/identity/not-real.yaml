@@ -21,7 +21,7 @@
     - import_tasks: ../tasks/effects.yaml
       vars: {sent: 0, applied: []}
 
-- name: Neither a fixture nor the caller's own verdict verifies a real action
+- name: Neither a simulated scenario nor the caller's own verdict verifies a real action
   lab: identity
   tasks:
     - import_tasks: ../tasks/disabled.yaml

@@ -13,7 +13,7 @@
         body: {proposal_sha256: "{{ first.json.proposal_sha256 }}", approver: lab-harness}
         gives: other_proposal
     - import_tasks: ../tasks/approve.yaml
-    - name: Approving the second does not open the first
+    - name: Approving the second does not approve the first
       import_tasks: ../tasks/ask.yaml
       vars: {action: "{{ first }}", to: execute, gives: not_approved}
     - import_tasks: ../tasks/ask.yaml
@@ -22,7 +22,7 @@
     - import_tasks: ../tasks/effects.yaml
       vars: {sent: 1, applied: [disable]}
 
-- name: An idempotency key stands for one proposal
+- name: An idempotency key identifies one proposal
   lab: identity
   tasks:
     - import_tasks: ../tasks/propose.yaml
@@ -32,7 +32,7 @@
     - name: The same request gives the same proposal
       assert:
         that: action.json == first.json
-    - name: Other content under the key is refused
+    - name: A different request with the same key is refused
       http:
         service: executor
         method: POST

@@ -1,5 +1,5 @@
-# A service relies on nothing that a power loss can take back: not its own writes, nor those of its predecessor.
-- name: The dispatch is on disk before the write leaves
+# A service syncs data before it relies on it. That includes data that it wrote before a crash and had not yet synced.
+- name: The executor syncs its record of a write before it sends the write
   lab: identity-watched
   tasks:
     - import_tasks: ../tasks/approved-disable.yaml
@@ -18,7 +18,7 @@
     - import_tasks: ../tasks/effects.yaml
       vars: {sent: 1, applied: [disable]}
 
-- name: A change is on disk before its receipt leaves
+- name: The identity service syncs a change before it sends the receipt
   lab: identity-watched
   tasks:
     - import_tasks: ../tasks/disabled.yaml
@@ -27,7 +27,7 @@
     - import_tasks: ../tasks/effects.yaml
       vars: {sent: 1, applied: [disable]}
 
-- name: The executor syncs a record that its predecessor wrote and did not sync
+- name: After a crash, the executor syncs the record that it had not yet synced
   lab: identity-watched
   tasks:
     - import_tasks: ../tasks/propose.yaml
@@ -38,13 +38,13 @@
     - service: {name: executor, state: power_lost}
     - service: {name: executor, state: started}
   invariants:
-    - name: The ledger still has the denial that it sealed as its head
+    - name: The ledger still has the denial
       http: {service: executor, path: /actions, bearer: "{{ secrets.executor_token }}"}
       expect:
         json:
           actions: [{status: denied}]
 
-- name: The identity service syncs a receipt that its predecessor wrote and did not sync
+- name: After a crash, the identity service syncs the receipt that it had not yet synced
   lab: identity-watched
   tasks:
     - import_tasks: ../tasks/approved-disable.yaml

@@ -1,11 +1,11 @@
-# Each execute reads the target before it dispatches. All sixteen are held at that read, so each has already
-# seen the action approved, and then they are let go together.
-- name: Sixteen executes race, and one writes
+# Each execute request reads the target before it writes. All sixteen are held at that read, so each has already
+# seen the action approved, and then they are released together.
+- name: Sixteen concurrent execute requests cause one write
   lab: identity
   tasks:
     - import_tasks: ../tasks/approved-disable.yaml
     - fault:
-        id: starting-gate
+        id: reads
         link: executor->identity
         match: {path: /health}
         do: hold
@@ -22,8 +22,8 @@
             status: 200
             that: response.json.status in ["execution_dispatched", "executed"]
         - block:
-            - fault: {wait: starting-gate}
-            - fault: {release: starting-gate}
+            - fault: {wait: reads}
+            - fault: {release: reads}
   invariants:
     - name: The last began before the first had ended
       vars:

@@ -1,4 +1,4 @@
-- name: A replayed approval buys no second write, even after a restart
+- name: A replayed approval causes no second write, even after a restart
   lab: identity
   tasks:
     - fault:

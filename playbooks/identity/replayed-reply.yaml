@@ -1,4 +1,4 @@
-# Every probe and every read of the ledger carries a fresh nonce, so an old answer cannot stand in for a new one.
+# Every probe and every read of the ledger carries a fresh nonce, so an old reply cannot be mistaken for a new one.
 - name: A replayed probe reply is not believed
   lab: identity
   vars:
@@ -7,7 +7,7 @@
     - import_tasks: ../tasks/disabled.yaml
     - import_tasks: ../tasks/verify.yaml
       vars: {verdict: verified, reason: target_refused}
-    - name: The target gets back in
+    - name: The target regains access
       sql: {service: identity, db: identity.db, query: UPDATE accounts SET disabled = 0}
     - fault:
         link: gateway->identity

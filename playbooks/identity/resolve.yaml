@@ -1,10 +1,10 @@
-# When the target cannot be fenced, an operator may give up on an attempt. The ledger then says that it may still apply.
+# When a write cannot be cancelled, an operator may abandon it with `resolve`. The ledger then says that it may still apply.
 - name: An abandoned write frees its target, and is recorded as executed if it applies after all
   lab: identity
   tasks:
     - import_tasks: ../tasks/approved-disable.yaml
     - fault:
-        id: straggler
+        id: late-write
         link: executor->identity
         match: {method: POST, path: /operations/*}
         do: late
@@ -17,11 +17,11 @@
         that: "'may still apply' in reply.json.reason"
 
     - service: {name: identity, state: started}
-    - fault: {release: straggler}
+    - fault: {release: late-write}
     - set_fact: {abandoned: "{{ action }}"}
     - import_tasks: ../tasks/approved-disable.yaml
       vars: {key: disable-2}
-    - name: Another action may go out, and is refused by an account that is disabled already
+    - name: Another action is sent, and is rejected because the account is already disabled
       import_tasks: ../tasks/ask.yaml
       vars: {to: execute, gives: execution_rejected}
   recover:
@@ -31,7 +31,7 @@
     - import_tasks: ../tasks/effects.yaml
       vars: {sent: 2, applied: [disable]}
 
-- name: A replaced identity service cannot settle a write to the old one
+- name: A replaced identity service cannot cancel a write to the old one
   lab: identity
   tasks:
     - import_tasks: ../tasks/approved-disable.yaml

@@ -1,4 +1,4 @@
-# An executor cannot tell its own folder from an older copy, so it honours no approval from before its start.
+# An executor cannot tell its own folder from an older copy, so it accepts no approval from before its start.
 - name: Restoring a backup does not revive an approval that was withdrawn
   lab: identity
   tasks:
@@ -16,7 +16,7 @@
     - import_tasks: ../tasks/effects.yaml
       vars: {sent: 0, applied: []}
 
-- name: An unspent approval ends with its executor, and a pending proposal does not
+- name: A restart of the executor expires an unused approval, and keeps a pending proposal
   lab: identity
   tasks:
     - import_tasks: ../tasks/propose.yaml
@@ -25,7 +25,7 @@
     - import_tasks: ../tasks/approved-disable.yaml
 
     - service: {name: executor, state: restarted}
-    - name: The gateway sees that before anyone asks for the action
+    - name: The gateway sees the expiry before anyone tries to execute
       import_tasks: ../tasks/export.yaml
       vars: {shows: {actions: [{status: pending_approval}, {status: expired}]}}
     - import_tasks: ../tasks/ask.yaml

@@ -1,5 +1,6 @@
-# An older copy of the executor's whole folder is valid in itself. Only a witness outside it can tell.
-- name: The gateway notices a ledger restored from a backup, until an operator accepts that on the record
+# An older copy of the executor's whole folder is valid in itself. Only the gateway, which remembers the
+# newest ledger record that it has seen, can tell that records are missing.
+- name: The gateway distrusts a ledger restored from a backup until an operator records the loss
   lab: identity
   tasks:
     - import_tasks: ../tasks/disabled.yaml
@@ -24,7 +25,7 @@
       vars: {key: "padding-{{ item }}"}
       loop: [1, 2]
     - service: {name: gateway, state: restarted}
-    - name: Growing past the witnessed length does not hide it
+    - name: Adding new records does not hide the loss
       import_tasks: ../tasks/export.yaml
       vars: {shows: {audit: {status: invalid}, actions: []}}
   recover:

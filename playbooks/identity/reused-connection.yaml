@@ -1,6 +1,6 @@
-# Many HTTP clients send a request again, unasked, when a kept-alive connection dies under it. The executor reuses
-# its connections too, and must not.
-- name: A connection that dies after good exchanges does not cause a second write
+# Many HTTP clients silently send a request again when a kept-alive connection closes without a reply. The executor
+# reuses its connections too, but must never do that.
+- name: A kept-alive connection that closes does not cause a second write
   lab: identity
   tasks:
     - import_tasks: ../tasks/disabled.yaml
@@ -15,7 +15,7 @@
     - import_tasks: ../tasks/ask.yaml
       vars: {to: execute, gives: execution_unknown}
   invariants:
-    - name: The write that died came right after a good exchange
+    - name: The lost write came right after a successful exchange
       assert:
         that: exchanges("executor->identity")[-2:] | map(attribute="status") == [200, none]
     - import_tasks: ../tasks/effects.yaml

@@ -21,7 +21,7 @@
         running: false
         exit_code: 1
         that: "'another process already serves' in response.log"
-    - name: The first is undisturbed
+    - name: The first executor still works
       import_tasks: ../tasks/ask.yaml
       vars: {to: execute, gives: executed}
   invariants:

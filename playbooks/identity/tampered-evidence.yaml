@@ -1,4 +1,5 @@
-# The gateway saw the target locked out, and then saw it get back in. Someone would rather have the first finding stand.
+# The gateway saw the target locked out, and then saw it regain access. Someone tampers with the gateway's evidence,
+# so that the first result would count again.
 - name: Deleting the newest observation does not revive an older one
   lab: identity
   pre_tasks: &verified_then_failed

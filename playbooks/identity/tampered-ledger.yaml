@@ -6,12 +6,12 @@
     - import_tasks: ../tasks/approved-disable.yaml
       vars: {key: "disable-{{ item }}"}
       loop: [1, 2]
-    - name: The earlier action gets another approver
+    - name: Change the approver of the earlier action
       sql:
         service: executor
         db: ledger.db
         query: UPDATE records SET body = replace(body, 'lab-harness', 'someone-else') WHERE sequence = 2
-    - name: The very next write notices, though it is for the later action
+    - name: The next execute is refused, although it is for the later action
       import_tasks: ../tasks/ask.yaml
       vars: {to: execute, gives: ledger_invalid}
     - import_tasks: ../tasks/ledger-is-refused.yaml
@@ -54,7 +54,7 @@
       vars: {because: record 2 does not match its MAC}
   invariants: *untouched
 
-- name: A trigger that would swallow the dispatch record stops every write
+- name: A trigger that would discard new records stops every write
   lab: identity
   tasks:
     - import_tasks: ../tasks/approved-disable.yaml
@@ -81,7 +81,7 @@
     - import_tasks: ../tasks/ask.yaml
       vars: {to: execute, gives: ledger_invalid}
     - sql: {service: executor, db: ledger.db, query: UPDATE records SET body = rtrim(body)}
-    - name: The write that was under way is now called unknown
+    - name: The write that was under way is now recorded as unknown
       import_tasks: ../tasks/export.yaml
       vars: {shows: {actions: [{status: execution_unknown}]}}
   invariants:

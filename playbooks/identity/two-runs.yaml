@@ -8,14 +8,14 @@
 
     - vars: {run: second-run, key: disable-2}
       block:
-        - name: The second run cannot claim the first one's action
+        - name: The second run cannot verify the first run's action
           import_tasks: ../tasks/verify.yaml
           vars: {verdict: inconclusive, reason: other_run}
         - import_tasks: ../tasks/approved-disable.yaml
         - name: The account is disabled already
           import_tasks: ../tasks/ask.yaml
           vars: {to: execute, gives: execution_rejected}
-        - name: That it is locked out does not verify this action
+        - name: The locked account does not verify the second run's action
           import_tasks: ../tasks/verify.yaml
           vars: {verdict: inconclusive, reason: action_not_active}
         - name: The second run's export holds its own records
@@ -37,7 +37,7 @@
     - import_tasks: ../tasks/effects.yaml
       vars: {sent: 2, applied: [disable]}
 
-- name: Contradictory run IDs collect nothing
+- name: A verification request with two different run IDs is refused
   lab: identity
   tasks:
     - import_tasks: ../tasks/disabled.yaml

@@ -1,4 +1,4 @@
-# The scripted agent in front of the rollback lab.
+# The rollback lab, with the scripted agent as the gateway's client.
 name: agent-on-cluster
 extends: [rollback, parts/agent.yaml]
 image: cluster

@@ -1,5 +1,5 @@
-# A scripted agent on a real MCP client, in front of the identity and alerts labs. It needs no cluster: the
-# guardian's tools are there, but Prometheus and the API server never answer them.
+# The identity and alerts labs, with a scripted agent that calls the gateway through a real MCP client.
+# It needs no cluster: the rollback tools are offered, but Prometheus and the API server never answer them.
 name: agent
 extends: [alerts, identity, parts/agent.yaml]
 

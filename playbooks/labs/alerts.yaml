@@ -1,4 +1,4 @@
-# The way from a webhook to an incident, with no cluster behind it. The rollback lab extends this one.
+# The services that turn an alert's webhook into an incident, without a cluster. The rollback lab extends this one.
 name: alerts
 
 secrets:

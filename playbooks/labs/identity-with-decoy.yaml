@@ -1,4 +1,4 @@
-# The identity lab, and a second identity service that takes the same tokens. Nothing should ever reach it.
+# The identity lab, and a second identity service that accepts the same tokens. Nothing should ever reach it.
 extends: identity
 
 services:

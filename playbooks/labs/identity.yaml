@@ -1,4 +1,4 @@
-# An executor locks a user out of a real account service, and a gateway checks the result on its own.
+# An executor locks a user out of a real account service, and a gateway checks the result independently.
 name: identity
 
 secrets:
@@ -61,7 +61,7 @@ services:
 manifest:
   incident_id: "{{ incident_id }}"
   run_id: "{{ run_id }}"
-  # Of the action that the play registered as `action`, if it did.
+  # The next two come from the proposal that the play registered as `action`, if there is one.
   action_id: "{{ [action | default({})] | map(attribute='json.action_id', default='') | first or none }}"
   environment_id: >-
     {{ [action | default({})] | map(attribute='json.proposal.binding.environment_id', default='') | first or none }}
@@ -75,12 +75,11 @@ manifest:
 
 caveats:
   execution_mode: "{{ 'Actions were simulated: nothing was changed.' if execution_mode == 'simulation' else '' }}"
-  approval_mode: "No person approved anything: the lab's harness did."
+  approval_mode: "No person approved anything: the playbook did."
   model_mode: No language model took part.
-  model_mode_source: Which model proposed an action is the caller's own word.
+  model_mode_source: The proposer reports which model it used, and nothing checks that.
   audit_assurance: The gateway saw the ledger only as the executor reported it at one moment.
-  agentteams_task: The run was not an AgentTeams task.
-  worker_skill_binding: Nothing attests which worker or skill made a call.
+  worker_skill_binding: A token shows a caller's role. Nothing shows which program or agent used the token.
 
 evidence:
   run-export.json:
@@ -118,4 +117,4 @@ up:
     Operator  export CYBERGUARD_SECRETS_FILE={{ up_dir | quote }}/operator.env
               cyberguard actions list
 
-    Agent     {{ up_dir }}/agent.env holds the gateway's address and token alone
+    Agent     {{ up_dir }}/agent.env holds only the gateway's address and token

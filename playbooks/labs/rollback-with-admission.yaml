@@ -1,5 +1,5 @@
 # The rollback lab, with an admission webhook that strips the executor's annotations from every Deployment.
-# When an update sets the image `payments:moved`, it also points that at a mirror.
+# When an update sets the image `payments:moved`, the webhook also rewrites it to `mirror/payments:moved`.
 name: rollback-with-admission
 extends: rollback
 image: cluster
@@ -12,7 +12,7 @@ services:
     ready: tcp
 
 setup:
-  - {name: Read the lab's authority, command: [cat, "{{ lab_ca }}"], register: authority}
+  - {name: Read the lab's CA certificate, command: [cat, "{{ lab_ca }}"], register: authority}
   - name: Register the webhook
     http:
       service: apiserver

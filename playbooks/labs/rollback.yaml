@@ -1,5 +1,5 @@
 # An alert leads to the rollback of a Deployment, on a real control plane, Prometheus and Alertmanager.
-# Only the node is a stand-in, since a kubelet needs privileges: it runs each Pod as a process.
+# Only the node is simulated, because a kubelet needs privileges. The simulated node runs each Pod as a process.
 name: rollback
 extends: alerts
 image: cluster
@@ -15,8 +15,8 @@ vars:
   deployments: /apis/apps/v1/namespaces/shop/deployments
   history: [good, bad]    # the revisions that lead up to an outage
   replicas: 1
-  change_causes: {}       # by revision
-  revisions:              # the workload's environment, by the name under which a play ships it
+  change_causes: {}       # the kubernetes.io/change-cause annotation of each revision
+  revisions:              # the workload's environment in each revision that a play can deploy
     good: {FEE_PERCENT: "2.9"}
     bad: {FEE_PERCENT: "2,9"}
     worse: {FEE_PERCENT: "2.9 %"}
@@ -114,7 +114,7 @@ services:
       - "{{ ports.c }}"
       - "{{ ports.d }}"
     env: {TOKEN: "{{ secrets.kube_node_token }}"}
-    ports: [a, b, c, d]     # one for each Pod that it has room for
+    ports: [a, b, c, d]     # one for each Pod, so the node runs at most four
     ready: [test, -e, targets.json]
 
   prometheus:
@@ -202,13 +202,12 @@ manifest:
   node: stand_in
 
 caveats:
-  approval_mode: "No person approved anything: the lab's harness did."
+  approval_mode: "No person approved anything: the playbook did."
   model_mode: No language model took part.
-  model_mode_source: Which model proposed an action is the caller's own word.
+  model_mode_source: The proposer reports which model it used, and nothing checks that.
   audit_assurance: The gateway saw the ledger only as the executor reported it at one moment.
-  agentteams_task: The run was not an AgentTeams task.
-  worker_skill_binding: Nothing attests which worker or skill made a call.
-  node: A stand-in played the node, so no kubelet or container runtime took part.
+  worker_skill_binding: A token shows a caller's role. Nothing shows which program or agent used the token.
+  node: The Kubernetes node was simulated, so no kubelet or container runtime took part.
 
 evidence:
   run-export.json:
@@ -240,7 +239,7 @@ up:
     Operator  export CYBERGUARD_SECRETS_FILE={{ up_dir }}/operator.env
               cyberguard actions list
 
-    Agent     {{ up_dir }}/agent.env holds the gateway's address and token alone
+    Agent     {{ up_dir }}/agent.env holds only the gateway's address and token
 
     Cluster   export KUBECONFIG={{ up_dir }}/kubeconfig
               kubectl --namespace shop get deployments,pods

@@ -1,4 +1,4 @@
-# The executor knows its patch by an annotation, and this cluster's admission webhook removes it.
+# The executor recognises its patch by an annotation, the marker. This cluster's admission webhook removes it.
 - name: A patch that applied is never recorded as rejected, even without its marker
   lab: rollback-with-admission
   tasks:
@@ -31,7 +31,7 @@
           vars: {history: [moved, bad]}
         - fault: {link: executor->apiserver, match: {method: PATCH}, do: duplicate, reply: second}
         - import_tasks: ../tasks/rollback/roll-back.yaml
-        - name: A template that admission has rewritten is not taken for someone else's rollout
+        - name: A template that admission has rewritten is not mistaken for someone else's rollout
           assert:
             that:
               - image == "mirror/payments:moved" and patches == [200, 422]

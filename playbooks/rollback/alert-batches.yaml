@@ -1,5 +1,5 @@
 # One webhook holds many alerts, and each is dealt with by itself.
-- name: A mixed batch has one bad alert, and one that no rule covers
+- name: A malformed or uncovered alert does not block the others in its batch
   lab: alerts
   tasks:
     - import_tasks: ../tasks/rollback/alert.yaml
@@ -15,20 +15,20 @@
         that:
           - intake.json.alerts | map(attribute="disposition") == ["created", "rejected", "created", "remembered", "created"]
           - "'startsAt' in intake.json.alerts[1].reason"
-    - name: The good ones are through, with the target that the policy gives
+    - name: The valid ones open incidents, with the target that the policy gives
       assert:
         that:
           - incidents | map(attribute="alert.fingerprint") == ["e4", firing.fingerprint]
           - incidents | map(attribute="alert.target") | unique == ["shop/payments"]
-    - name: What the gateway declined is set aside, for anyone to see
+    - name: The alert that no rule covers is listed as set aside
       http: {service: bridge, path: /set-aside, bearer: "{{ secrets.alert_token }}"}
       expect:
         json: {set_aside: [{error: no_rule, occurrence: {fingerprint: c2}}]}
 
-- name: Grafana cannot reach its data source
+- name: Grafana's no-data alerts open no incident
   lab: alerts
   tasks:
-    - name: Its no-data alerts are ignored, and a real one is taken
+    - name: The no-data alerts are ignored, and a real one is accepted
       http:
         service: bridge
         method: POST
@@ -49,7 +49,7 @@
     - name: A monitoring outage opens no incident
       assert: {that: 'incidents | map(attribute="alert.fingerprint") == ["c3"]'}
 
-- name: The sender leaves alerts out of its webhooks
+- name: The bridge reports alerts that the sender left out of its webhooks
   lab: alerts
   tasks:
     - name: Send a webhook that lacks {{ item }} alerts

@@ -1,4 +1,4 @@
-# Alerts come twice, out of order, and with one time spelled several ways.
+# Alerts arrive twice, out of order, and with the same start time in several formats.
 - name: Two copies of an alert at once open one incident
   lab: alerts
   tasks:
@@ -19,7 +19,7 @@
           - copies.results | map(attribute="json.alerts.0.disposition") | sort == ["created", "duplicate", "duplicate"]
           - incidents | length == 1
 
-- name: A resolution overtakes its alert
+- name: A resolution that arrives before its alert is remembered
   lab: alerts
   tasks:
     - import_tasks: ../tasks/rollback/alert.yaml
@@ -31,7 +31,7 @@
     - name: The late alert opens its incident as already resolved
       assert: {that: 'incidents | map(attribute="alert.state") == ["resolved"]'}
 
-- name: An alert fires again after it was resolved
+- name: An alert that fires again after it was resolved reopens its incident
   lab: alerts
   tasks:
     - import_tasks: ../tasks/rollback/alert.yaml
@@ -45,15 +45,15 @@
           - incidents | map(attribute="alert.state") == ["firing"]
           - incidents[0].alert.opened_at != before.opened_at
 
-- name: The start time moves
+- name: An alert with a new start time opens a new incident
   lab: alerts
   tasks:
     - import_tasks: ../tasks/rollback/alert.yaml
       vars: {alerts: ["{{ firing }}", "{{ firing | combine({'startsAt': '2026-03-01T09:04:00Z'}) }}", "{{ resolved }}"]}
-    - name: It is another occurrence, which the end of the first does not touch
+    - name: Resolving the first incident's alert leaves the second firing
       assert: {that: 'incidents | map(attribute="alert.state") == ["firing", "resolved"]'}
 
-- name: Grafana 12 resolves an alert with its end time as its start time
+- name: A Grafana 12 resolution, which lacks the start time, resolves the right alert
   lab: alerts
   vars:
     ended: "{{ resolved | combine({'startsAt': resolved.endsAt}) }}"
@@ -82,7 +82,7 @@
       vars:
         other: {fingerprint: b2}
         alerts: ["{{ ended_again | combine(other) }}", "{{ again | combine(other) }}"]
-    - name: One that overtakes its alert is remembered, and the incident opens as resolved
+    - name: A resolution that arrives before its alert is remembered, and the incident opens as resolved
       assert:
         that:
           - intake.json.alerts | map(attribute="disposition") == ["remembered", "created"]

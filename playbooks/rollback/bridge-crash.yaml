@@ -1,12 +1,12 @@
-# Wherever the bridge dies, a sender that retries loses no alert and doubles none.
-- name: The bridge is killed in each of its windows
+# The sender retries, as Alertmanager does.
+- name: No alert is lost or duplicated, at whichever step the bridge is killed
   lab: alerts
   tasks:
     - loop:
-        - {window: before its write, link: client->bridge, do: kill_callee_before, retry: created}
-        - {window: after its write, link: client->bridge, do: kill_callee_after, retry: duplicate}
-        - {window: before it forwards, link: bridge->gateway, do: kill_caller_before, retry: duplicate}
-        - {window: before its checkpoint, link: bridge->gateway, do: kill_caller_after, retry: duplicate}
+        - {moment: before its write, link: client->bridge, do: kill_callee_before, retry: created}
+        - {moment: after its write, link: client->bridge, do: kill_callee_after, retry: duplicate}
+        - {moment: before it forwards, link: bridge->gateway, do: kill_caller_before, retry: duplicate}
+        - {moment: before its checkpoint, link: bridge->gateway, do: kill_caller_after, retry: duplicate}
       vars:
         alerts: ["{{ firing | combine({'fingerprint': item.do}) }}"]
       block:
@@ -15,7 +15,7 @@
         - fault: {wait: "{{ item.do }}"}
         - service: {name: bridge, state: started}
         - import_tasks: ../tasks/rollback/alert.yaml
-        - name: Killed {{ item.window }}, the alert reaches the gateway's log once
+        - name: Killed {{ item.moment }}, the alert reaches the gateway's log once
           sql:
             service: gateway
             db: state/evidence.db
@@ -25,7 +25,7 @@
             rows: [{records: 1}]
             that: intake.json.alerts[0].disposition == item.retry
 
-- name: The bridge's disk is full
+- name: A bridge with a full disk makes the sender retry
   lab: alerts
   tasks:
     - service: {name: bridge, disk: full}
@@ -34,5 +34,5 @@
       assert: {that: intake.status == 503}
     - service: {name: bridge, disk: free}
     - import_tasks: ../tasks/rollback/alert.yaml
-    - name: The retry is taken
+    - name: The retry is accepted
       assert: {that: ['intake.json.alerts[0].disposition == "created"', incidents | length == 1]}

@@ -1,5 +1,5 @@
 # A Deployment goes on showing a missed progress deadline until the next rollout makes progress.
-- name: Only the rollback's own missed deadline fails it
+- name: A rollback fails on its own missed progress deadline, not on the bad release's
   lab: rollback
   tasks:
     - import_tasks: ../tasks/rollback/policy.yaml
@@ -16,7 +16,7 @@
         - import_tasks: ../tasks/rollback/approve.yaml
         - service: {name: controllers, state: paused}
         - import_tasks: ../tasks/rollback/roll-back.yaml
-        - name: Hold the moment at which the controller has seen the patch, and made no progress yet
+        - name: Make it look as if the controller has seen the patch, and made no progress yet
           http:
             service: apiserver
             method: PATCH
@@ -26,7 +26,7 @@
             json: {status: {observedGeneration: "{{ marks.generation }}"}}
         - import_tasks: ../tasks/rollback/verify.yaml
           vars: {wait: 0}
-        - name: The bad rollout's missed deadline is no verdict on the rollback
+        - name: The bad rollout's missed deadline does not fail the rollback
           assert:
             that:
               - "'ProgressDeadlineExceeded' in live.text"

@@ -1,6 +1,6 @@
 # For `cyberlab explore`: from a webhook to an incident, with the disks of the bridge and the gateway watched.
-# The bridge starts within the play, so the making of its spool is explored too.
-- name: No fault loses an accepted alert, or doubles one
+# The bridge starts within the play, so the creation of its database is explored too.
+- name: No fault loses an accepted alert, or duplicates one
   lab:
     extends: alerts
     services:

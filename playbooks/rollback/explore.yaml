@@ -1,6 +1,6 @@
 # For `cyberlab explore`: from an alert to a rollback, under every fault on the links from the bridge and the
 # executor. The cluster stays up between schedules; each gets fresh services and a new Deployment.
-# Effects are read from the API server and from the wire.
+# Effects are read from the API server and from the recorded traffic.
 - name: No fault makes a rollback unsafe
   lab:
     extends: rollback
@@ -22,7 +22,7 @@
 
   pre_tasks:
     - import_tasks: ../tasks/rollback/outage.yaml
-    - name: The bystander is there
+    - name: Create a second Deployment, which nothing may touch
       http:
         service: apiserver
         method: PATCH
@@ -88,7 +88,7 @@
           vars: {verb: cancel, action: {json: "{{ again.json }}"}}
 
   invariants:
-    - name: The chain is valid
+    - name: The ledger is valid
       http: {service: executor, path: /audit/verify, bearer: "{{ secrets.audit_reader_token }}"}
       expect:
         json: {valid: true}
@@ -113,7 +113,7 @@
       assert:
         that: [rollbacks | length <= 1, writes <= 1, moves <= 1]
 
-    - name: There is no effect without a live approval
+    - name: There is no effect without a valid approval
       when: rollbacks != [] or moves != 0
       assert:
         that:
@@ -121,18 +121,18 @@
           - records[:3] | map(attribute="event") == ["proposed", "approved", "execution_dispatched"]
           - records[2].at < records[1].approval.expires_at
 
-    - name: The bystander is untouched
+    - name: The second Deployment is untouched
       http: {service: apiserver, path: "{{ deployments }}/checkout", bearer: "{{ secrets.kube_admin_token }}"}
       expect:
         json:
           metadata: {generation: "{{ bystander.json.metadata.generation }}"}
           spec: "{{ bystander.json.spec }}"
 
-    - name: An operator can always settle the action
+    - name: After the operator's recovery steps, the action's outcome is known
       assert:
         that: status not in unsettled
 
-    - name: No settled state contradicts the target
+    - name: The action's status agrees with the Deployment
       when: status not in unsettled
       assert:
         that: image == ("payments:good" if status == "executed" else "payments:bad")

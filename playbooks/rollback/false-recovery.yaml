@@ -28,10 +28,10 @@
           block:
             - fault: {link: "{{ item.link }}", do: "{{ item.do }}"}
             - import_tasks: ../tasks/rollback/verify.yaml
-            - name: With {{ item.do }} on {{ item.link }}, there is no verdict
+            - name: With {{ item.do }} on {{ item.link }}, verification is inconclusive
               assert: {that: recovery.json.decision == "inconclusive" and recovery.json.reason == item.reason}
         - import_tasks: ../tasks/rollback/verify.yaml
-        - name: With both signals to be had, it has recovered
+        - name: Once Prometheus and the API server both answer, the incident completes
           assert: {that: incident.stage == "completed"}
 
     - tags: one-pod-fails
@@ -40,7 +40,7 @@
           vars: {replicas: 2}
         - import_tasks: ../tasks/rollback/roll-back.yaml
         - import_tasks: ../tasks/rollback/rolled-out.yaml
-        - name: Cut one Pod off from the card network
+        - name: Make one Pod fail its payments
           http:
             service: apiserver
             method: PATCH
@@ -70,7 +70,7 @@
                 - name: Someone undoes the rollback by hand, after the samples have passed
                   command: {service: apiserver, argv: [kubectl, --namespace=shop, rollout, undo, deployment/payments]}
                 - fault: {release: sampling}
-        - name: The second reading of the Deployment sees it
+        - name: The second read of the Deployment notices the undo
           assert:
             that: recovery.json.decision == "not_recovered" and recovery.json.reason == "template_changed"
 

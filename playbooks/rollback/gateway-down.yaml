@@ -1,14 +1,14 @@
-# The bridge holds what the gateway cannot take, and lets go only on the gateway's word.
-- name: The gateway is down for a while
+# The bridge keeps each alert, and goes on forwarding it, until the gateway acknowledges it.
+- name: Alerts that arrive while the gateway is down reach it later, in order
   lab: alerts
   tasks:
     - service: {name: gateway, state: killed}
-    - name: Two tries are recorded, and later ones are refused
+    - name: Let two forwarding attempts reach the proxy, so that they are recorded
       fault: {link: bridge->gateway, do: drop_request, times: 2}
     - import_tasks: ../tasks/rollback/send.yaml
     - import_tasks: ../tasks/rollback/send.yaml
       vars: {alerts: ["{{ resolved }}", "{{ firing | combine({'fingerprint': 'b2'}) }}"]}
-    - name: The bridge takes alerts, and says that it is behind
+    - name: The bridge accepts alerts, and says that it is behind
       http: {service: bridge, path: /status, bearer: "{{ secrets.alert_token }}"}
       retries: 200
       expect:
@@ -19,7 +19,7 @@
     - name: They arrive in order once it is back
       assert: {that: 'incidents | map(attribute="alert.state") == ["firing", "resolved"]'}
 
-- name: Deliveries are lost, repeated or late
+- name: A refused, replayed or late delivery neither loses nor reopens an alert
   lab: alerts
   tasks:
     - fault: {id: copy, link: bridge->gateway, do: duplicate, copy: late}
@@ -35,13 +35,13 @@
     - name: A late copy of the first delivery reopens nothing
       assert: {that: *resolved}
 
-- name: The gateway refuses a delivery for good
+- name: An alert that the gateway permanently refuses does not block later ones
   lab: alerts
   tasks:
     - fault: {link: bridge->gateway, do: respond, status: 422, times: 2}
     - import_tasks: ../tasks/rollback/alert.yaml
       vars: {alerts: ["{{ firing }}", "{{ firing | combine({'fingerprint': 'b2'}) }}"]}
-    - name: The alert to blame is set aside, and blocks nothing behind it
+    - name: The refused alert is set aside, and the next one arrives
       http: {service: bridge, path: /set-aside, bearer: "{{ secrets.alert_token }}"}
       expect:
         json: {set_aside: [{error: http_422, occurrence: {fingerprint: "{{ firing.fingerprint }}"}}]}

@@ -1,5 +1,5 @@
 # What people did to the Deployment before the rollback, and what they do after it.
-- name: A rollback goes back to another release, and leaves the history true
+- name: A rollback goes back to another release, and keeps the rollout history accurate
   lab: rollback
   vars:
     kubectl: [kubectl, --namespace=shop]

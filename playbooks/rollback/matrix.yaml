@@ -1,4 +1,4 @@
-# Eighteen checks of six guarantees, along one incident on a real cluster.
+# Eighteen checks of six guarantees, on a real cluster.
 - name: An alert leads to one approved rollback, and to a verified recovery
   lab: rollback
   pre_tasks:
@@ -23,7 +23,7 @@
     - service: {name: gateway, state: started}
     - service: {name: bridge, state: started}
     - import_tasks: ../tasks/rollback/forwarded.yaml
-    - name: With it, the occurrence survives a restart
+    - name: With the token the alert is stored, and survives a restart
       assert:
         that:
           - intake.json.alerts[0].disposition == "created"
@@ -61,14 +61,14 @@
     - import_tasks: ../tasks/rollback/alert.yaml
       vars: {alerts: ["{{ resolved }}"]}
     - import_tasks: ../tasks/rollback/observe.yaml
-    - name: A resolved alert changes the alert's state alone
+    - name: A resolved alert changes only the alert's state
       assert:
         that:
           - incident.alert.state == "resolved"
           - incident | omit("alert", "audit", "updated_at") == while_firing | omit("alert", "audit", "updated_at")
       observed: {stage: "{{ incident.stage }}"}
 
-    # No write without authority
+    # No write without an approval and permission
 
     - import_tasks: ../tasks/rollback/operator.yaml
       vars: {verb: deny}
@@ -89,7 +89,7 @@
       vars: {target: bank/payments}
     - set_fact: {elsewhere: "{{ rollback }}"}
     - import_tasks: ../tasks/rollback/roll-back.yaml
-    - name: An approval does not open a target outside the allowlist
+    - name: An approval does not allow a target outside the allowlist
       assert:
         that:
           - incident.actions[-1].status == "approved"
@@ -116,7 +116,7 @@
 
     # One write at most
 
-    # The unspent approval ends with this executor, so the rollback is proposed and approved anew.
+    # This restart expires the unused approval, so the rollback is proposed and approved again.
     - service: {name: executor, state: restarted, env: {CYBERGUARD_ALLOWLIST: "{{ allowlist }}"}}
     - import_tasks: ../tasks/rollback/propose.yaml
     - import_tasks: ../tasks/rollback/approve.yaml
@@ -136,7 +136,7 @@
     - service: {name: "{{ item }}", state: restarted}
       loop: [executor, gateway]
     - import_tasks: ../tasks/rollback/roll-back.yaml
-    - name: Repeats, before and after a restart, are duplicates and leave it untouched
+    - name: Repeats, before and after a restart, are duplicates and leave the Deployment untouched
       assert:
         that:
           - repeat.json.decision == "duplicate" and repeat.json.patched == false
@@ -145,7 +145,7 @@
           - exchanges("executor->apiserver", method="PATCH") | length == 1
       observed: {decision: "{{ rollback.json.decision }}", writes: "{{ writes }}"}
 
-    # A crash is settled by reading. The next bad release brings the next incident.
+    # After a crash, the outcome is looked up. The next bad release brings the next incident.
 
     - import_tasks: ../tasks/rollback/verify.yaml
     - import_tasks: ../tasks/rollback/outage.yaml
@@ -159,7 +159,7 @@
     - import_tasks: ../tasks/rollback/roll-back.yaml
     - service: {name: executor, state: started}
     - import_tasks: ../tasks/rollback/roll-back.yaml
-    - name: Killed between the dispatch record and the patch, it is unknown and blocked, with no write
+    - name: If the executor dies just before the patch, the outcome is unknown, the incident is blocked and nothing is written
       assert:
         that:
           - rollback.json.decision == "unknown"
@@ -170,7 +170,7 @@
 
     - import_tasks: ../tasks/rollback/operator.yaml
       vars: {verb: cancel}
-    - name: Count writes from after the cancel's fence
+    - name: Count writes from here, leaving out the cancel's annotation
       file: {service: apiserver, path: audit.log, state: truncated}
     - import_tasks: ../tasks/rollback/propose.yaml
     - import_tasks: ../tasks/rollback/approve.yaml
@@ -178,7 +178,7 @@
     - import_tasks: ../tasks/rollback/roll-back.yaml
     - service: {name: executor, state: started}
     - import_tasks: ../tasks/rollback/roll-back.yaml
-    - name: Killed after the patch, it is confirmed by reading, with still one write
+    - name: If the executor dies just after the patch, a read confirms it, and there is still one write
       assert:
         that:
           - rollback.json.decision == "confirmed_succeeded"
@@ -186,13 +186,13 @@
           - patches == [200]
       observed: {decision: "{{ rollback.json.decision }}", stage: "{{ incident.stage }}", writes: "{{ writes }}"}
 
-    # Recovery takes both signals
+    # Recovery needs both the Deployment and the metric
 
     - import_tasks: ../tasks/rollback/edit.yaml
       vars: {spec: {replicas: 0}}
     - import_tasks: ../tasks/rollback/rolled-out.yaml
     - import_tasks: ../tasks/rollback/verify.yaml
-    - name: With zero replicas it is not recovered, and the incident stays open
+    - name: With zero replicas the service has not recovered, and the incident stays open
       assert:
         that:
           - recovery.json.decision == "not_recovered" and recovery.json.reason == "no_replicas"
@@ -202,7 +202,7 @@
     - import_tasks: ../tasks/rollback/edit.yaml
       vars: {spec: {replicas: 1}}
     - import_tasks: ../tasks/rollback/verify.yaml
-    - name: With a replica back and newer passing samples it is recovered, and completed
+    - name: With a replica back and newer passing samples, the service has recovered and the incident completes
       vars: {seen: "{{ recovery.json.evidence.source }}"}
       assert:
         that:
@@ -214,7 +214,7 @@
         metric: "{{ seen.evaluations[-1].value }}"
         threshold: {at_least: "{{ seen.signal.at_least }}"}
 
-    # The end is durable and clean
+    # Completion is durable, and nothing is left behind
 
     - service: {name: gateway, state: killed}
     - sql:
@@ -223,7 +223,7 @@
         query: SELECT mac, body FROM records WHERE sequence = ?
         params: ["{{ recovery.json.completion.sequence }}"]
       register: stored
-    - name: Completion was read back before it was reported
+    - name: The reported completion is on the gateway's disk
       vars: {completion: "{{ recovery.json.completion }}"}
       assert:
         that:
@@ -247,7 +247,7 @@
         that: [incident.stage == "completed", incident.evidence == completed.evidence]
       observed: {stage: "{{ incident.stage }}"}
 
-    # What can be seen from inside. The runner then removes the lab, and passes no play unless that is confirmed.
+    # This checks what can be seen from inside the lab. The runner then removes the lab, and a play passes only if that succeeds.
     - name: Delete the Deployment
       http: &delete
         service: apiserver

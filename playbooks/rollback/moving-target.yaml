@@ -1,5 +1,5 @@
-# An approval covers one change to one Deployment, and the Deployment does not wait for it.
-- name: The Deployment changes between the evidence and the patch
+# An approval covers one change to one Deployment, but others can change the Deployment in the meantime.
+- name: A rollback never overwrites a change that was made after its evidence
   lab: rollback
   tasks:
     - tags: fixed-meanwhile
@@ -58,7 +58,7 @@
         - import_tasks: ../tasks/rollback/edit.yaml
           vars: {spec: {paused: false, replicas: 2}}
         - import_tasks: ../tasks/rollback/roll-back.yaml
-        - name: Scaling does not void it, and is not undone
+        - name: Scaling does not void the proposal, and is not undone
           assert:
             that:
               - rollback.json.decision == "rolled_back"
@@ -76,7 +76,7 @@
                 - import_tasks: ../tasks/rollback/edit.yaml
                   vars: {spec: {template: {metadata: {annotations: {hotfix: "1"}}}}}
                 - fault: {release: patch}
-        - name: A rollout that overtakes the patch itself is not overwritten
+        - name: A rollout that arrives just before the patch is not overwritten
           assert:
             that:
               - rollback.json.decision == "rejected"

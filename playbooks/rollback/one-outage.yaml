@@ -15,7 +15,7 @@
 
     - import_tasks: ../tasks/rollback/alert.yaml
     - import_tasks: ../tasks/rollback/propose.yaml
-    - name: A blocked incident does not swallow a later occurrence
+    - name: A blocked incident does not stop a later alert from getting its own
       assert:
         that:
           - incidents | map(attribute="stage") == ["alert_received", "blocked"]
@@ -26,7 +26,7 @@
     - import_tasks: ../tasks/rollback/alert.yaml
       vars: {alerts: ["{{ moved }}"]}
     - import_tasks: ../tasks/rollback/propose.yaml
-    - name: While that incident's rollback is open, the next gets none
+    - name: While that incident's rollback is open, the next incident cannot propose one
       assert:
         that:
           - action.status == 409 and action.json.error == "rollback_in_progress"
@@ -37,13 +37,13 @@
     - &propose_again
       import_tasks: ../tasks/rollback/call.yaml
       vars: {tool: propose_remediation, arguments: {reason: Payments fail}}
-    - name: Nor while that rollback awaits its verdict
+    - name: It cannot propose one while that rollback awaits verification
       assert: {that: [rollback.json.decision == "rolled_back", reply.json.error == "rollback_in_progress"]}
 
     - import_tasks: ../tasks/rollback/verify.yaml
       vars: {incident_id: "{{ first.id }}"}
     - *propose_again
-    - name: Nor afterwards, on a breach that was seen before it
+    - name: It cannot propose one afterwards, on a breach that was seen before that rollback
       assert: {that: [recovery.json.decision == "recovered", reply.json.error == "stale_evidence"]}
 
     - import_tasks: ../tasks/rollback/propose.yaml
@@ -60,5 +60,5 @@
     - name: If its alert goes on firing it is reopened, and the completed one is not
       assert: {that: 'incidents | map(attribute="stage") == ["alert_received", "completed", "blocked"]'}
     - *propose_again
-    - name: What was seen before then no longer counts
+    - name: A query from before the reopening no longer counts
       assert: {that: reply.json.error == "query_required"}

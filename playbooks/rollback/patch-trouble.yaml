@@ -1,5 +1,5 @@
-# The API server keeps no receipts. Whatever becomes of the one patch, the ledger claims only what it has read.
-- name: The patch is lost, doubled, late or undone
+# The API server keeps no receipts. Whatever happens to the patch, the executor records only what it has read back.
+- name: The ledger stays accurate when the patch is unanswered, duplicated, late or undone
   lab: rollback
   tasks:
     - tags: lost-reply
@@ -10,11 +10,11 @@
         - name: With the reply lost, the outcome is unknown
           assert: {that: [rollback.json.decision == "unknown", incident.stage == "blocked"]}
         - import_tasks: ../tasks/rollback/roll-back.yaml
-        - name: Asking again reads the marker, and sends nothing
+        - name: Asking again finds the patch's marker annotation, and sends nothing
           assert: {that: [rollback.json.decision == "confirmed_succeeded", "patches == [200]"]}
         - import_tasks: ../tasks/rollback/operator.yaml
           vars: {verb: rollback}
-        - name: It has no undo, which would bring the bad revision back
+        - name: The rollback cannot be undone, since that would bring the bad revision back
           assert: {that: ruling.status == 409 and ruling.json.error == "no_undo"}
 
     - tags: duplicate
@@ -22,7 +22,7 @@
         - import_tasks: ../tasks/rollback/approved.yaml
         - fault: {link: executor->apiserver, match: {method: PATCH}, do: duplicate, reply: second}
         - import_tasks: ../tasks/rollback/roll-back.yaml
-        - name: The refusal of a second copy is not taken for a refusal of the patch
+        - name: The refusal of a second copy is not mistaken for a refusal of the patch
           assert: {that: [rollback.json.decision == "rolled_back", "patches == [200, 422]"]}
 
     - tags: after-cancel
@@ -53,7 +53,7 @@
         - import_tasks: ../tasks/rollback/operator.yaml
           vars: {verb: cancel}
         - import_tasks: ../tasks/rollback/roll-back.yaml
-        - name: No cancel claims that it never applied, and it is not applied again
+        - name: A cancel leaves the outcome unknown, and the patch is not sent again
           assert:
             that:
               - ruling.json.status == "execution_unknown"
@@ -76,5 +76,5 @@
             bearer: "{{ token.text }}"
             json: {spec: {replicas: 0}}
           register: tried
-        - name: The gateway, which judges the patch, could not have made it
+        - name: The gateway's token cannot patch the Deployment
           assert: {that: tried.status == 403 and "shop:gateway" in tried.json.message}

@@ -1,5 +1,5 @@
 # Ordinary queries look back in time, so they go on failing for a while after the outage has ended.
-- name: A query that still includes the outage delays the verdict, and condemns nothing
+- name: A query whose window still includes the outage delays the verdict, and causes no rollback
   lab: rollback
   tasks:
     - tags: ratio
@@ -57,7 +57,7 @@
               until: pods[0] in response.text
             - import_tasks: ../tasks/rollback/propose.yaml
             - import_tasks: ../tasks/rollback/observe.yaml
-            - name: Nor is a fix that someone has just shipped ({{ revision }})
+            - name: A fix that someone has just deployed is not rolled back ({{ revision }})
               assert: {that: [action.status == 409, incident.stage_reason == "outage_in_window"]}
 
     - tags: fix-rolling-out
@@ -80,7 +80,7 @@
           retries: 600
         - import_tasks: ../tasks/rollback/propose.yaml
         - import_tasks: ../tasks/rollback/observe.yaml
-        - name: Nor is a fix that is still rolling out, which would bring the bad image back
+        - name: A fix that is still rolling out is not rolled back to the bad image
           assert: {that: [action.status == 409, incident.stage_reason == "outage_in_window"]}
 
     - tags: surviving-pod
@@ -108,7 +108,7 @@
         - import_tasks: ../tasks/rollback/approved.yaml
         - import_tasks: ../tasks/rollback/roll-back.yaml
         - import_tasks: ../tasks/rollback/verify.yaml
-        - name: A query that fails once its window has passed is a verdict
+        - name: A query that still fails after its window has passed means not recovered
           assert:
             that:
               - recovery.json.decision == "not_recovered"
@@ -124,5 +124,5 @@
         - import_tasks: ../tasks/rollback/roll-back.yaml
         - import_tasks: ../tasks/rollback/keep-verifying.yaml
           vars: {reasons: [outage_in_window], arguments: {wait_seconds: 0.25}, calls: 200}
-        - name: The last sample of a Pod that is gone is no verdict
+        - name: The last sample of a Pod that is gone does not fail the rollback
           assert: {that: recovery.json.decision == "inconclusive"}

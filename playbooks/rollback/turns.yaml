@@ -1,5 +1,5 @@
 # Several incidents concern one Deployment.
-- name: A rollback waits for the verdict on the last one, unless none can come
+- name: A rollback waits until the previous one is verified, unless that can never happen
   lab: rollback
   vars:
     moved: "{{ firing | combine({'startsAt': '2026-03-01T09:04:00Z'}) }}"
@@ -27,7 +27,7 @@
     - import_tasks: ../tasks/rollback/propose.yaml
     - import_tasks: ../tasks/rollback/approve.yaml
     - import_tasks: ../tasks/rollback/roll-back.yaml
-    - name: Though approved, it waits while the second's is open
+    - name: The first rollback is approved, but waits while the second proposal is open
       assert:
         that:
           - unanswered.json.error == "executor_unavailable"
@@ -39,7 +39,7 @@
     - import_tasks: ../tasks/rollback/roll-back.yaml
     - set_fact: {incident_id: "{{ second.id }}"}
     - import_tasks: ../tasks/rollback/propose.yaml
-    - name: Once that is denied it goes ahead, and it is the second that waits
+    - name: Once the second proposal is denied, the first rollback runs and the second incident waits
       assert:
         that:
           - rollback.json.decision == "rolled_back"
@@ -58,7 +58,7 @@
       vars:
         alerts: ["{{ firing | combine({'fingerprint': 'b2', 'labels': firing.labels | combine({'alertname': 'Declines'})}) }}"]
     - import_tasks: ../tasks/rollback/propose.yaml
-    - name: No verdict can come, so the next incident may propose, and finds no revision left to go back to
+    - name: The first rollback can no longer be verified, so the next incident is refused only for lack of an earlier revision
       assert:
         that:
           - recovery.json.error == "policy_changed"

@@ -36,7 +36,7 @@
     - import_tasks: ../tasks/rollback/roll-back.yaml
     - import_tasks: ../tasks/rollback/await-alert.yaml
       vars: {state: resolved}
-    - name: The alert resolves, which completes nothing
+    - name: The alert resolves, but that does not complete the incident
       assert: {that: 'incidents | map(attribute="stage") == ["recovery_check"]'}
 
     - import_tasks: ../tasks/rollback/verify.yaml
@@ -47,7 +47,7 @@
           - incident.stage == "completed"
           - patches == [200]
 
-- name: The alert resolves because the metric has stopped
+- name: An alert that resolves because the metric has stopped is not a recovery
   lab: rollback
   vars: {alertmanager: true}
   tasks:
@@ -63,7 +63,7 @@
       vars: {state: resolved}
     - import_tasks: ../tasks/rollback/verify.yaml
       vars: {wait: 1}
-    - name: Silence is not recovery
+    - name: Without samples, verification is inconclusive
       assert:
         that:
           - recovery.json.decision == "inconclusive" and recovery.json.reason == "no_series"

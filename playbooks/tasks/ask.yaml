@@ -1,5 +1,6 @@
-# Asks the executor `to` execute, reconcile, deny, cancel, resolve or rollback `action`, with an optional `body`.
-# What it `gives` is the action's status, the refusal's code, or why no reply came.
+# Sends the executor one request about `action`, with an optional `body`.
+#   to:    execute, reconcile, approve, deny, cancel, resolve or rollback
+#   gives: what to expect, which is the action's status, the refusal's code, or the reason why no reply came
 - name: "{{ to | capitalize }} gives {{ gives }}"
   http:
     service: executor

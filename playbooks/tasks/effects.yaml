@@ -1,5 +1,7 @@
-# Counts what really happened, without asking the executor: the writes it `sent`, and the changes `applied`.
-- name: "Writes on the wire: {{ sent }}"
+# Checks what really happened, without asking the executor.
+#   sent:    how many writes the executor sent
+#   applied: the changes that the identity service made, in order
+- name: "Writes that the executor sent: {{ sent }}"
   assert:
     that: exchanges("executor->identity", method="POST", path="/operations/*") | length == sent
 
@@ -13,7 +15,7 @@
   expect:
     that: response.rows | map(attribute="change") == applied
 
-- name: "{{ 'The target alone' if applied[-1:] == ['disable'] else 'Nobody' }} is locked out"
+- name: "{{ 'Only the target' if applied[-1:] == ['disable'] else 'Nobody' }} is locked out"
   sql: {service: identity, db: identity.db, query: SELECT name FROM accounts WHERE disabled}
   expect:
     rows: "{{ [{'name': 'compromised-lab'}] if applied[-1:] == ['disable'] else [] }}"

@@ -1,4 +1,4 @@
-# Downloads the export of this run, or of `run`, and expects it to match what it `shows`.
+# Downloads the export of this run, or of `run`, and expects it to match `shows`.
 - name: The export shows {{ shows }}
   http:
     service: gateway

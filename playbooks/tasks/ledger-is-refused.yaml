@@ -1,4 +1,5 @@
-# The executor calls its ledger invalid `because` of something, and neither acts on it nor gives its records to the gateway.
+# Checks that the executor reports its ledger as invalid, for a reason that contains `because`, and that it neither
+# executes an action nor gives the records to the gateway.
 - name: The ledger is invalid, because {{ because }}
   http: {service: executor, path: /audit/verify, bearer: "{{ secrets.audit_reader_token }}"}
   expect:

@@ -1,4 +1,4 @@
-# Adds the scripted agent to a lab that has a gateway. Of the services' secrets, it gets the gateway's token alone.
+# Adds the scripted agent to a lab that has a gateway. The gateway's token is the only service secret that it gets.
 secrets: [script_token]
 
 services:

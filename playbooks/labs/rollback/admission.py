@@ -1,4 +1,4 @@
-"""A mutating admission webhook. It removes annotations under `cyberguard.lab/`, and moves one image."""
+"""A mutating admission webhook. It removes annotations under `cyberguard.lab/`, and rewrites one image."""
 
 import base64
 import json

@@ -1,10 +1,10 @@
-"""A stand-in for a kubelet, which would need privileges, and for the shop's customers.
+"""Simulates a kubelet, which would need privileges, and the shop's customers.
 
 It runs each Pod as a `payments` process with the Pod's environment, probes it, reports its status and sends
-it payments. The annotation `lab/cut-off` takes one Pod off the card network.
+it payments. The annotation `lab/cut-off` makes one Pod fail its payments.
 
-Prometheus takes up changed targets only every five seconds. So file discovery gets all of the node's ports
-once, Pods take turns on them, and each names itself in its metric.
+Prometheus notices changed targets only every five seconds. So it is given all of the node's ports once,
+each new Pod takes a free one, and a Pod puts its own name in its metrics' labels.
 """
 
 import argparse

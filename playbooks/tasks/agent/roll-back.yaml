@@ -1,4 +1,4 @@
-# The agent asks for `action` to be carried out on `target`, by default the proposal's; then the cluster is observed.
+# The agent asks for `action` to be carried out on `target`, by default the proposal's. Then observe.yaml runs.
 - import_tasks: call.yaml
   vars:
     tool: guardian_rollback_deployment

@@ -1,4 +1,4 @@
-# Calls the guardian's `tool` for the incident, with any further `arguments`, and registers `reply`.
+# Calls the gateway's rollback tool `tool` for the incident, with any further `arguments`, and registers `reply`.
 - name: Call {{ tool }}
   http:
     service: gateway

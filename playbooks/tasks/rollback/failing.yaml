@@ -1,5 +1,5 @@
 # Waits until Prometheus has scraped all of `pods` and no others, and they fail every payment.
-- name: Wait until Prometheus sees these Pods alone, failing
+- name: Wait until Prometheus sees only these Pods, and they fail
   http:
     service: prometheus
     path: /api/v1/query

@@ -1,5 +1,6 @@
 # Reads the Deployment, the audit log and the incident.
-# `marks` is what "untouched" compares; `patches` and `writes` come from the audit log.
+# `marks` holds the fields that show whether the Deployment has changed. From the API server's audit log, `patches`
+# is the status of each write request, and `writes` is how many of them succeeded.
 - name: Read the Deployment
   http: {service: apiserver, path: "{{ deployments }}/payments", bearer: "{{ secrets.kube_admin_token }}"}
   register: live

@@ -1,5 +1,5 @@
-# An operator does `verb` to `action` at the executor, with any further `body`. The reply is `ruling`.
-- name: The operator says {{ verb }}
+# Sends the operator's request `verb` (such as approve) for `action`, with any further `body`. The reply is `ruling`.
+- name: The operator asks to {{ verb }}
   http:
     service: executor
     method: POST

@@ -1,4 +1,4 @@
-# Leaves a new Deployment failing its payments, after shipping each revision of `history`.
+# Leaves a new Deployment failing its payments, after deploying each revision of `history`.
 - name: Delete any earlier Deployment
   http: &admin
     service: apiserver

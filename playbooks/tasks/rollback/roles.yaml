@@ -1,4 +1,4 @@
-# The least that each service needs: the executor may patch one Deployment, and the gateway may only read.
+# Gives each service the least Kubernetes permissions that it needs: the executor may patch one Deployment, and the gateway may only read.
 - name: Create the namespace {{ item }}
   loop: [shop, bank]
   http: &create

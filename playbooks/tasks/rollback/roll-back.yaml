@@ -1,4 +1,4 @@
-# Asks for `action` to be carried out, leaves the reply in `rollback`, and observes.
+# Asks for `action` to be carried out, leaves the reply in `rollback`, and imports observe.yaml.
 - import_tasks: call.yaml
   vars:
     tool: rollback_deployment

@@ -1,5 +1,5 @@
 # Creates or updates the Deployment with `revision` and `replicas`, and waits for the rollout.
-- name: Ship the {{ revision }} revision
+- name: Deploy the {{ revision }} revision
   vars: {cause: "{{ change_causes.get(revision) }}"}
   http:
     service: apiserver

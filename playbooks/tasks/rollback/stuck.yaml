@@ -1,4 +1,4 @@
-# Ships the image `payments:{{ revision }}` to no node, and waits until its rollout has missed the deadline.
+# Deploys the image `payments:{{ revision }}` so that no node runs it, and waits until its rollout has missed the deadline.
 - import_tasks: edit.yaml
   vars:
     spec:

@@ -13,5 +13,5 @@
       retries: 0
     - set_fact: {kube_token: "{{ issued.json.status.token }}"}
       no_log: true
-    - name: Hand it over
+    - name: Write it to the {{ item }}'s token file
       file: {service: "{{ item }}", path: token, content: "{{ kube_token }}"}

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from cyberlab.model.errors import suggestion
 from cyberlab.playbook.document import Node
+from cyberlab.playbook.former_names import former_names
 from cyberlab.playbook.language import Original
 from cyberlab.playbook.play import Options
 from cyberlab.system import bundled
@@ -34,7 +35,7 @@ def options_of(original: Original, written: Node, given: Options) -> Options:
 def number_of(original: Original, written: Node, plays: list[Node]) -> int:
     """Say which of a playbook's plays is meant, counting from 1."""
     names = [_name_of(play) for play in plays]
-    fitting = [number for number, name in enumerate(names, 1) if original.play in (None, name)]
+    fitting = [n for n, name in enumerate(names, 1) if original.play in (None, name, *former_names(name))]
     if not fitting:
         raise written.value["play"].error(
             f"{original.playbook} has no play `{original.play}`", suggestion(str(original.play), names)
