@@ -1,1 +1,1 @@
-"""The services that the lab judges."""
+"""The remediation services that the bundled labs test, and their command-line clients."""

@@ -20,7 +20,7 @@ class AlertState(StrEnum):
 
 
 class Occurrence(Message, kw_only=True):
-    """One alert from one start time. Of two versions of it, the one with the later `received_at` holds."""
+    """One alert with one start time. Of two versions of it, the one with the later `received_at` counts."""
 
     incident_id: Id
     fingerprint: Id
@@ -38,7 +38,7 @@ class Delivery(Message):
 
 
 class Declined(Message):
-    """The gateway will not take this occurrence, however often it is offered."""
+    """The gateway refuses this occurrence permanently, so the bridge must not send it again."""
 
     incident_id: str
     error: str

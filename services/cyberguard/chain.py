@@ -1,4 +1,4 @@
-"""Canonical JSON and the keyed chain. Pure: bytes and a key go in, a position or a violation comes out.
+"""Canonical JSON and the keyed chain. Pure: it takes bytes and a key, and does no I/O.
 
 A chain is valid when:
 
@@ -34,7 +34,9 @@ class ChainViolation(Exception):
 
 class RecordAltered(ChainViolation):
     def __init__(self, sequence: int) -> None:
-        super().__init__(f"record {sequence} does not match its MAC: it was edited, moved or keyed otherwise")
+        super().__init__(
+            f"record {sequence} does not match its MAC: it was edited or moved, or the key is wrong"
+        )
 
 
 class RecordOutOfPlace(ChainViolation):
@@ -54,7 +56,7 @@ class ChainForked(ChainViolation):
 
 class SealBroken(ChainViolation):
     def __init__(self) -> None:
-        super().__init__("the length and head do not match their seal: they were edited or keyed otherwise")
+        super().__init__("the length and head do not match their seal: they were edited, or the key is wrong")
 
 
 class Malformed(ChainViolation):
@@ -70,7 +72,7 @@ GENESIS = Position(0, "0" * 64)
 
 
 class Anchor(NamedTuple):
-    """A position under a seal. Kept apart from the records, it shows a lost tail."""
+    """A position with its own MAC, the seal. It is stored apart from the records, so missing ones show."""
 
     position: Position
     seal: str

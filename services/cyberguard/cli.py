@@ -5,10 +5,10 @@ from pkgutil import resolve_name
 import click
 
 COMMANDS = {
-    "identity": ("cyberguard.identity.main:main", "Serve the lab's accounts."),
-    "executor": ("cyberguard.executor.main:main", "Serve approvals and apply approved actions."),
-    "gateway": ("cyberguard.gateway.main:main", "Serve verification tools, incidents and evidence."),
-    "bridge": ("cyberguard.bridge.main:main", "Take in alerts and forward them to the gateway."),
+    "identity": ("cyberguard.identity.main:main", "Run the account service."),
+    "executor": ("cyberguard.executor.main:main", "Run the service that applies approved actions."),
+    "gateway": ("cyberguard.gateway.main:main", "Run the service that verifies actions."),
+    "bridge": ("cyberguard.bridge.main:main", "Run the service that receives alerts."),
     "mcp": ("cyberguard.mcp.main:main", "Offer the gateway's tools to an AI agent."),
     "actions": (
         "cyberguard.operator.main:main",
@@ -33,4 +33,7 @@ class _Lazy(click.Group):
 @click.group(cls=_Lazy)
 @click.version_option(package_name="cyberguard-lab")
 def main() -> None:
-    """Run the remediation services, or act as their operator."""
+    """Run the remediation services that the bundled labs test, or act as their operator.
+
+    The test tool is the other command, `cyberlab`.
+    """

@@ -1,8 +1,12 @@
-"""Wall time that never steps back while the process lives."""
+"""Wall time that never steps back while the process lives, and how a time is shown."""
 
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
+
+
+def utc(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M:%S} UTC"
 
 
 class Clock:

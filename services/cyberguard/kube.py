@@ -12,7 +12,7 @@ from cyberguard import chain, kubeconfig
 from cyberguard.errors import Invalid
 from cyberguard.protocol import Json, Message
 from cyberguard.settings import BadSetting, Settings
-from cyberguard.web.client import TIMEOUT, Answer, Client, NoAnswer
+from cyberguard.web.client import Answer, Client, NoAnswer
 
 NAMESPACE = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"
 NAME = r"[a-z0-9](?:[-.a-z0-9]{0,251}[a-z0-9])?"
@@ -195,7 +195,7 @@ class Cluster:
             raise BadSetting("KUBECONFIG", f"names {path}, which cannot be used: {error}") from None
         self.name, self.identity, self.origin = access.cluster, access.identity, access.origin
         self._token, self._base_path = access.token, access.base_path
-        timeout = settings.seconds("BACKEND_TIMEOUT_SECONDS", TIMEOUT)
+        timeout = settings.backend_timeout
         self._client = Client(access.origin, timeout=timeout, tls=access.tls, server_name=access.server_name)
 
     async def deployment(self, target: Target) -> Deployment | None:

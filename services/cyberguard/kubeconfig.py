@@ -69,7 +69,7 @@ class Access(NamedTuple):
 
 
 def read(path: Path, context_name: str) -> Access:
-    """Raises `ValueError` or `OSError`. The current context is never used, since anyone's kubectl moves it."""
+    """Raises `ValueError` or `OSError`. The current context is never used, since kubectl can change it."""
     file = msgspec.convert(_parse(path.read_bytes()) or {}, _File)
     context = _entry(file.contexts, "context", context_name, _Context)
     cluster = _entry(file.clusters, "cluster", context.cluster, _Cluster)

@@ -1,5 +1,6 @@
 """What an operator should do next about an action. The commands and the console both show this. Pure."""
 
+from cyberguard.clock import utc
 from cyberguard.protocol import UNSETTLED, Action, Message, Status
 
 
@@ -23,10 +24,10 @@ def _of_other(action: Action) -> tuple[str, str | None]:
         return "It awaits a decision: approve it, or deny it.", "approve"
     if action.status is Status.APPROVED:
         assert action.approval
-        until = f"{action.approval.expires_at:%Y-%m-%d %H:%M:%S} UTC"
+        until = utc(action.approval.expires_at)
         return f"It can be executed once, before {until} and before the executor stops.", "execute"
     if action.status in UNSETTLED:
-        return "It may still apply. `reconcile` reads again; `cancel` and `resolve` settle it.", "reconcile"
+        return "It may still apply. `reconcile` looks it up again; `cancel` and `resolve` end it.", "reconcile"
     if action.status is Status.ROLLED_BACK:
         return "It has been undone. Nothing is left to do.", None
     return "It changed nothing. If it is still needed, have it proposed again.", None

@@ -99,6 +99,7 @@ class Status(StrEnum):
 DISPATCHED = {Status.EXECUTION_DISPATCHED, Status.ROLLBACK_DISPATCHED}
 HOLDS_TARGET = DISPATCHED | {Status.EXECUTION_UNKNOWN, Status.ROLLBACK_UNKNOWN}
 UNSETTLED = HOLDS_TARGET | {Status.ABANDONED}
+NEVER_APPLIED = {Status.DENIED, Status.EXPIRED, Status.EXECUTION_REJECTED, Status.CANCELLED}
 
 
 class ProposalRequest(Message, kw_only=True):
@@ -110,7 +111,7 @@ class ProposalRequest(Message, kw_only=True):
     idempotency_key: Name
     model_mode: Id = "unspecified"
     expects: dict[Id, Name | None] | UnsetType = UNSET
-    """Fields of the binding's `request`, as the proposer's evidence has them."""
+    """Values that the binding's `request` must have, so that outdated evidence cannot lead to a proposal."""
 
 
 class Binding(Message):
@@ -124,7 +125,7 @@ class Binding(Message):
 
 
 class Proposal(ProposalRequest, kw_only=True):
-    """All that an approver signs off; `proposal_sha256` is its digest."""
+    """Everything that an approval covers; `proposal_sha256` is its digest."""
 
     action_id: str
     binding: Binding
@@ -199,7 +200,7 @@ class WitnessReset(WitnessResetRequest, tag="witness_reset"):
 
 
 class Action(Message, kw_only=True):
-    """An action as its ledger records leave it."""
+    """An action's present state, derived from its ledger records."""
 
     action_id: str
     status: Status

@@ -46,7 +46,9 @@ def service(name: str, *, port: int, secrets: Collection[str]) -> Callable[[Buil
         def command(host: str, port: int, secrets_file: Path | None, **options: object) -> None:
             settings = Settings(os.environ, secrets, secrets_file)
             for overridden in settings.overridden:
-                click.echo(f"{PREFIX}{overridden} in the environment outranks that in {secrets_file}", err=True)
+                click.echo(
+                    f"{PREFIX}{overridden} in the environment overrides the value in {secrets_file}", err=True
+                )
             write_timeout = settings.seconds("WRITE_TIMEOUT_SECONDS", WRITE_TIMEOUT)
             try:
                 asyncio.run(_serve(build(settings, **options), host, port, write_timeout))

@@ -9,6 +9,7 @@ from typing import TypeVar
 import click
 import msgspec
 
+from cyberguard.web.client import TIMEOUT
 from cyberguard.web.origin import NotLoopback, Origin, loopback_origin
 
 PREFIX = "CYBERGUARD_"
@@ -46,7 +47,7 @@ SETTINGS = (
     "TIMEOUT_SECONDS",
     "WRITE_TIMEOUT_SECONDS",
 )
-"""Every setting that is no secret. One file may serve several commands, so each accepts them all."""
+"""Every setting that is not a secret. One file may serve several commands, so each accepts them all."""
 
 _ASSIGNMENT = re.compile(r"""(?:export\s+)?(\w+)\s*=(?:\s+#.*|\s*(['"]?)(.*?)\2(?:\s+#.*)?)""")
 _YEAR = 365 * 24 * 3600
@@ -120,6 +121,10 @@ class Settings:
         if not 0 < (value := self.get(name, float, default)) <= _YEAR:
             raise BadSetting(name, "must be more than 0 seconds, and at most a year")
         return value
+
+    @property
+    def backend_timeout(self) -> float:
+        return self.seconds("BACKEND_TIMEOUT_SECONDS", TIMEOUT)
 
     def origin(self, name: str, default: str | None = None, *, may_end_in: str = "") -> Origin:
         try:

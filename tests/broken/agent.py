@@ -33,4 +33,4 @@ def lets_an_agent_answer_an_alert_its_own_way():
     async def actions(self, incident_id):
         return (await gather_trusted(self._witness, self._log, incident_id)).actions
 
-    response.Response._actions = actions
+    response.ResponseTools._actions = actions

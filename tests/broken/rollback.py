@@ -80,7 +80,7 @@ def blames_a_fix_until_it_has_rolled_out():
 
 @variant("gateway", caught_by="rollback/slow-scrapes")
 def counts_anew_in_each_call():
-    verifier.Progress.last = lambda self, action: None
+    verifier.LastObservations.last = lambda self, action: None
 
 
 @variant("gateway", caught_by="rollback/deadlines --tags earlier")
@@ -180,6 +180,6 @@ def takes_no_data_for_an_alert():
 
 @variant("gateway", caught_by="rollback/gateway-down", by_faults_alone=True)
 def believes_the_last_delivery_to_arrive():
-    @wrap(intake, "follow")
-    def follow(original, known, occurrence, cleared_at, now):
+    @wrap(intake, "updated_alert")
+    def updated_alert(original, known, occurrence, cleared_at, now):
         return original(known, replace(occurrence, received_at=now), cleared_at, now)

@@ -13,7 +13,7 @@ from cyberguard.executor import lifecycle
 from cyberguard.executor.backends.base import Applied, Plan
 from cyberguard.executor.backends.revisions import caveats
 from cyberguard.executor.ledger import Ledger
-from cyberguard.gateway.guardian.investigation import Snapshot
+from cyberguard.gateway.guardian.investigation import MetricSnapshot
 from cyberguard.gateway.prometheus import Sample
 from cyberguard.gateway.records import Alert, Finding, Step, open_log
 from cyberguard.kube import Change
@@ -53,7 +53,7 @@ def seed_outage(folder):
         target=proposal.target,
         opened_at=AT,
     )
-    snapshot = Snapshot(
+    snapshot = MetricSnapshot(
         target=proposal.target, template_sha256="bad", signal=SEEN.signal, taken_at=AT, result=Sample(90, 0.0)
     )
     verification = replace(observation(events[0]), tool=Step.VERIFY, source=to_builtins(SEEN))

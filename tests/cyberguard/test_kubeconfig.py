@@ -81,11 +81,10 @@ def test_other_spellings_that_kubectl_reads_give_the_same_access(read, tmp_path,
 
 
 class Settings(dict):
+    backend_timeout = 10
+
     def get(self, name, kind):
         return self[name]
-
-    def seconds(self, name, default):
-        return default
 
 
 @pytest.fixture

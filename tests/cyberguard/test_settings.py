@@ -119,7 +119,7 @@ def test_the_environment_outranks_the_file_and_the_log_says_so(services):
     services.start("identity", "executor", ALLOWLIST="disable_account:user-2")
 
     assert proposing(services, "user-1") == "not_allowlisted"
-    assert "CYBERGUARD_ALLOWLIST in the environment outranks that in" in services.log("executor")
+    assert "CYBERGUARD_ALLOWLIST in the environment overrides the value in" in services.log("executor")
 
 
 UNUSABLE = {

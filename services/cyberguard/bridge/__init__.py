@@ -1,1 +1,1 @@
-"""The bridge: it takes in alert webhooks, and forwards each occurrence to the gateway."""
+"""The bridge: it receives alert webhooks, and forwards each occurrence to the gateway."""

@@ -39,9 +39,9 @@ class Decision(NamedTuple):
 
 
 def pair(alert: Occurrence, history: Iterable[Received]) -> tuple[Received | None, Occurrence]:
-    """For an alert with an unknown start time: the record of its other half, and the alert under their one ID.
+    """Match a firing with a resolution that lacks its start time. Give the earlier record, and the alert.
 
-    `history` has the records of its fingerprint, newest first.
+    Both get the firing's incident ID. `history` has the records of its fingerprint, newest first.
     """
     for record in islice(history, _MAX_RECORDS_SEARCHED):
         other = record.occurrence

@@ -12,7 +12,7 @@ from cyberguard.web.client import Client, NoAnswer
 _FIRST_PAUSE = 0.05
 _LONGEST_PAUSE = 2.0
 
-# These statuses blame the content. A wrong token or address can be fixed, and must lose nothing.
+# These statuses mean that the content is bad. A wrong token or address can be fixed, so those are retried.
 _PERMANENT_STATUSES = (400, 413, 422)
 
 

@@ -1,4 +1,4 @@
-"""Takes in one webhook: a disposition for each of its alerts, and one durable write for them all."""
+"""Handles one webhook: a disposition for each of its alerts, and one durable write for them all."""
 
 from collections import defaultdict
 from datetime import datetime, timedelta
@@ -11,21 +11,21 @@ from cyberguard.errors import Invalid, Refusal, Unavailable
 from cyberguard.protocol import Message
 
 
-class Taken(Message, omit_defaults=True):
+class AlertResult(Message, omit_defaults=True):
     disposition: Disposition
     incident_id: str | None = None
     error: str | None = None
     reason: str | None = None
 
 
-class Intake(Message):
-    alerts: list[Taken]
+class IntakeReply(Message):
+    alerts: list[AlertResult]
     truncated_alerts: int
     """How many alerts the sender says that it left out."""
 
 
-def take(spool: Spool, hook: webhook.Webhook, now: datetime, remind_after: timedelta) -> Intake:
-    taken: list[Taken] = []
+def take(spool: Spool, hook: webhook.Webhook, now: datetime, remind_after: timedelta) -> IntakeReply:
+    results: list[AlertResult] = []
     records: list[Received | Truncation] = []
     unwritten: dict[str, Received] = {}
     by_fingerprint: dict[str, list[Received]] = defaultdict(list)
@@ -33,8 +33,10 @@ def take(spool: Spool, hook: webhook.Webhook, now: datetime, remind_after: timed
         try:
             alert = webhook.occurrence_in(raw, now)
             if webhook.is_monitoring_outage(alert):
-                taken.append(
-                    Taken(Disposition.IGNORED, None, "monitoring_outage", "its rule could not be evaluated")
+                results.append(
+                    AlertResult(
+                        Disposition.IGNORED, None, "monitoring_outage", "its rule could not be evaluated"
+                    )
                 )
                 continue
             known = unwritten.get(alert.incident_id) or spool.known(alert.incident_id)
@@ -46,18 +48,20 @@ def take(spool: Spool, hook: webhook.Webhook, now: datetime, remind_after: timed
         except Unavailable:
             raise
         except Refusal as refusal:
-            taken.append(Taken(Disposition.REJECTED, None, refusal.code, refusal.reason))
+            results.append(AlertResult(Disposition.REJECTED, None, refusal.code, refusal.reason))
             continue
-        taken.append(Taken(disposition, alert.incident_id))
+        results.append(AlertResult(disposition, alert.incident_id))
         if record:
             records.append(record)
             unwritten[alert.incident_id] = record
             if record.can_pair:
                 by_fingerprint[alert.fingerprint].append(record)
-    if all(each.disposition is Disposition.REJECTED for each in taken):
-        raise Invalid("no_valid_alert", f"every alert is rejected; the first: {taken[0].reason}", alerts=taken)
+    if all(each.disposition is Disposition.REJECTED for each in results):
+        raise Invalid(
+            "no_valid_alert", f"every alert is rejected; the first: {results[0].reason}", alerts=results
+        )
     if truncated := hook.truncated_alerts or 0:
         last = spool.last_truncation()
         records.append(Truncation(now, truncated, truncated + (last.total if last else 0)))
     spool.add(records)
-    return Intake(taken, truncated)
+    return IntakeReply(results, truncated)

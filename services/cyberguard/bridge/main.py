@@ -27,7 +27,7 @@ class SetAsideQuery(Message):
 
 @service("bridge", port=8104, secrets=SECRETS)
 async def main(settings: Settings) -> list[Route]:
-    """Take in Alertmanager and Grafana webhooks, and forward each alert to the gateway."""
+    """Receive Alertmanager and Grafana webhooks, and forward each alert to the gateway."""
     sender = [bearer({"sender": settings.secret("ALERT_TOKEN")})]
     key, token = chain.Key(settings.secret("ALERT_HMAC_KEY")), settings.secret("BRIDGE_TOKEN")
     gateway = Client(settings.origin("GATEWAY_URL"))

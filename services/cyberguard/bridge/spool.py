@@ -121,7 +121,7 @@ class Spool:
         self._log.append(*set_aside, Checkpoint(batch.through))
 
     def set_aside(self, before: int | None, limit: int) -> SetAsidePage:
-        """One page of what the gateway refused for good, newest first."""
+        """One page of what the gateway refused permanently, newest first."""
         found: list[SetAside] = []
         while len(found) < limit and (stored := self._log.latest("set_aside", before)):
             assert isinstance(stored.record, SetAside)

@@ -1,12 +1,12 @@
-"""An action's life. Pure: each decision takes the action and the time, and gives the event to record.
+"""An action's lifecycle. Pure: each decision takes the action and the time, and gives the event to record.
 
 A decision gives `None` when the request repeats what is already so, and raises `Conflict` when it is not
 allowed.
 
 1. An approval covers one dispatch of the proposal that it names, until its time is up or the executor that
    recorded it stops.
-2. One attempt is one write. Nothing leads back to its dispatch.
-3. Only proof settles an attempt: a receipt, or a refusal or fence that is final. Silence is `unknown`.
+2. An attempt sends one write, and is never dispatched again.
+3. Only proof settles an attempt: a receipt, or a final refusal or fence. Without one it is `unknown`.
 4. At most one attempt on a target is unsettled.
 5. An operator's request names its attempt, and touches no other.
 """
@@ -149,14 +149,14 @@ def check_approved(action: Action, now: datetime) -> None:
 
 
 def drift(action: Action, plan: Plan) -> str | None:
-    """How the world differs from what the proposal bound, if it does."""
+    """Say how the target now differs from the proposal's binding, if it does."""
     bound, found = asdict(action.proposal.binding), asdict(plan.binding)
     changed = [name for name in bound if bound[name] != found[name]]
     return f"the {' and '.join(changed)} changed since the proposal" if changed else None
 
 
 def dispatch(action: Action, plan: Plan, previous: Action | None, now: datetime) -> Event:
-    """Spend the approval: on the one write, or on nothing if what it approved is no longer so."""
+    """Use the approval: start the one write, or void the proposal if its target has changed."""
     check_approved(action, now)
     if reason := drift(action, plan):
         return _move(action, S.DENIED, now, event="voided", reason=reason)
@@ -164,7 +164,7 @@ def dispatch(action: Action, plan: Plan, previous: Action | None, now: datetime)
 
 
 def repeats_rollback(action: Action, request: Intervention) -> bool:
-    """Whether this request already started the action's present attempt, which has not been called off."""
+    """Whether this request already started the action's present attempt, which has not been cancelled."""
     return action.attempt == request.attempt + 1 > 1 and action.status is not S.EXECUTED
 
 

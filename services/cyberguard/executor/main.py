@@ -58,8 +58,8 @@ async def main(settings: Settings) -> list[Route]:
 
 def _policy(settings: Settings) -> Policy:
     if settings.get("EXECUTION_MODE", Mode, Mode.SIMULATION) is Mode.SIMULATION:
-        fixtures = dict.fromkeys(simulation.ACTIONS, simulation.SimulationBackend())
-        return Policy(fixtures, [Allowed(action, "*") for action in fixtures], needs_run=False)
+        simulated = dict.fromkeys(simulation.ACTIONS, simulation.SimulationBackend())
+        return Policy(simulated, [Allowed(action, "*") for action in simulated], needs_run=False)
     try:
         allowlist = parse_allowlist(settings.get("ALLOWLIST", str, f"disable_account:{TARGET_ACCOUNT}"))
     except ValueError as error:

@@ -11,7 +11,15 @@ from msgspec.structs import asdict
 from cyberguard.errors import Unavailable
 from cyberguard.gateway import evidence
 from cyberguard.gateway.evidence import VerificationState
-from cyberguard.gateway.records import Alert, Conclusion, Evidence, Log, alert_of, conclusions_of
+from cyberguard.gateway.records import (
+    SNAPSHOT_STEPS,
+    Alert,
+    Conclusion,
+    Evidence,
+    Log,
+    alert_of,
+    conclusions_of,
+)
 from cyberguard.gateway.witness import AuditError, Witness
 from cyberguard.pacing import paced
 from cyberguard.protocol import Action, LedgerEntry, Message
@@ -32,7 +40,7 @@ class EvidenceState(Message, omit_defaults=True):
 
 
 class JudgedAction(Action, kw_only=True):
-    """The executor's action, with the gateway's finding in place of the executor's `pending`."""
+    """The executor's action, with the gateway's verification in place of the executor's `pending`."""
 
     verification_status: str  # type: ignore[assignment]
     verification: VerificationState
@@ -62,6 +70,12 @@ class Dossier(Message, omit_defaults=True):
         return [
             each for each in self.actions if (each.proposal.binding.backend, each.proposal.target) == wanted
         ]
+
+    @property
+    def last_metric_step(self) -> Evidence | None:
+        """The newest query or inspection since an alert opened or reopened the incident."""
+        steps = (each for each in reversed(self.evidence) if each.tool in SNAPSHOT_STEPS)
+        return next((each for each in steps if self.alert and each.collected_at >= self.alert.opened_at), None)
 
     @property
     def known_empty(self) -> bool:
@@ -116,7 +130,7 @@ def _judged(action: Action, observations: Sequence[Stored[Evidence]] | None) -> 
 
 
 async def gather_trusted(witness: Witness, log: Log, incident_id: str) -> Dossier:
-    """Gather a dossier for a tool to decide by. Unreadable records are refused, not taken for absent."""
+    """Gather a dossier for a tool to decide by. It raises if records are unreadable, so none seems absent."""
     dossier = await gather(witness, log, incident_id)
     dossier.require_ledger()
     log.current()

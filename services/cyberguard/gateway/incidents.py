@@ -1,4 +1,4 @@
-"""Lists and shows incidents, whether the gateway or only the ledger has heard of them."""
+"""Lists and shows incidents, including those that appear only in the executor's ledger."""
 
 import asyncio
 from collections.abc import Iterator

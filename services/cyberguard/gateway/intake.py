@@ -30,7 +30,7 @@ class Intake:
         for occurrence in delivery.occurrences:
             incident_id = occurrence.incident_id
             if known := unwritten.get(incident_id) or alert_of(self._log, incident_id):
-                alert = follow(known, occurrence, self._cleared_at(known), self._clock.now())
+                alert = updated_alert(known, occurrence, self._cleared_at(known), self._clock.now())
             elif rule := self._policy.rule_for(occurrence.labels):
                 alert = Alert(**asdict(occurrence), target=rule.target, opened_at=self._clock.now())
             else:
@@ -48,7 +48,9 @@ class Intake:
         return latest.collected_at if latest and latest.reason == Finding.NO_BREACH else None
 
 
-def follow(known: Alert, occurrence: Occurrence, cleared_at: datetime | None, now: datetime) -> Alert | None:
+def updated_alert(
+    known: Alert, occurrence: Occurrence, cleared_at: datetime | None, now: datetime
+) -> Alert | None:
     """The record that a later delivery of a known occurrence adds, if any."""
     if occurrence.received_at <= known.received_at:
         return None

@@ -8,7 +8,7 @@ from cyberguard.clock import Clock
 from cyberguard.gateway import api, policy
 from cyberguard.gateway.agent import reading
 from cyberguard.gateway.agent.concluding import Concluding
-from cyberguard.gateway.agent.response import Response
+from cyberguard.gateway.agent.response import ResponseTools
 from cyberguard.gateway.executor_client import ExecutorClient
 from cyberguard.gateway.guardian.context import Context
 from cyberguard.gateway.guardian.investigation import Investigation
@@ -27,7 +27,7 @@ from cyberguard.gateway.witness import Witness
 from cyberguard.kube import Cluster
 from cyberguard.serving import service
 from cyberguard.settings import BadSetting, Settings
-from cyberguard.web.client import TIMEOUT, Client
+from cyberguard.web.client import Client
 from cyberguard.web.origin import Origin
 from cyberguard.web.routes import Route
 
@@ -49,7 +49,7 @@ async def main(settings: Settings) -> list[Route]:
     key = chain.Key(settings.secret("EVIDENCE_HMAC_KEY"))
     executor = settings.origin("AUDIT_VERIFY_URL", may_end_in="/audit/verify")
     clock = Clock()
-    verifiers: dict[str, Verifier[Any]] = dict(simulation.FIXTURES)
+    verifiers: dict[str, Verifier[Any]] = dict(simulation.SCENARIOS)
     if "LAB_URL" in settings:
         verifiers["lab_identity"] = IdentityVerifier(settings, clock)
 
@@ -58,7 +58,7 @@ async def main(settings: Settings) -> list[Route]:
     incidents = Incidents(witness, log)
     tools = [*reading.tools(incidents), Verification(verifiers, witness, log, clock).tool()]
     if "EXECUTOR_TOKEN" in settings:
-        tools += Response(_executor_client(settings, executor), witness, log).tools()
+        tools += ResponseTools(_executor_client(settings, executor), witness, log).tools()
     intake = []
     if "POLICY" in settings or "PROMETHEUS_URL" in settings:
         rules = _policy(settings)
@@ -78,13 +78,12 @@ def _policy(settings: Settings) -> policy.Policy:
 
 
 def _executor_client(settings: Settings, executor: Origin) -> ExecutorClient:
-    timeout = 5 * settings.seconds("BACKEND_TIMEOUT_SECONDS", TIMEOUT)  # one execution is up to four calls
+    timeout = 5 * settings.backend_timeout  # one execution is up to four calls
     return ExecutorClient(Client(executor, timeout=timeout), settings.secret("EXECUTOR_TOKEN"))
 
 
 def _guardian(settings: Settings, context: Context, executor: Origin) -> list[AnyTool]:
-    timeout = settings.seconds("BACKEND_TIMEOUT_SECONDS", TIMEOUT)
-    prometheus = Prometheus(Client(settings.origin("PROMETHEUS_URL"), timeout=timeout))
+    prometheus = Prometheus(Client(settings.origin("PROMETHEUS_URL"), timeout=settings.backend_timeout))
     return [
         *Investigation(context, prometheus).tools(),
         *Remediation(context, _executor_client(settings, executor)).tools(),

@@ -42,9 +42,9 @@ class Signal(Message, kw_only=True, omit_defaults=True):
                 raise ValueError(f"`{name}` is empty")
         given = [bound for bound in (self.at_least, self.at_most) if bound is not None]
         if len(given) != 1 or not math.isfinite(given[0]):
-            raise ValueError("Expected either `at_least` or `at_most`, as a finite number")
+            raise ValueError("give either `at_least` or `at_most`, as a finite number")
         if not _SELECTOR.fullmatch(self.series):
-            raise ValueError('Expected `series` to be a bare selector, such as `metric{label="value"}`')
+            raise ValueError('`series` must be a bare selector, such as `metric{label="value"}`')
 
     def passes(self, value: float | None) -> bool:
         if value is None:

@@ -45,7 +45,7 @@ SNAPSHOT_STEPS = (Step.QUERY, Step.INSPECT)
 
 
 class Evidence(Message, kw_only=True, tag="evidence"):
-    """What one tool call saw (`source`), and what it made of that."""
+    """What one tool call saw (`source`), and what it concluded from that."""
 
     tool_call_id: str
     tool: str
@@ -116,14 +116,14 @@ class ConclusionStatus(StrEnum):
 
 
 class Conclusion(Message, kw_only=True, tag="conclusion"):
-    """What an agent said of an incident, and how that was received. It is never evidence."""
+    """An agent's conclusion about an incident, and whether it was accepted. It is never evidence."""
 
     incident_id: str
     outcome: Outcome
     summary: str
     decision: ConclusionStatus
     rests_on: list[str]
-    """The IDs of the evidence and actions that bear it out."""
+    """The IDs of the evidence and actions that support it."""
     missing: list[str]
     at: datetime
 

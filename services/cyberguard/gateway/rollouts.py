@@ -33,7 +33,7 @@ async def read_rollout(
 def rollout_of(
     deployment: Deployment, sets: list[kube.ReplicaSet], pods: list[kube.Pod], began_at: datetime | None
 ) -> Rollout:
-    """A missed deadline counts only if it is newer than `began_at`: the last rollout's stays on for a while."""
+    """A missed deadline counts only if it is newer than `began_at`, as an earlier rollout's stays listed."""
     digest, spec, status = kube.template_digest(deployment.spec.template), deployment.spec, deployment.status
     is_current = {each.metadata.uid: kube.template_digest(each.spec.template) == digest for each in sets}
     own = [

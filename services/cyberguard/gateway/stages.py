@@ -5,11 +5,11 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from cyberguard.gateway.dossier import Dossier, JudgedAction
-from cyberguard.gateway.records import SNAPSHOT_STEPS, Alert, Evidence, Finding, Verdict
-from cyberguard.protocol import Status
+from cyberguard.gateway.records import Alert, Evidence, Finding, Verdict
+from cyberguard.protocol import NEVER_APPLIED, Status
 
 
-class Phase(StrEnum):
+class StageName(StrEnum):
     ALERT_RECEIVED = "alert_received"
     INVESTIGATION = "investigation"
     PROPOSAL = "proposal"
@@ -23,43 +23,42 @@ class Phase(StrEnum):
 
 
 class Stage(NamedTuple):
-    stage: Phase
+    stage: StageName
     stage_reason: str | None = None
 
 
 _BY_STATUS = {
-    Status.PENDING_APPROVAL: Phase.APPROVAL,
-    Status.APPROVED: Phase.REMEDIATION,
-    Status.EXECUTION_DISPATCHED: Phase.REMEDIATION,
-    Status.EXECUTED: Phase.RECOVERY_CHECK,
-    Status.ROLLBACK_DISPATCHED: Phase.REMEDIATION,
-    Status.ROLLED_BACK: Phase.ROLLED_BACK,
+    Status.PENDING_APPROVAL: StageName.APPROVAL,
+    Status.APPROVED: StageName.REMEDIATION,
+    Status.EXECUTION_DISPATCHED: StageName.REMEDIATION,
+    Status.EXECUTED: StageName.RECOVERY_CHECK,
+    Status.ROLLBACK_DISPATCHED: StageName.REMEDIATION,
+    Status.ROLLED_BACK: StageName.ROLLED_BACK,
 }
 _BY_FINDING: dict[str | None, Stage] = {
-    Finding.COLLECTED: Stage(Phase.INVESTIGATION),
-    Finding.BREACH: Stage(Phase.PROPOSAL),
-    Finding.NO_BREACH: Stage(Phase.CLEARED),
+    Finding.COLLECTED: Stage(StageName.INVESTIGATION),
+    Finding.BREACH: Stage(StageName.PROPOSAL),
+    Finding.NO_BREACH: Stage(StageName.CLEARED),
 }
-_NEVER_APPLIED = {Status.DENIED, Status.EXPIRED, Status.EXECUTION_REJECTED, Status.CANCELLED}
 _UNKNOWN = {Status.EXECUTION_UNKNOWN, Status.ROLLBACK_UNKNOWN}
 _OPEN = {Status.PENDING_APPROVAL, Status.APPROVED, Status.EXECUTION_DISPATCHED, Status.ROLLBACK_DISPATCHED}
 
 
 def stage_of(dossier: Dossier) -> Stage:
     if dossier.audit.status != "valid":
-        return Stage(Phase.BLOCKED, f"audit_{dossier.audit.status}")
+        return Stage(StageName.BLOCKED, f"audit_{dossier.audit.status}")
     if dossier.evidence_chain.status != "valid":
-        return Stage(Phase.BLOCKED, "evidence_invalid")
+        return Stage(StageName.BLOCKED, "evidence_invalid")
     alert = dossier.alert
     action = _deciding(dossier.remedies, alert)
     if action and not _ended_before(action, alert):
         return _of_action(action)
-    return _of_alert(alert, dossier.evidence) if alert else Stage(Phase.INVESTIGATION)
+    return _of_alert(dossier.last_metric_step) if alert else Stage(StageName.INVESTIGATION)
 
 
-def leading(actions: Sequence[JudgedAction]) -> JudgedAction | None:
+def newest_that_may_apply(actions: Sequence[JudgedAction]) -> JudgedAction | None:
     """The newest action that has applied or still may."""
-    return _newest(actions, set(Status) - _NEVER_APPLIED)
+    return _newest(actions, set(Status) - NEVER_APPLIED)
 
 
 def _deciding(actions: Sequence[JudgedAction], alert: Alert | None) -> JudgedAction | None:
@@ -74,7 +73,7 @@ def _deciding(actions: Sequence[JudgedAction], alert: Alert | None) -> JudgedAct
         return None
     if unknown := _newest(actions, _UNKNOWN):
         return unknown
-    newest, applied = actions[-1], leading(actions)
+    newest, applied = actions[-1], newest_that_may_apply(actions)
     if applied and applied.verification.status is Verdict.VERIFIED and applied.judged_at >= newest.judged_at:
         return _newest(actions, _OPEN) or applied
     if newest.status is Status.PENDING_APPROVAL:
@@ -88,24 +87,21 @@ def _newest(actions: Sequence[JudgedAction], statuses: Container[Status]) -> Jud
     return next((action for action in reversed(actions) if action.status in statuses), None)
 
 
-def _of_alert(alert: Alert, evidence: list[Evidence]) -> Stage:
-    snapshots = [
-        each for each in evidence if each.tool in SNAPSHOT_STEPS and each.collected_at >= alert.opened_at
-    ]
-    if not snapshots:
-        return Stage(Phase.ALERT_RECEIVED)
-    return _BY_FINDING.get(snapshots[-1].reason) or Stage(Phase.INVESTIGATION, snapshots[-1].reason)
+def _of_alert(metric_step: Evidence | None) -> Stage:
+    if metric_step is None:
+        return Stage(StageName.ALERT_RECEIVED)
+    return _BY_FINDING.get(metric_step.reason) or Stage(StageName.INVESTIGATION, metric_step.reason)
 
 
 def _ended_before(action: JudgedAction, alert: Alert | None) -> bool:
     """Whether the rollback was over before the incident was reopened, and so no longer decides its stage."""
-    is_over = action.status in _NEVER_APPLIED or action.verification.status is Verdict.VERIFIED
+    is_over = action.status in NEVER_APPLIED or action.verification.status is Verdict.VERIFIED
     return alert is not None and is_over and action.judged_at < alert.opened_at
 
 
 def _of_action(action: JudgedAction) -> Stage:
     if action.verification.status is Verdict.VERIFIED:
-        return Stage(Phase.COMPLETED)
+        return Stage(StageName.COMPLETED)
     if action.status not in _BY_STATUS:
-        return Stage(Phase.BLOCKED, action.status)
+        return Stage(StageName.BLOCKED, action.status)
     return Stage(_BY_STATUS[action.status], action.verification.reason)

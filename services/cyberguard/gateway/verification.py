@@ -24,7 +24,7 @@ class VerificationRequest(Message, kw_only=True):
     arguments: Arguments = msgspec.field(default_factory=Arguments)
 
 
-class _Finding(NamedTuple):
+class _Observation(NamedTuple):
     judgement: Judgement
     action: Action | None = None
     observed: object = None
@@ -54,11 +54,13 @@ class Verification:
         arguments, run_id = request.arguments, _run_of(request)
         began_after = self._log.current().length
         if request.scenario_id == "live":
-            finding = _Finding(inconclusive("live_not_verifiable", "the gateway cannot observe a live system"))
+            observation = _Observation(
+                inconclusive("live_not_verifiable", "the gateway cannot observe a live system")
+            )
             labels: dict[str, Any] = {"environment": "live", "execution": "caller_reported"}
         else:
             verifier = self._verifier(request, run_id)
-            finding = await self._examine(verifier, request.incident_id, run_id, arguments)
+            observation = await self._examine(verifier, request.incident_id, run_id, arguments)
             labels = {
                 "environment": "lab" if verifier.execution == "real" else "simulation",
                 "execution": verifier.execution,
@@ -74,9 +76,9 @@ class Verification:
             began_after=began_after,
             reported_verdict=arguments.verdict,
             action_id=arguments.action_id,
-            action_head=finding.action.head if finding.action else None,
-            source=msgspec.to_builtins(finding.observed or {}),
-            **finding.judgement._asdict(),
+            action_head=observation.action.head if observation.action else None,
+            source=msgspec.to_builtins(observation.observed or {}),
+            **observation.judgement._asdict(),
             **labels,
         )
 
@@ -95,14 +97,14 @@ class Verification:
 
     async def _examine(
         self, verifier: Verifier[Any], incident_id: str, run_id: str | None, arguments: Arguments
-    ) -> _Finding:
+    ) -> _Observation:
         action = observed = None
         try:
             action = await self._read(incident_id, arguments.action_id)
             if action is None:
-                return _Finding(inconclusive("unknown_action", "this incident has no such action"))
+                return _Observation(inconclusive("unknown_action", "this incident has no such action"))
             if obstacle := unverifiable(action, run_id, verifier.backend):
-                return _Finding(obstacle, action)
+                return _Observation(obstacle, action)
             observed = await verifier.observe(action, arguments)
             if await self._read(incident_id, arguments.action_id) != action:
                 judgement = inconclusive("action_changed", "the action changed while it was observed")
@@ -110,7 +112,7 @@ class Verification:
                 judgement = verifier.judge(action, observed)
         except AuditError as trouble:
             judgement = inconclusive(f"audit_{trouble.status}", trouble.reason)
-        return _Finding(judgement, action, observed)
+        return _Observation(judgement, action, observed)
 
     async def _read(self, incident_id: str, action_id: str | None) -> Action | None:
         return next(iter((await self._witness.snapshot(incident_id, action_id=action_id)).actions), None)

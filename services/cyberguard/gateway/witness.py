@@ -1,7 +1,7 @@
 """Reads the executor's ledger, and notices when it has been restored from an older copy.
 
 The executor cannot notice that by itself, as an old folder holds a valid chain and a matching anchor. So the
-gateway stores the furthest position it has seen, and asks with every read what stands there now.
+gateway stores the furthest position it has seen, and asks with every read which record is there now.
 """
 
 import secrets

@@ -74,7 +74,7 @@ class Accounts:
         return msgspec.json.decode(row[0], type=Receipt) if row else None
 
     def change(self, operation_id: str, change: AccountChange, now: datetime) -> Receipt:
-        """Apply or refuse, once and for good: a late copy gets the same receipt."""
+        """Apply or refuse the change. That is final: a late copy gets the same receipt."""
         with self._transaction():
             if earlier := self.receipt(operation_id):
                 if earlier.request not in (None, change):

@@ -22,7 +22,7 @@ from cyberguard.web.routes import Route
     help="Also keep user-1 to user-N, which have no tokens.",
 )
 async def main(settings: Settings, db: Path, extra_accounts: int) -> list[Route]:
-    """Serve the lab's accounts: the target, compromised-lab, and the bystander, control-lab."""
+    """Serve the lab's accounts: the target account, compromised-lab, and the control account, control-lab."""
     admin_token = settings.secret("LAB_ADMIN_TOKEN")
     tokens = {
         TARGET_ACCOUNT: settings.secret("LAB_TARGET_TOKEN"),

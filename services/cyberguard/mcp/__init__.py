@@ -1,1 +1,1 @@
-"""The gateway's tools over the Model Context Protocol. Every gate is the services', and none is here."""
+"""The gateway's tools over the Model Context Protocol. Only the services enforce rules."""

@@ -14,7 +14,7 @@ _ESCALATE = "stop, and tell an operator"
 _FIX_ARGUMENTS = "correct the arguments to match the tool's input schema, and call it again"
 _NEXT = {
     400: _FIX_ARGUMENTS,
-    401: "stop, and tell an operator that the gateway does not take this server's token",
+    401: "stop, and tell an operator that the gateway does not accept this server's token",
     404: "call incidents_list to see what there is",
     413: _FIX_ARGUMENTS,
     422: _FIX_ARGUMENTS,
@@ -58,7 +58,7 @@ class Gateway:
         return tools
 
     async def call(self, name: str, arguments: Json) -> Json:
-        """The arguments go as they came, and are sent once."""
+        """Send the arguments to the tool unchanged, and only once."""
         if name not in self._paths:
             await self.tools()
         if name not in self._paths:

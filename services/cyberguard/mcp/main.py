@@ -12,7 +12,7 @@ from cyberguard.settings import Settings
 
 _DEFAULT_URL = "http://127.0.0.1:8103"
 _TIMEOUT = 360
-"""The longest that a tool may be asked to wait, and a minute."""
+"""A minute more than the longest that a tool may be asked to wait."""
 
 
 @click.command("mcp")

@@ -1,14 +1,14 @@
-"""Actions as text for a terminal. Whoever wrote a proposal must not be able to steer it, or to forge a line."""
+"""Actions as text. A proposal's author must not be able to control the terminal, or to forge a line."""
 
 import json
 import shutil
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
 
 import click
 import msgspec
 
+from cyberguard.clock import utc
 from cyberguard.kube import Change
 from cyberguard.operator.reports import Report, Verification
 from cyberguard.protocol import Action, Json, Status
@@ -30,10 +30,6 @@ _COLOURS: dict[str, str] = {
 def visible(text: str) -> str:
     """Spell out every control, direction and invisible character."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
-def utc(moment: datetime) -> str:
-    return f"{moment:%Y-%m-%d %H:%M:%S} UTC"
 
 
 def what(action: Action) -> str:
@@ -150,7 +146,7 @@ def _fields(fields: Mapping[str, object], indent: str) -> Iterator[str]:
 
 
 def _block(text: str, gutter: str, colour: str | None = None) -> Iterator[str]:
-    """Behind a gutter, and wrapped here rather than by the terminal, no line can pass for a field."""
+    """Wrap text and put the gutter before each line, so that no line of it can look like a field."""
     width = max(_columns() - len(gutter), 20)
     for line in text.removesuffix("\n").split("\n"):
         for part in textwrap.wrap(visible(line), width, drop_whitespace=False) or [""]:

@@ -157,7 +157,7 @@ def deny(session: Session, action_id: str, approver: str, reason: str | None, ye
     action = session.action(action_id)
     if not yes:
         _require(action, {Status.PENDING_APPROVAL, Status.APPROVED}, "deny")
-        _ask(session, action, f"Deny {display.what(action)}, for good?", "--yes")
+        _ask(session, action, f"Deny {display.what(action)} permanently?", "--yes")
     denial = Denial(approver, reason, action.proposal_sha256)
     session.finish(session.report(session.as_approver(f"/actions/{action_id}/deny", denial, Action)))
 
@@ -176,7 +176,7 @@ def execute(session: Session, action_id: str) -> None:
 def reconcile(session: Session, action_id: str) -> None:
     """Learn an unknown outcome by reading the target."""
     action = session.executor.post(f"/actions/{action_id}/reconcile", {}, Action)
-    advice = "It may still apply, and reading did not settle it. Cancelling does."
+    advice = "Its outcome is still unknown, so it may still apply. Cancel it to make sure that it cannot."
     _settled(session, action, action.status, NextStep(advice, command("cancel", action_id)))
 
 
@@ -222,7 +222,7 @@ def verify(session: Session, action_id: str, wait: int) -> None:
 @attempt
 @with_session
 def cancel(session: Session, action_id: str, approver: str, reason: str | None, attempt: int | None) -> None:
-    """Make sure that an unsettled attempt can never apply."""
+    """Make sure that an unconfirmed write can no longer apply."""
     attempt = attempt or _shown_attempt(session, action_id, UNSETTLED, "cancel")
     action = session.as_approver(
         f"/actions/{action_id}/cancel", Intervention(attempt, approver, reason), Action
@@ -270,22 +270,22 @@ def rollback(session: Session, action_id: str, approver: str, reason: str | None
 @main.command("reset-witness")
 @click.option("--reason", required=True, callback=_prose, help="Why the records are gone, for the ledger.")
 @approver
-@click.option("--head", callback=_digest, help="Do not ask, and reset only a witness that stands at this MAC.")
+@click.option("--head", callback=_digest, help="Do not ask, and reset only if the gateway last saw this MAC.")
 @with_session
 def reset_witness(session: Session, reason: str, approver: str, head: str | None) -> None:
     """Accept a ledger that was restored from an older copy."""
     seen = session.gateway.get("/audit/witness", _Witnessed)
     if not seen.length:
-        raise Refused("the gateway has witnessed nothing, so there is nothing to reset")
+        raise Refused("the gateway has seen no ledger record, so there is nothing to reset")
     if head is None:
-        warning = "Lost records may hold dispatches, so a target may have been changed with no record of it.\n"
+        warning = "Lost records may describe writes, so a target may have been changed with no record of it.\n"
         shown = f"{display.section('The gateway last saw the ledger at', asdict(seen))}\n{warning}"
         session.confirm(shown, "Accept a ledger that no longer holds this record?", "--head")
     elif head != seen.head:
-        raise Refused(f"the gateway's witness stands at {seen.head}, not at --head")
+        raise Refused(f"the gateway last saw the MAC {seen.head}, not the one in --head")
     request = WitnessResetRequest(seen.length, seen.head, approver, reason)
     reset = session.as_approver("/audit/witness/reset", request, WitnessReset)
-    text = f"The loss of record {reset.length} is on the ledger, and the gateway trusts it again."
+    text = f"The loss of record {reset.length} is recorded, and the gateway trusts the ledger again."
     session.print(reset, text, "cyberguard actions list")
 
 

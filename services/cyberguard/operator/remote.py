@@ -58,7 +58,7 @@ class Remote:
         except NoAnswer as error:
             problem = str(error)
         if method == "POST":
-            problem += ". The request may have arrived, and was not sent again: look before you repeat it"
+            problem += ". The request may have arrived, and was not sent again: check before you repeat it"
         raise Unanswered(visible(f"from the {self.name} at {self.origin}: {problem}"))
 
     async def _exchange(self, method: str, path: str, details: Mapping[str, Any]) -> Answer:

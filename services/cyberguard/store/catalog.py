@@ -2,7 +2,7 @@
 
 An index stored beside the records would be unauthenticated: whoever edited it could hide a record and so
 revive what came before. This one is rebuilt from checked records at each start, in a temporary database that
-has no name for another process to open, and that spills to disk so memory stays level.
+has no name for another process to open, and that spills to disk so memory use does not grow.
 """
 
 import sqlite3

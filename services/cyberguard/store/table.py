@@ -62,7 +62,7 @@ def check_schema(db: sqlite3.Connection) -> None:
     if (version := db.execute("PRAGMA user_version").fetchone()[0]) != FORMAT_VERSION:
         raise chain.Malformed(f"the database has format version {version}, unknown to this release")
     if db.execute("SELECT sql FROM sqlite_schema").fetchall() != [(_TABLE,)]:
-        raise chain.Malformed("the database's schema was changed; a trigger could swallow a record")
+        raise chain.Malformed("the database's schema was changed; a trigger could discard a record")
 
 
 def insert(db: sqlite3.Connection, rows: Iterable[chain.Entry]) -> None:

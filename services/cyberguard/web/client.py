@@ -176,7 +176,7 @@ class Client:
 
 
 def _is_quiet(stream: IOStream) -> bool:
-    """Whether the server has neither hung up nor sent anything that could pass for the next reply."""
+    """Whether the server has neither hung up nor sent anything that could be mistaken for the next reply."""
     if stream.closed() or stream._read_buffer_size:
         return False
     readable = select.poll()

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from cyberguard import chain
 from cyberguard.errors import Conflict
 from cyberguard.gateway.guardian.context import Incident
-from cyberguard.gateway.guardian.investigation import Snapshot, fresh_snapshot
+from cyberguard.gateway.guardian.investigation import MetricSnapshot, fresh_snapshot
 from cyberguard.gateway.records import Step, open_log
 from tests.cyberguard.gateway.test_recovery import AT, KEPT, SEEN
 
-SNAPSHOT = Snapshot(target="shop/payments", template_sha256="bad", signal=SEEN.signal, taken_at=AT)
+SNAPSHOT = MetricSnapshot(target="shop/payments", template_sha256="bad", signal=SEEN.signal, taken_at=AT)
 
 
 @pytest.fixture

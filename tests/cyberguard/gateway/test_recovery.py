@@ -16,7 +16,7 @@ from cyberguard.gateway.policy import Signal
 from cyberguard.gateway.prometheus import Sample, Series
 from cyberguard.gateway.records import Evidence, Verdict
 from cyberguard.gateway.rollouts import Rollout, rollout_of
-from cyberguard.gateway.verifiers.kubernetes import Recovery, carry_over, judge, relevant
+from cyberguard.gateway.verifiers.kubernetes import Recovery, carry_over, judge, samples_to_judge
 from cyberguard.protocol import Action, Binding, Proposal, Status
 from cyberguard.store import Stored
 
@@ -154,7 +154,7 @@ def test_what_an_observation_takes_over_from_the_last(previous, times):
 def test_samples_a_minute_apart_count_though_only_the_newest_is_fresh():
     minutes = [Sample(at, 1) for at in (90, 150, 210, 270, 330)]
     found = [Series("a", minutes), Series("a", minutes[:1]), Series("b", samples(0, 0, start=98))]
-    kept = relevant([*found, Series("old", minutes)], replace(SEEN, series_read_at=335))
+    kept = samples_to_judge([*found, Series("old", minutes)], replace(SEEN, series_read_at=335))
     assert kept == [Series("a", minutes[2:]), Series("b", [Sample(99, 0)])]
 
 

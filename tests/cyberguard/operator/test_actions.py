@@ -137,7 +137,7 @@ def test_reset_witness_accepts_a_restored_ledger(services):
     assert operate(*reset, "--head", "0" * 64, **settings)[0] == 1
     assert audit() == "invalid"
     code, out = operate(*reset, answers={"[y/N]": "y"}, **settings)
-    assert (code, "The loss of record 6 is on the ledger" in out) == (0, True)
+    assert (code, "The loss of record 6 is recorded" in out) == (0, True)
     assert audit() == "valid"
 
 
@@ -154,13 +154,13 @@ def test_verify_gives_each_verdict_its_exit_code_and_list_and_show_give_the_newe
 
     assert verdicts() == {"pending"}
     code, out = operate("verify", action, **settings)
-    assert (code, "the target is refused" in out, "Next:" in out, verdicts()) == (0, True, False, {"verified"})
+    assert (code, "the target is locked out" in out, "Next:" in out, verdicts()) == (0, True, False, {"verified"})
 
     with closing(sqlite3.connect(services.folder / "identity/identity.db")) as db, db:
         db.execute("UPDATE accounts SET disabled = 0")
     code, out = operate("verify", action, **settings)
-    assert (code, "the target gets in" in out, verdicts()) == (1, True, {"failed"})
-    assert "the target gets in" in operate("show", action, **settings)[1]
+    assert (code, "the target has access" in out, verdicts()) == (1, True, {"failed"})
+    assert "the target has access" in operate("show", action, **settings)[1]
 
     services.stop("identity")
     code, out = operate("verify", action, **settings)

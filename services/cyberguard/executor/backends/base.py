@@ -11,7 +11,7 @@ from cyberguard.protocol import Action, Binding, Json, Operation, Proposal, Prop
 class Plan(Struct, frozen=True):
     binding: Binding
     guard: Json = field(default_factory=dict)
-    """What the write's preconditions need. Unlike the binding, it may move between proposal and dispatch."""
+    """What the write's preconditions need. Unlike the binding, it may change between proposal and dispatch."""
 
 
 class Applied(Struct, frozen=True):

@@ -18,7 +18,7 @@ from cyberguard.protocol import (
     SignedReceipt,
 )
 from cyberguard.settings import Settings
-from cyberguard.web.client import TIMEOUT, Client
+from cyberguard.web.client import Client
 
 
 class IdentityBackend:
@@ -26,8 +26,7 @@ class IdentityBackend:
     can_undo = True
 
     def __init__(self, settings: Settings) -> None:
-        timeout = settings.seconds("BACKEND_TIMEOUT_SECONDS", TIMEOUT)
-        self._client = Client(settings.origin("LAB_URL"), timeout=timeout)
+        self._client = Client(settings.origin("LAB_URL"), timeout=settings.backend_timeout)
         self._token = settings.secret("LAB_ADMIN_TOKEN")
         self._key = chain.Key(self._token)
 

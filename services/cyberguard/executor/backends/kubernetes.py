@@ -1,8 +1,8 @@
 """Rolls a Deployment back to an earlier Pod template.
 
 The API server keeps no receipts, so the one patch carries its own: it tests the UID and generation that were
-read at dispatch, and leaves the operation's ID in an annotation. Any change to the spec or the annotations
-moves the generation, so of the patch, its copies and a fence, at most one can ever apply.
+read at dispatch, and leaves the operation's ID in an annotation, its marker. Any change to the spec or the
+annotations raises the generation, so of the patch, its copies and a fence, at most one can ever apply.
 """
 
 from collections.abc import Iterable, Iterator
@@ -15,7 +15,7 @@ from cyberguard.errors import Conflict
 from cyberguard.executor.backends import revisions
 from cyberguard.executor.backends.base import Applied, Fenced, Outcome, Plan, Refused, Unknown
 from cyberguard.kube import Cluster, Deployment, Guard, Rollback, Target
-from cyberguard.protocol import Action, Binding, Json, Operation, Proposal, ProposalRequest, Status
+from cyberguard.protocol import NEVER_APPLIED, Action, Binding, Json, Operation, Proposal, ProposalRequest
 from cyberguard.settings import Settings
 from cyberguard.web.client import NoAnswer
 
@@ -23,8 +23,6 @@ PREFIX = "cyberguard.lab/"
 APPLIED = f"{PREFIX}operation"
 FENCED = f"{PREFIX}fenced"
 CHANGE_CAUSE = "kubernetes.io/change-cause"
-
-_NEVER_APPLIED = (Status.EXECUTION_REJECTED, Status.CANCELLED)
 
 
 class KubernetesBackend:
@@ -117,7 +115,7 @@ def rolled_away_from(earlier: Iterable[Action]) -> set[str]:
     return {
         action.proposal.binding.request["from_sha256"]
         for action in earlier
-        if action.proposal.binding.backend == KubernetesBackend.name and action.status not in _NEVER_APPLIED
+        if action.proposal.binding.backend == KubernetesBackend.name and action.status not in NEVER_APPLIED
     }
 
 

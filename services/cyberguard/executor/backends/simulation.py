@@ -1,4 +1,4 @@
-"""Fixture actions, which go through the whole lifecycle and touch nothing."""
+"""Simulated actions, which go through the whole lifecycle and change nothing."""
 
 from collections.abc import Iterator
 

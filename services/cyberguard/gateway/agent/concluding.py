@@ -53,13 +53,13 @@ class Concluding:
         if dossier.known_empty and not dossier.alert:
             reason = f"there is no incident {request.incident_id}"
             raise NotFound("unknown_incident", reason, next="call incidents_list")
-        rests_on, gaps = support_for(request.outcome, dossier)
+        rests_on, missing_steps = support_for(request.outcome, dossier)
         earlier, opened_at = dossier.conclusions, dossier.alert.opened_at if dossier.alert else None
         conclusion = Conclusion(
             **asdict(request),
-            decision=status_of(not gaps, earlier, opened_at),
-            rests_on=[] if gaps else rests_on,
-            missing=[gap.missing for gap in gaps],
+            decision=status_of(not missing_steps, earlier, opened_at),
+            rests_on=[] if missing_steps else rests_on,
+            missing=[step.missing for step in missing_steps],
             at=self._clock.now(),
         )
         sent_back = conclusion.decision is ConclusionStatus.SENT_BACK
@@ -69,6 +69,10 @@ class Concluding:
             self._log.append(conclusion)
         if sent_back:
             reason = f"the outcome {request.outcome} lacks: {', '.join(conclusion.missing)}"
-            raise Conflict("sent_back", reason, missing=conclusion.missing, next=gaps[0].next)
-        advice = f"this is no finding; stop, or {gaps[0].next}" if gaps else "stop: the finding is stored"
+            raise Conflict("sent_back", reason, missing=conclusion.missing, next=missing_steps[0].next)
+        advice = (
+            f"the conclusion is stored as unsupported; stop, or {missing_steps[0].next}"
+            if missing_steps
+            else "stop: the finding is stored"
+        )
         return asdict(conclusion) | {"next": advice}

@@ -25,7 +25,7 @@ def tools(incidents: Incidents) -> list[AnyTool]:
         left_out = {name: len(shown[name]) - _NEWEST for name in _LISTS if len(shown[name]) > _NEWEST}
         shown |= {name: shown[name][-_NEWEST:] for name in _LISTS} | {"older_left_out": left_out}
         for action in shown["actions"]:
-            del action["next_step"]  # it is an operator's; an agent's is the `next` of each tool
+            del action["next_step"]  # that advice is for operators; an agent follows each tool's `next`
         shown["evidence"] = [{name: getattr(each, name) for name in _OF_EVIDENCE} for each in shown["evidence"]]
         return shown
 
@@ -41,8 +41,8 @@ def tools(incidents: Incidents) -> list[AnyTool]:
         Tool(
             "incidents/show",
             f"Shows one incident: its stage, its alert, and its newest {_NEWEST} actions, evidence and "
-            "conclusions. It only reads, so use it to see whether a person has approved, or to take up work "
-            f"again. {_CAUTION}",
+            "conclusions. It only reads, so use it to see whether a person has approved, or to resume your "
+            f"work. {_CAUTION}",
             ShowRequest,
             show,
             Effect.READS,

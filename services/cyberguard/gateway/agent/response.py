@@ -1,7 +1,7 @@
 """Proposes and executes actions on incidents that no alert opened, as in the identity lab.
 
-These tools ask for no evidence, so they must not be a way round the guardian's, which do: they take neither
-a rollback nor an incident that an alert opened.
+These tools ask for no evidence, while the rollback tools in `guardian/` do. So that they cannot be used to
+skip that, they refuse rollbacks and incidents that an alert opened.
 """
 
 from typing import Annotated, Literal
@@ -32,7 +32,7 @@ _NEXT = {
     Status.EXECUTION_UNKNOWN: _READ_AGAIN,
     Status.EXECUTED: VERIFY,
 }
-_STANDS = _NEXT.keys() - {Status.EXPIRED}
+_STILL_VALID = _NEXT.keys() - {Status.EXPIRED}
 
 
 class ProposeRequest(Message, kw_only=True):
@@ -40,7 +40,9 @@ class ProposeRequest(Message, kw_only=True):
     action: Literal["disable_account", "block_ioc", "isolate_endpoint", "quarantine_workload"]
     target: Annotated[Name, Meta(description="It must be on the administrator's allowlist.")]
     reason: Annotated[Prose, Meta(description="Why this is right, for the person who will approve it.")]
-    run_id: Annotated[Id | None, Meta(description="Files it under a run; by default the incident's ID.")] = None
+    run_id: Annotated[
+        Id | None, Meta(description="The run that it belongs to; by default the incident's ID.")
+    ] = None
     model_mode: Annotated[Id, Meta(description="Who is proposing, such as a model's name.")] = "unspecified"
 
 
@@ -49,7 +51,7 @@ class ExecuteRequest(Message):
     action_id: Annotated[Id, Meta(description="As the proposal gave it.")]
 
 
-class Progress(Message, kw_only=True):
+class ActionState(Message, kw_only=True):
     action_id: str
     run_id: str | None
     status: Status
@@ -59,7 +61,7 @@ class Progress(Message, kw_only=True):
     next: str
 
 
-class Response:
+class ResponseTools:
     def __init__(self, executor: ExecutorClient, witness: Witness, log: Log) -> None:
         self._executor = executor
         self._witness = witness
@@ -86,14 +88,14 @@ class Response:
             ),
         ]
 
-    async def propose(self, request: ProposeRequest) -> Progress:
+    async def propose(self, request: ProposeRequest) -> ActionState:
         alike = [
             each
             for each in await self._actions(request.incident_id)
             if (each.proposal.action, each.proposal.target) == (request.action, request.target)
         ]
-        if alike and alike[-1].status in _STANDS:
-            return _progress(alike[-1])
+        if alike and alike[-1].status in _STILL_VALID:
+            return _state_of(alike[-1])
         proposal = ProposalRequest(
             incident_id=request.incident_id,
             run_id=request.run_id or request.incident_id,
@@ -103,9 +105,9 @@ class Response:
             idempotency_key=chain.digest([request.incident_id, request.action, request.target, len(alike)]),
             model_mode=request.model_mode,
         )
-        return _progress(await self._executor.propose(proposal, {"idempotency_conflict": f"{PROPOSE} again"}))
+        return _state_of(await self._executor.propose(proposal, {"idempotency_conflict": f"{PROPOSE} again"}))
 
-    async def execute(self, request: ExecuteRequest) -> Progress:
+    async def execute(self, request: ExecuteRequest) -> ActionState:
         actions = await self._actions(request.incident_id)
         action = next((each for each in actions if each.action_id == request.action_id), None)
         if action is None:
@@ -116,20 +118,20 @@ class Response:
             "binding_changed": f"{PROPOSE} again",
         }
         try:
-            return _progress(await self._executor.execute(action, advice))
+            return _state_of(await self._executor.execute(action, advice))
         except NoAnswer as error:
             raise Unavailable("outcome_unknown", f"the executor gave {error}", next=_READ_AGAIN) from None
 
     async def _actions(self, incident_id: str) -> list[JudgedAction]:
         dossier = await gather_trusted(self._witness, self._log, incident_id)
         if dossier.alert:
-            reason = "an alert opened this incident, so the policy alone says what may be done about it"
+            reason = "an alert opened this incident, so only the policy says what may be done about it"
             raise Forbidden("governed_by_policy", reason, next=Step.QUERY.call)
         return dossier.actions
 
 
-def _progress(action: Action) -> Progress:
-    return Progress(
+def _state_of(action: Action) -> ActionState:
+    return ActionState(
         action_id=action.action_id,
         run_id=action.proposal.run_id,
         status=action.status,

@@ -1,4 +1,4 @@
-"""What the guardian's tools share: the policy, the logs and the cluster, and access to incidents by them."""
+"""What the rollback tools share: the policy, the logs, the cluster, and ways to read an incident."""
 
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple

@@ -24,11 +24,11 @@ FRESH_SECONDS = 300
 class QueryRequest(IncidentRequest, kw_only=True):
     run_id: Annotated[
         Id | None,
-        Meta(description="Files this and what follows from it under a run; by default the incident's ID."),
+        Meta(description="The run that this and the later steps belong to; by default the incident's ID."),
     ] = None
 
 
-class Snapshot(Message, kw_only=True):
+class MetricSnapshot(Message, kw_only=True):
     target: str
     template_sha256: str | None
     """The Deployment's Pod template when the snapshot was taken."""
@@ -48,11 +48,11 @@ class MetricReport(Message, kw_only=True):
     detail: str
     value: float | None
     threshold: str
-    snapshot: Snapshot
+    snapshot: MetricSnapshot
     next: str
 
 
-def inspect(snapshot: Snapshot) -> tuple[str, str]:
+def inspect(snapshot: MetricSnapshot) -> tuple[str, str]:
     """The snapshot's finding and its detail. Missing or outdated data is neither a breach nor health."""
     if snapshot.trouble:
         return snapshot.trouble
@@ -108,9 +108,9 @@ class Investigation:
             last = self._context.record(Step.INSPECT, incident, last.run_id, inspect(snapshot), snapshot)
         return _report(last, snapshot)
 
-    async def _take_snapshot(self, incident: Incident) -> Snapshot:
+    async def _take_snapshot(self, incident: Incident) -> MetricSnapshot:
         deployment = await self._context.cluster.deployment(Target.parse(incident.alert.target))
-        snapshot = Snapshot(
+        snapshot = MetricSnapshot(
             target=incident.alert.target,
             template_sha256=template_digest(deployment.spec.template) if deployment else None,
             signal=incident.signal,
@@ -125,7 +125,7 @@ class Investigation:
             snapshot.trouble = error.reason, error.detail
         return snapshot
 
-    async def _blames_replaced_pods(self, snapshot: Snapshot, deployment: Deployment) -> bool:
+    async def _blames_replaced_pods(self, snapshot: MetricSnapshot, deployment: Deployment) -> bool:
         """Whether a failing query may reflect only Pods that a rollout is replacing, or has just replaced."""
         signal, result, report = snapshot.signal, snapshot.result, deployment.progressing
         if result is None or signal.passes(result.value) or not report.last_update_time:
@@ -145,11 +145,11 @@ class Investigation:
         window = await self._prometheus.outage_window(signal, rollout.pods, ended_at, result.at)
         return window > 0 and result.at <= ended_at + grace + window
 
-    async def _read_metrics(self, snapshot: Snapshot) -> None:
+    async def _read_metrics(self, snapshot: MetricSnapshot) -> None:
         signal, now = snapshot.signal, snapshot.taken_at.timestamp()
         found = await self._prometheus.scraped(signal, now, signal.max_age_seconds)
         snapshot.pods = [Series(each.pod, each.samples[-1:]) for each in found]
-        if not found:  # whatever the query would make of that, as with `or vector(0)`
+        if not found:  # the query might still give a value, as `or vector(0)` does
             raise Unusable("no_series", f"nothing was scraped in the last {signal.max_age_seconds:g} s")
         newest = max(each.samples[-1].at for each in found)
         if now - newest > signal.max_age_seconds:
@@ -157,12 +157,12 @@ class Investigation:
         snapshot.result = await self._prometheus.evaluate(signal, newest)
 
 
-def fresh_snapshot(context: Context, incident: Incident) -> tuple[Evidence, Snapshot]:
+def fresh_snapshot(context: Context, incident: Incident) -> tuple[Evidence, MetricSnapshot]:
     """The incident's newest query or inspection, if it can still be acted on."""
     last = last_snapshot_evidence(context.log, incident.alert)
     if last is None:
         raise Conflict("query_required", "Prometheus has not been queried for this alert", next=Step.QUERY.call)
-    snapshot = msgspec.convert(last.source, Snapshot)
+    snapshot = msgspec.convert(last.source, MetricSnapshot)
     age = (context.clock.now() - snapshot.taken_at).total_seconds()
     if not 0 <= age <= FRESH_SECONDS or snapshot.signal != incident.signal:
         reason = f"the last query is over {FRESH_SECONDS} s old, or was made under another policy"
@@ -177,7 +177,7 @@ _NEXT: dict[str, str] = {
 }
 
 
-def _report(kept: Evidence, snapshot: Snapshot) -> MetricReport:
+def _report(kept: Evidence, snapshot: MetricSnapshot) -> MetricReport:
     assert kept.reason
     assert kept.detail
     return MetricReport(

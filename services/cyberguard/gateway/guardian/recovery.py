@@ -9,14 +9,20 @@ from msgspec import Meta
 
 from cyberguard.errors import Conflict, Unavailable
 from cyberguard.gateway import evidence
+from cyberguard.gateway.executor_client import ESCALATE
 from cyberguard.gateway.guardian.context import SCENARIO, Context, IncidentRequest
 from cyberguard.gateway.prometheus import Prometheus
 from cyberguard.gateway.records import Evidence, Record, Step, Verdict
-from cyberguard.gateway.stages import leading
+from cyberguard.gateway.stages import newest_that_may_apply
 from cyberguard.gateway.tools import AnyTool, Effect, Tool
 from cyberguard.gateway.verification import Verification, VerificationRequest
 from cyberguard.gateway.verifiers.base import Arguments
-from cyberguard.gateway.verifiers.kubernetes import MAY_PASS_SOON, NO_VERDICT_YET, KubernetesVerifier, Progress
+from cyberguard.gateway.verifiers.kubernetes import (
+    MAY_PASS_SOON,
+    NO_VERDICT_YET,
+    KubernetesVerifier,
+    LastObservations,
+)
 from cyberguard.protocol import Action, Message, Status
 from cyberguard.store import Stored
 
@@ -44,7 +50,7 @@ class Completion(Message, kw_only=True):
     target: str
 
 
-class Verified(Message, kw_only=True):
+class RecoveryReport(Message, kw_only=True):
     decision: Decision
     reason: str | None
     detail: str | None
@@ -62,7 +68,7 @@ def completion(stored: Stored[Record], kept: Evidence, action: Action) -> Comple
     is_kept = isinstance(stored.record, Evidence) and stored.record.digest() == kept.digest()
     if not is_kept or verified != wanted:
         reason = "the stored verification is not that of this attempt and target"
-        raise Unavailable("completion_unconfirmed", reason, next="stop, and tell an operator")
+        raise Unavailable("completion_unconfirmed", reason, next=ESCALATE)
     return Completion(
         sequence=stored.sequence,
         mac=stored.mac,
@@ -76,7 +82,7 @@ class RecoveryCheck:
     def __init__(self, context: Context, prometheus: Prometheus) -> None:
         self._context = context
         self._prometheus = prometheus
-        self._progress = Progress(context.log)
+        self._observations = LastObservations(context.log)
         self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def tools(self) -> list[AnyTool]:
@@ -88,14 +94,14 @@ class RecoveryCheck:
         )
         return [Tool(Step.VERIFY, description, VerifyRequest, self.verify, Effect.RECORDS)]
 
-    async def verify(self, request: VerifyRequest) -> Verified:
-        """Observe until there is a verdict or the time is up, and store the last observation alone.
+    async def verify(self, request: VerifyRequest) -> RecoveryReport:
+        """Observe until there is a verdict or the time is up, and store only the last observation.
 
         The lock is free between observations, so a call that its client has given up on delays no other.
         """
         context, incident = self._context, self._context.incident(request.incident_id)
         verifier = KubernetesVerifier(
-            context.cluster, self._prometheus, incident.signal, context.clock, self._progress
+            context.cluster, self._prometheus, incident.signal, context.clock, self._observations
         )
         verification = Verification({SCENARIO: verifier}, context.witness, context.log, context.clock)
         deadline, pause = time.monotonic() + request.wait_seconds, _FIRST_PAUSE
@@ -108,11 +114,11 @@ class RecoveryCheck:
             await asyncio.sleep(min(pause, left))
             pause = min(pause * 1.3, _LONGEST_PAUSE)
 
-    def _report(self, kept: Evidence, action: Action) -> Verified:
+    def _report(self, kept: Evidence, action: Action) -> RecoveryReport:
         log, completed = self._context.log, None
         if kept.verdict is Verdict.VERIFIED:
             completed = completion(log.read_back(log.current().length), kept, action)
-        return Verified(
+        return RecoveryReport(
             decision=_DECISIONS.get(kept.verdict, "inconclusive"),
             reason=kept.reason,
             detail=kept.detail,
@@ -123,12 +129,12 @@ class RecoveryCheck:
         )
 
     async def _unverified(self, incident_id: str) -> Action:
-        action = leading(await self._context.actions(incident_id))
+        action = newest_that_may_apply(await self._context.actions(incident_id))
         if action is None or action.status is not Status.EXECUTED:
             reason = "the incident's latest rollback is not known to have applied"
             raise Conflict("not_rolled_back", reason, next=Step.ROLL_BACK.call)
         if (standing := action.verification).status is Verdict.VERIFIED:
-            reason = "the recovery has been verified, and that stands"
+            reason = "the recovery has already been verified"
             raise Conflict(
                 "already_completed", reason, tool_call_id=standing.tool_call_id, next="stop: it is done"
             )

@@ -16,7 +16,7 @@ from cyberguard.gateway.executor_client import ESCALATE, ExecutorClient
 from cyberguard.gateway.guardian import decisions
 from cyberguard.gateway.guardian.context import Context, Incident, IncidentRequest
 from cyberguard.gateway.guardian.decisions import Decided, Decision
-from cyberguard.gateway.guardian.investigation import Snapshot, fresh_snapshot
+from cyberguard.gateway.guardian.investigation import MetricSnapshot, fresh_snapshot
 from cyberguard.gateway.records import Claim, Evidence, Finding, Step, claim_on
 from cyberguard.gateway.tools import AnyTool, Effect, Tool
 from cyberguard.kube import Rollback
@@ -73,7 +73,7 @@ class Remediation:
         return [
             Tool(
                 Step.PROPOSE,
-                "Proposes to roll the incident's Deployment back to its last other revision, and returns what "
+                "Proposes to roll the incident's Deployment back to an earlier revision, and returns what "
                 "would change. It needs a fresh query and an inspection that found a breach. Nothing changes "
                 "until a person approves, which no tool can do. Calling it again shows the open proposal and "
                 "its status.",
@@ -162,14 +162,14 @@ class Remediation:
                 continue  # without its rule, no verdict will come
             raise Conflict(
                 "rollback_in_progress",
-                f"a rollback of {target} is {action.status}, and awaits its verdict",
+                f"a rollback of {target} is {action.status}, and is not yet verified",
                 incident_id=claim.incident_id,
                 action_id=action.action_id,
                 next=f"carry on with the incident {claim.incident_id}",
             )
         return max(filter(None, [claim.last_settled_at, *(each.judged_at for each in actions)]), default=None)
 
-    def _breach(self, incident: Incident, after: datetime | None) -> tuple[Evidence, Snapshot]:
+    def _breach(self, incident: Incident, after: datetime | None) -> tuple[Evidence, MetricSnapshot]:
         latest, snapshot = fresh_snapshot(self._context, incident)
         if after and snapshot.taken_at <= after:
             reason = "the last query is from before the end of this Deployment's previous rollback"
@@ -192,7 +192,7 @@ def _requested_action(actions: Sequence[Action], request: RollbackRequest) -> Ac
             "unknown_proposal", "this incident has no proposal with that key", next=Step.PROPOSE.call
         )
     if request.target != action.proposal.target:
-        reason = f"this incident and its approval cover {action.proposal.target} alone"
+        reason = f"this incident and its approval cover only {action.proposal.target}"
         raise Forbidden("other_target", reason, next="give the target that the proposal gave")
     if action.status is Status.PENDING_APPROVAL:
         raise Conflict(

@@ -11,7 +11,7 @@ from cyberguard.gateway.records import Verdict
 from cyberguard.gateway.verifiers.base import Arguments, Judgement, inconclusive
 from cyberguard.protocol import CONTROL_ACCOUNT, TARGET_ACCOUNT, Access, Action, Message
 from cyberguard.settings import Settings
-from cyberguard.web.client import TIMEOUT, Client, NoAnswer
+from cyberguard.web.client import Client, NoAnswer
 
 _ROUNDS_PER_WINDOW = 20
 _STATUS_OF = {"allowed": 200, "denied": 403}
@@ -36,8 +36,7 @@ class IdentityVerifier:
     execution: Literal["real"] = "real"
 
     def __init__(self, settings: Settings, clock: Clock) -> None:
-        timeout = settings.seconds("BACKEND_TIMEOUT_SECONDS", TIMEOUT)
-        self._client = Client(settings.origin("LAB_URL"), timeout=timeout)
+        self._client = Client(settings.origin("LAB_URL"), timeout=settings.backend_timeout)
         self._tokens = {
             TARGET_ACCOUNT: settings.secret("LAB_TARGET_TOKEN"),
             CONTROL_ACCOUNT: settings.secret("LAB_CONTROL_TOKEN"),
@@ -64,7 +63,7 @@ class IdentityVerifier:
         objections = [found for probe in observed.probes if (found := _objection(probe, action))]
         failures = [each for each in objections if each.verdict is Verdict.FAILED]
         verified = Judgement(
-            Verdict.VERIFIED, "target_refused", "the target is refused and the control gets in"
+            Verdict.VERIFIED, "target_refused", "the target is locked out, and the control account has access"
         )
         return [*failures, *objections, verified][0]
 
@@ -85,15 +84,18 @@ def _objection(probe: Probe, action: Action) -> Judgement | None:
     if probe.status == 401:
         return inconclusive("bad_account_token", f"the identity service does not know {probe.account}'s token")
     if answer is None or probe.status != _STATUS_OF[answer.decision]:
-        return inconclusive("missing_probe", f"{probe.account}'s probe got {probe.error or 'a contradiction'}")
+        return inconclusive(
+            "missing_probe",
+            f"{probe.account}'s probe got {probe.error or 'a status that contradicts its body'}",
+        )
     if answer.nonce != probe.nonce:
-        return inconclusive("wrong_nonce", f"{probe.account}'s probe got the answer to another")
+        return inconclusive("wrong_nonce", f"{probe.account}'s probe got the reply to another probe")
     if answer.environment_id != action.proposal.binding.environment_id:
         return inconclusive("environment_changed", "the identity service is not the one that was acted on")
     if answer.account != probe.account:
         return inconclusive("bad_account_token", f"the token for {probe.account} is {answer.account}'s")
     if probe.account == TARGET_ACCOUNT and answer.decision == "allowed":
-        return Judgement(Verdict.FAILED, "target_has_access", "the target gets in")
+        return Judgement(Verdict.FAILED, "target_has_access", "the target has access")
     if probe.account == CONTROL_ACCOUNT and answer.decision == "denied":
-        return Judgement(Verdict.FAILED, "control_locked_out", "the control does not get in")
+        return Judgement(Verdict.FAILED, "control_locked_out", "the control account is locked out")
     return None

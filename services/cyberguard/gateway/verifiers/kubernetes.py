@@ -25,7 +25,7 @@ from cyberguard.protocol import Action, Message
 from cyberguard.web.client import NoAnswer
 
 NO_VERDICT_YET = ("rollout_incomplete", "no_replicas")
-"""Reasons that say nothing yet of the revision that was rolled back to."""
+"""Reasons that do not yet show whether the restored revision is healthy."""
 
 MAY_PASS_SOON = (
     "rollout_incomplete",
@@ -36,7 +36,7 @@ MAY_PASS_SOON = (
     "not_finite",
     "outage_in_window",
 )
-"""Inconclusive reasons that time alone can clear."""
+"""Inconclusive reasons that may clear by waiting."""
 
 _CONTROLLER_SLACK_SECONDS = 60
 
@@ -69,7 +69,7 @@ class Recovery(Message, kw_only=True):
         return max(self.rollout_seen_at, self.failed_at)
 
 
-class Progress:
+class LastObservations:
     """Each rollback's last observation that could read its Deployment. The evidence keeps it over a restart."""
 
     def __init__(self, log: Log) -> None:
@@ -92,13 +92,18 @@ class KubernetesVerifier:
     execution: Literal["real"] = "real"
 
     def __init__(
-        self, cluster: Cluster, prometheus: Prometheus, signal: Signal, clock: Clock, progress: Progress
+        self,
+        cluster: Cluster,
+        prometheus: Prometheus,
+        signal: Signal,
+        clock: Clock,
+        observations: LastObservations,
     ) -> None:
         self._cluster = cluster
         self._prometheus = prometheus
         self._signal = signal
         self._clock = clock
-        self._progress = progress
+        self._observations = observations
 
     def scope(self, arguments: Arguments) -> str:
         return "rollout_and_consecutive_samples"
@@ -113,7 +118,7 @@ class KubernetesVerifier:
         try:
             seen.rollout = await self._rollout(action)
             seen.series_read_at = self._clock.now().timestamp()
-            seen.rollout_seen_at, seen.failed_at = carry_over(self._progress.last(action), seen)
+            seen.rollout_seen_at, seen.failed_at = carry_over(self._observations.last(action), seen)
             if not _judge_rollout(seen.rollout, _approved(action)):
                 await self._sample(seen, action)
                 if _judge_samples(seen).verdict is not Verdict.INCONCLUSIVE:
@@ -123,7 +128,7 @@ class KubernetesVerifier:
         except Unusable as error:
             seen.trouble = error.reason, error.detail
         if seen.rollout:
-            self._progress.note(action, seen)
+            self._observations.note(action, seen)
         return seen
 
     def judge(self, action: Action, observed: Recovery) -> Judgement:
@@ -137,7 +142,7 @@ class KubernetesVerifier:
             seen.series_window_seconds = signal.window
         span = min(seen.series_read_at - seen.counts_from, signal.samples * signal.max_age_seconds)
         found = await self._prometheus.scraped(signal, seen.series_read_at, span + signal.max_age_seconds)
-        seen.series = relevant(found, seen)
+        seen.series = samples_to_judge(found, seen)
         if _judge_pods(seen):
             return
         seen.evaluations = [await self._prometheus.evaluate(signal, at) for at in _scrape_rounds(seen)]
@@ -163,7 +168,7 @@ def carry_over(previous: Recovery | None, seen: Recovery) -> tuple[float, float]
     return previous.rollout_seen_at, previous.series_read_at if has_failed else previous.failed_at
 
 
-def relevant(found: list[Series], seen: Recovery) -> list[Series]:
+def samples_to_judge(found: list[Series], seen: Recovery) -> list[Series]:
     """The present Pods' new samples that are fresh or among their last few.
 
     A Pod without new samples keeps its last one, which shows how old that is.

@@ -1,4 +1,4 @@
-"""Fixture scenarios. They check that a simulated action answers the scenario, and say nothing of any system."""
+"""Simulated scenarios. Each checks only that a simulated action is of the kind that it calls for."""
 
 from typing import Literal
 
@@ -13,7 +13,7 @@ class Contract(Message):
     result: str | None
 
 
-class Fixture:
+class Scenario:
     backend = "simulation"
     execution: Literal["simulated"] = "simulated"
 
@@ -33,9 +33,9 @@ class Fixture:
         return Judgement(Verdict.FAILED, "contract_not_met", f"the scenario needs {expected}")
 
 
-FIXTURES = {
-    "simulated_account_takeover": Fixture("disable_account"),
-    "simulated_malware": Fixture("isolate_endpoint", "block_ioc"),
-    "simulated_workload_compromise": Fixture("quarantine_workload"),
-    "simulated_bad_release": Fixture("rollback_deployment"),
+SCENARIOS = {
+    "simulated_account_takeover": Scenario("disable_account"),
+    "simulated_malware": Scenario("isolate_endpoint", "block_ioc"),
+    "simulated_workload_compromise": Scenario("quarantine_workload"),
+    "simulated_bad_release": Scenario("rollback_deployment"),
 }

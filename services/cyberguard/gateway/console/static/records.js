@@ -63,19 +63,19 @@ export const evidenceTitle = ({ verdict, tool }) => (verdict ? "Verification" : 
 const decidingEvidence = new WeakMap(); // by list of actions, so that a large incident is searched only once
 
 /** Whether this evidence decides the verification of one of the actions. */
-export function standsBy(evidence, actions) {
+export function decidesVerification(evidence, actions) {
   if (!decidingEvidence.has(actions)) {
     decidingEvidence.set(actions, new Set(actions.map((action) => action.verification.tool_call_id)));
   }
   return decidingEvidence.get(actions).has(evidence.tool_call_id);
 }
 
-/** A verdict that no action stands by is history, as after a newer one or a rollback. */
+/** A verdict no longer counts after a newer one, or after a rollback. */
 export function evidenceBadges(evidence, actions) {
   const { execution, verdict, tool, reason } = evidence;
   const finding = verdict ?? (tool === INSPECTION && reason);
   return [
-    verdict && evidence.action_id && !standsBy(evidence, actions) && badge("history", "Does not count now"),
+    verdict && evidence.action_id && !decidesVerification(evidence, actions) && badge("history", "Does not count now"),
     execution !== "real" && badge(execution),
     finding && badge(finding),
   ];

@@ -30,7 +30,7 @@ function ofEvidence(evidence, actions) {
   };
 }
 
-/** The gateway keeps an alert as it was last heard, so a later word is an entry beside the opening. */
+/** The gateway keeps an alert as it was last heard, so a later update gets an entry of its own. */
 function ofAlert(alert) {
   const entry = (id, at, word, title) => ({ id, at, word, title, aside: code(alert.target), whole: alert });
   const isLater = Date.parse(alert.received_at) > Date.parse(alert.opened_at);

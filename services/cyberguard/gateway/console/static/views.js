@@ -2,7 +2,7 @@
 
 import { badge, brief, code, disclosure, el, facts, label, newest, notice, panel, sentence, utc, words } from "./elements.js";
 import { link } from "./place.js";
-import { actionCard, alertCard, conclusionCard, evidenceCard, INSPECTION, nextStep, standsBy } from "./records.js";
+import { actionCard, alertCard, conclusionCard, evidenceCard, INSPECTION, nextStep, decidesVerification } from "./records.js";
 import { timeline } from "./timeline.js";
 
 const CARDS = 100;
@@ -34,7 +34,7 @@ export function incidentView(incident) {
   const { alert, evidence } = incident;
   const isCurrent = (at) => !alert || Date.parse(at) >= Date.parse(alert.opened_at); // not from before a reopening
   const inspection = evidence.filter((each) => each.tool === INSPECTION && isCurrent(each.collected_at)).slice(-1);
-  const verifications = evidence.filter((each) => standsBy(each, incident.actions));
+  const verifications = evidence.filter((each) => decidesVerification(each, incident.actions));
   const conclusions = incident.conclusions.filter((each) => isCurrent(each.at));
   return [
     heading(incident, ""),
@@ -43,13 +43,13 @@ export function incidentView(incident) {
     alert && el("div.pair", panel("Alert", alertCard(alert)), panel("Diagnosis", cards(inspection, incident, "inspection"))),
     actions(incident),
     verifications.length > 0 && panel("Recovery", cards(verifications, incident, "verification")),
-    conclusions.length > 0 && panel("Agent's conclusion", lastWords(conclusions).map(conclusionCard)),
+    conclusions.length > 0 && panel("Agent's conclusion", newestConclusions(conclusions).map(conclusionCard)),
     panel("Timeline", timeline(incident)),
   ];
 }
 
-/** The newest conclusion, which must not hide a finding if it is none itself. */
-function lastWords(conclusions) {
+/** The newest conclusion, and the newest accepted one if that is another. */
+function newestConclusions(conclusions) {
   const finding = conclusions.findLast((each) => each.decision === "finding");
   return conclusions.filter((each) => each === finding || each === conclusions.at(-1));
 }
@@ -149,8 +149,7 @@ function mode(run) {
     ["Model", run.model_modes.length > 0 && [run.model_modes.join(", "), el("span.muted", ` (${words(run.model_mode_source)})`)]],
     ["Audit", label(run.audit_assurance)],
     ["Ledger", validated && [`${length.toLocaleString("en")} records, valid at `, utc(validated)]],
-    ["Agent task", label(run.agentteams_task)],
-    ["Skill binding", label(run.worker_skill_binding)],
+    ["Caller's identity", label(run.worker_skill_binding)],
   ]);
 }
 
