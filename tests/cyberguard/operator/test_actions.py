@@ -154,7 +154,7 @@ def test_verify_gives_each_verdict_its_exit_code_and_list_and_show_give_the_newe
 
     assert verdicts() == {"pending"}
     code, out = operate("verify", action, **settings)
-    assert (code, "the target is locked out" in out, "Next:" in out, verdicts()) == (0, True, False, {"verified"})
+    assert (code, "target is locked out" in out, "Next:" in out, verdicts()) == (0, True, False, {"verified"})
 
     with closing(sqlite3.connect(services.folder / "identity/identity.db")) as db, db:
         db.execute("UPDATE accounts SET disabled = 0")
