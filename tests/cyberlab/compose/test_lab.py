@@ -3,6 +3,7 @@
 import json
 import re
 
+import docker
 import pytest
 
 pytestmark = [pytest.mark.docker, pytest.mark.slow]
@@ -91,7 +92,19 @@ def test_faults_and_modules_work_on_containers(team):
     assert team.cyberlab("verify", "artifacts").code == 0
 
 
-def test_a_team_s_compose_file_is_honoured(team):
+@pytest.fixture
+def in_external_volume(team):
+    """Runs a script in a volume of the team's, which the Compose files can name as $VOLUME."""
+    client = docker.from_env()
+    volume = client.volumes.create()
+    team.env["VOLUME"] = volume.name
+    where = {"volumes": [f"{volume.name}:/kept"], "working_dir": "/kept", "network_mode": "none", "user": "0"}
+    yield lambda script: client.containers.run(team.env["IMAGE"], ["sh", "-c", script], remove=True, **where)
+    volume.remove()
+
+
+def test_a_team_s_compose_file_is_honoured(team, in_external_volume):
+    in_external_volume("touch theirs")
     team.write(".env", "LICENCE=licence-from-dotenv\n")
     team.write("api.env", "SALT=salt-from-a-file\n")
     team.write("token.txt", "token-from-a-secret")
@@ -104,7 +117,7 @@ def test_a_team_s_compose_file_is_honoured(team):
             environment: {LICENCE: "${LICENCE}", COST: $$5}
             secrets: [token]
             configs: [{source: motd, target: /etc/motd, mode: 0o400}]
-            volumes: ["./shared:/shared"]
+            volumes: ["./shared:/shared", "kept:/kept"]
             networks: [default, back]
             links: ["bank:vault"]
             depends_on:
@@ -122,6 +135,7 @@ def test_a_team_s_compose_file_is_honoured(team):
           greeter: {<<: *service, command: python /app/service.py greeter, networks: [back], scale: 2}
           debug: {image: absent, profiles: [debug]}
         networks: {back: }
+        volumes: {kept: {external: true, name: "${VOLUME}"}}
         secrets: {token: {file: token.txt}}
         configs: {motd: {content: hello}}
         """)  # fmt: skip
@@ -148,6 +162,9 @@ def test_a_team_s_compose_file_is_honoured(team):
             - {command: {service: api, argv: [cat, /run/secrets/token]}, register: token}
             - debug: {var: token.stdout}
             - {command: {service: api, argv: [touch, /app/new]}, expect: {rc: 1}}
+            - name: An external volume starts empty too
+              command: {service: api, argv: [sh, -c, "touch /kept/ours; ls /kept"]}
+              expect: {stdout: ours}
             - {file: {service: bank, path: checks}, expect: {size: 6}}
             - command:
                 service: api
@@ -172,6 +189,7 @@ def test_a_team_s_compose_file_is_honoured(team):
         """)  # noqa: E501  # fmt: skip
     assert ran.code == 0, ran.out
     assert [path.name for path in (team.folder / "shared").iterdir()] == ["seed"]
+    assert in_external_volume("ls") == b"theirs\n"
     (bundle,) = ran.bundles
     assert {"greeter.log", "greeter@2.log"} <= {path.name for path in (bundle / "logs").iterdir()}
     assert (bundle / "playbook/more.yaml").is_file()
