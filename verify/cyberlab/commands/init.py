@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from cyberlab.commands import options
 from cyberlab.model.errors import BadUsage
 
 _STARTER = Path(__file__).resolve().parent.parent / "starter"
@@ -27,7 +28,7 @@ _FILES = {
 @click.option(
     "--compose",
     multiple=True,
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=options.YAML_FILE,
     help="Write only a playbook, for the services of this Compose file. Repeat it for further files.",
 )
 def main(folder: Path, compose: tuple[Path, ...]) -> None:

@@ -10,7 +10,18 @@ import msgspec
 
 from cyberlab.model.spellings import SHORTEST
 
+
+class _YamlFile(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not os.path.exists(value):  # noqa: PTH110
+            from cyberlab.playbook.discovery import similar_file
+
+            self.fail(f"there is no file {value}. {similar_file(str(value))}".strip(), param, ctx)
+        return super().convert(value, param, ctx)
+
+
 FOLDER = click.Path(file_okay=False, path_type=Path)
+YAML_FILE = _YamlFile(dir_okay=False, path_type=Path)
 
 
 def _variables(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, Any]:
@@ -85,7 +96,7 @@ secrets = click.option(
 )
 overlay = click.option(
     "--overlay",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=YAML_FILE,
     help="A lab file to lay over each play's lab, as to put in a service of your own.",
 )
 tags = click.option(

@@ -19,9 +19,7 @@ from cyberlab.system import bundled, linux
 
 
 @click.command("proof")
-@click.argument(
-    "file", type=click.Path(dir_okay=False, path_type=Path), default=bundled.PLAYBOOKS / "proof.yaml"
-)
+@click.argument("file", type=options.YAML_FILE, default=bundled.PLAYBOOKS / "proof.yaml")
 @click.option("--fast", is_flag=True, help="Leave out the parts that need Docker.")
 @click.option(
     "--artifacts",

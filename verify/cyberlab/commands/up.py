@@ -53,5 +53,6 @@ def _find(name: str) -> Path:
     if name not in known:
         known |= discovery.bundled_playbooks()
     if name not in known:
-        raise BadUsage(f"{name} is not a file, a bundled lab or a bundled playbook. {suggestion(name, known)}")
+        hint = discovery.similar_file(name) or suggestion(name, known)
+        raise BadUsage(f"{name} is not a file, a bundled lab or a bundled playbook. {hint}")
     return known[name]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from cyberlab.lab.compose import project
 from cyberlab.lab.compose.project import Project, Settings
 from cyberlab.model.errors import BadUsage, suggestion
-from cyberlab.playbook import shapes
+from cyberlab.playbook import discovery, shapes
 from cyberlab.playbook.document import Node
 from cyberlab.playbook.language import LabFile
 from cyberlab.playbook.source import Source
@@ -134,8 +134,8 @@ class ComposeFiles:
 def _read(reference: Node, name: str) -> Source:
     path = reference.source.path.parent / name
     if "\0" in name or not path.is_file():
-        beside = (file.name for file in reference.source.path.parent.glob("*.y*ml"))
-        raise reference.error(f"there is no Compose file `{name}`", suggestion(name, beside))
+        hint = discovery.similar_file(name, reference.source.path.parent)
+        raise reference.error(f"there is no Compose file `{name}`", hint)
     try:
         return Source(path.parent.resolve() / path.name, path.read_bytes())
     except OSError as error:

@@ -1,5 +1,6 @@
-"""From what a user typed to playbook files."""
+"""Finds the playbook files that a user names, and suggests one for a name that is not there."""
 
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,6 +11,8 @@ from cyberlab.playbook.source import PlaybookError
 from cyberlab.system import bundled
 
 _SUFFIXES = (".yaml", ".yml")
+_YAML = re.compile(r"(?i)(\.ya?ml)+(\.txt)?$")
+"""Notepad may add `.txt` to a name."""
 _NOT_PLAYBOOKS = {"labs", "tasks", "artifacts", "node_modules"}
 
 
@@ -25,6 +28,33 @@ def bundled_playbooks() -> dict[str, Path]:
     return {str(p.relative_to(bundled.PLAYBOOKS).with_suffix("")): p for p in _in_folder(bundled.PLAYBOOKS)}
 
 
+def similar_file(name: str, base: Path = Path()) -> str:
+    """Suggest the YAML file that was probably meant by a path from `base`, or return nothing.
+
+    That is one with nearly its name in the same folder, or else one with its name a folder further up or down.
+    """
+    from difflib import get_close_matches
+
+    entries = _entries(base, (typed := Path(name)).parent)
+    beside = {_stem(path): path for path in entries if _YAML.search(path.name)}
+    nearby = [Path(typed.name), Path("..", typed), *(folder / typed.name for folder in entries)]
+    moved = [path for path in nearby if _YAML.search(path.name) and os.path.isfile(base / path)]  # noqa: PTH113
+    close = [beside[stem] for stem in get_close_matches(_stem(typed), beside, n=1, cutoff=0.7)]
+    meant = beside.get(_stem(typed)) or next(iter(moved + close), None)
+    return f"Did you mean `{meant}`?" if meant else ""
+
+
+def _entries(base: Path, folder: Path) -> list[Path]:
+    try:
+        return [folder / path.name for path in sorted((base / folder).iterdir()) if path.name[0] != "."]
+    except (OSError, ValueError):
+        return []
+
+
+def _stem(path: Path) -> str:
+    return _YAML.sub("", path.name.strip()).lower()
+
+
 def _find(name: str) -> list[Path]:
     inside = bundled.PLAYBOOKS / name.removeprefix("playbooks/")
     for path in (Path(name), Path(f"{inside}.yaml"), inside):
@@ -34,9 +64,8 @@ def _find(name: str) -> list[Path]:
             raise BadUsage(f"there is no playbook in the folder {name}")
         if path.exists():
             return [path]
-    raise BadUsage(
-        f"{name} is not a file, a folder or a bundled playbook. {suggestion(name, bundled_playbooks())}"
-    )
+    hint = similar_file(name) or suggestion(name, bundled_playbooks())
+    raise BadUsage(f"{name} is not a file, a folder or a bundled playbook. {hint}")
 
 
 def _in_folder(folder: Path) -> list[Path]:

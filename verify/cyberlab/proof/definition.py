@@ -74,6 +74,7 @@ def _find(name: Node) -> list[Path]:
     place = name.source.path.parent / name.text
     if not name.text or not place.exists():
         raise name.error(
-            f"expected the path of a playbook or folder, from this file; found {shapes.describe(name)}"
+            f"expected the path of a playbook or folder, from this file; found {shapes.describe(name)}",
+            discovery.similar_file(name.text, name.source.path.parent),
         )
     return discovery.find([str(place)])
