@@ -92,11 +92,16 @@ def test_a_compose_file_in_the_place_of_a_lab_or_playbook_is_told_how_to_be_used
         load(project.folder / name)
 
 
-def test_a_lab_without_compose_says_how_to_install_it(project):
+def test_an_old_compose_is_named_and_the_other_playbooks_are_still_checked(project):
     project.write("compose.yaml", "services: {a: {image: x}}")
-    project.write("old/docker-compose", "#!/bin/sh\necho 1.29.2\n").chmod(0o755)
-    ran = project.play("- lab: {compose: compose.yaml}", env={"PATH": str(project.folder / "old")})
-    assert (ran.code, "a `docker-compose` of version 2 or later" in ran.out) == (3, True)
+    project.write("a.yaml", "- lab: {compose: compose.yaml}")
+    project.write("b.yaml", "- lab: identity")
+    (old := project.write("old/docker-compose", "#!/bin/sh\necho 1.29.2\n")).chmod(0o755)
+    ran = project.cyberlab("check", ".", env={"PATH": str(old.parent)})
+    assert ran.code == 3
+    assert f"not checked: a.yaml: {old} is version 1.29.2, which is too old" in ran.out
+    assert "apt-get install" in ran.out
+    assert "No mistakes in 1 other play." in ran.out
 
 
 def test_values_that_are_kept_out_of_the_files_are_credentials_whatever_their_names(project):
@@ -179,15 +184,17 @@ def test_init_writes_a_playbook_with_the_services_and_their_ports(project):
           db: {image: "postgres:17", ports: ["5432:5432"]}
           "no": {image: x, depends_on: [db]}
           client: {image: x}
+          jobs: {image: x}
           edge: {image: x, volumes: ["/var/run/docker.sock:/var/run/docker.sock"]}
         """)  # fmt: skip
     project.write("my stack/compose.override.yaml", 'services: {"no": {ports: ["80:8000"]}}')
     assert project.cyberlab("init", "lab", "--compose", "my stack/compose.yaml").code == 0
     text = (project.folder / "lab/playbook.yaml").read_text()
-    assert "#   db  5432 (postgres)\n#   no  8000\n" in text
+    assert "#   db    5432 (postgres)\n#   jobs  no port found\n#   no    8000\n" in text
+    assert "`services: {jobs: {port: 8000}}`" in text
     assert 'http: {service: "no", method: GET' in text
     uncommented = re.sub(r"(?m)^  # (invariants:|  .*)$", r"  \1", text)
     (play,) = load(project.write("lab/playbook.yaml", uncommented))
-    assert ([*play.lab.file.services], len(play.entry.invariants)) == (["db", "no"], 1)
+    assert ([*play.lab.file.services], len(play.entry.invariants)) == (["db", "jobs", "no"], 1)
     again = project.cyberlab("init", "lab", "--compose", "my stack/compose.yaml")
     assert (again.code, "already has playbook.yaml" in again.out) == (2, True)

@@ -14,12 +14,12 @@ from cyberlab.playbook.labfile import RESERVED
 
 _PLAYBOOK = """\
 # The services of the Compose file, and their ports. Their images may open more.
-{found}
+{found}{hint}
 - name: A request takes effect exactly once
   lab:
     compose: {files}{left_out}
 
-  # Put in the request that sets the work going, such as `method: POST, path: /orders, json: {{id: o-1}}`.
+  # Put in the request that starts the work, such as `method: POST, path: /orders, json: {{id: o-1}}`.
   tasks:
     - &request
       name: The request is answered
@@ -30,7 +30,7 @@ _PLAYBOOK = """\
   # Services may work in the background, so each phase waits until the links are quiet.
   settle: {{quiet: 0.5}}
 
-  # What a client does after trouble.
+  # What a client does after a failure.
   recover:
     - <<: *request
       name: The request is sent again
@@ -57,6 +57,7 @@ def playbook_for(files: Sequence[Path], folder: Path) -> str:
     width = max(map(len, found))
     return _PLAYBOOK.format(
         found="\n".join(f"#   {name:<{width}}  {_ports(each)}" for name, each in found.items()),
+        hint=_port_hint(found),
         files=paths[0] if len(paths) == 1 else f"[{', '.join(paths)}]",
         left_out="".join(["\n    services:  # The lab refuses these, so they are left out.", *left_out])
         * bool(refused),
@@ -83,11 +84,17 @@ def _ports(found: Serving) -> str:
     ports = (
         f"{port} ({found.protocols[port]})" if port in found.protocols else str(port) for port in found.ports
     )
-    return ", ".join(ports) or ("runs to its end" if found.is_job else "none named")
+    return ", ".join(ports) or ("runs once and exits" if found.is_job else "no port found")
+
+
+def _port_hint(found: dict[str, Serving]) -> str:
+    name = next((name for name, each in found.items() if not (each.ports or each.is_job)), None)
+    setting = f"services: {{{_quoted(name or '')}: {{port: 8000}}}}"
+    return f"\n# If one with no port is a server, give its port under `lab`, as in `{setting}`." if name else ""
 
 
 def _request(project: Project, found: dict[str, Serving]) -> dict[str, str]:
-    """The likeliest way in publishes a port that is no store's, and depends on the most."""
+    """The likeliest entry point is no database or broker, publishes a port, and has the most dependencies."""
     if servers := [name for name, each in found.items() if each.ports and each.ports[0] not in each.protocols]:
         name = max(
             servers, key=lambda name: (bool((each := project.services[name]).ports), len(each.depends_on))

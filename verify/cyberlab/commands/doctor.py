@@ -28,19 +28,19 @@ class Finding(NamedTuple):
 @click.command("doctor")
 @options.keys
 def main(keys: Keys) -> None:
-    """Say what is missing on this machine, and the command that mends it.
+    """Say what is missing on this machine, and the command that fixes it.
 
-    The exit code is 3 if a lab cannot run on both connections. What only some uses need is marked `optional`.
+    The exit code is 3 if -c local or -c docker cannot work. What only some labs need is marked `optional`.
     """
-    stuck = False
+    is_unusable = False
     for finding in (_keys(keys), *_docker(), *_extras()):
         missing = ("missing", "red") if finding.essential else ("optional", "yellow")
         word, colour = missing if finding.remedy else ("ok", "green")
         click.echo(f"{click.style(f'{word:<8}', fg=colour)}  {finding.text}")
         if finding.remedy:
             click.echo(f"{'':<8}  {click.style(finding.remedy, bold=True)}")
-            stuck |= finding.essential
-    sys.exit(CouldNotRun.exit_code if stuck else 0)
+            is_unusable |= finding.essential
+    sys.exit(CouldNotRun.exit_code if is_unusable else 0)
 
 
 def _keys(keys: Keys) -> Finding:
@@ -87,9 +87,10 @@ def _base(api: APIClient) -> Finding:
 
 
 def _compose() -> Finding:
-    if compose := program.installed():
-        return Finding(f"Docker Compose {compose.version}")
-    return Finding("Docker Compose 2 or later is not installed; only Compose files need it", program.INSTALL)
+    try:
+        return Finding(f"Docker Compose {program.find().version}")
+    except program.NoCompose as error:
+        return Finding(f"{error.problem}; only Compose labs need version 2 or later", program.INSTALL)
 
 
 def _extras() -> Iterator[Finding]:

@@ -21,11 +21,7 @@ class Source:
 
     @property
     def name(self) -> str:
-        """The shortest way to say which file this is."""
-        for root in (Path.cwd(), bundled.ROOT):
-            if self.path.is_relative_to(root):
-                return _text(self.path.relative_to(root))
-        return _text(self.path)
+        return display_name(self.path)
 
     @cached_property
     def lines(self) -> list[bytes]:
@@ -36,8 +32,16 @@ class Source:
         return _text(self.path.name)
 
 
+def display_name(path: Path) -> str:
+    """Return the path from the working folder or among the bundled files, if it is there."""
+    for root in (Path.cwd(), bundled.ROOT):
+        if path.is_relative_to(root):
+            return _text(path.relative_to(root))
+    return _text(path)
+
+
 def _text(path: Path | str) -> str:
-    """The same in any locale."""
+    """A path is shown as UTF-8 in any locale."""
     return os.fsencode(path).decode(errors="replace")
 
 

@@ -22,7 +22,7 @@
   explore:
     ignore: [{link: worker->fleet, path: /health}]
 
-  # What a client does after trouble.
+  # What a client does after a failure.
   recover:
     - name: The job is submitted again
       when: submitted.status != 202

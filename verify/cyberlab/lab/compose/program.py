@@ -10,9 +10,21 @@ from typing import NamedTuple
 
 from cyberlab.model.errors import CouldNotRun
 
-INSTALL = "sudo apt-get install docker-compose-plugin  (Debian 13: docker-compose; Ubuntu: docker-compose-v2)"
+INSTALL = (
+    "sudo apt-get install docker-compose-plugin  "
+    "(from Docker's own packages; on Debian 13 it is docker-compose, and on Ubuntu docker-compose-v2)"
+)
 
 _TIMEOUT = 60
+
+
+class NoCompose(CouldNotRun):
+    def __init__(self, problem: str) -> None:
+        super().__init__(
+            f"{problem}. A Compose lab needs `docker compose`, or a `docker-compose` of version 2 or later on "
+            f"PATH. To install it: {INSTALL}"
+        )
+        self.problem = problem
 
 
 class Compose(NamedTuple):
@@ -20,28 +32,30 @@ class Compose(NamedTuple):
     version: str
 
 
+def find() -> Compose:
+    """Version 1 cannot print a resolved file as JSON. Some builds call their version `dev`."""
+    if not (compose := installed()):
+        raise NoCompose("Docker Compose is not installed")
+    if compose.version.startswith("1."):
+        raise NoCompose(f"{compose.command[0]} is version {compose.version}, which is too old")
+    return compose
+
+
 @cache
 def installed() -> Compose | None:
-    """Version 1 cannot print a resolved file as JSON, so it is left out. Some builds call themselves `dev`."""
     for name, *words in (("docker", "compose"), ("docker-compose",)):
         if path := shutil.which(name):
             with suppress(OSError, subprocess.TimeoutExpired):
                 asked = subprocess.run(
                     [path, *words, "version", "--short"], capture_output=True, timeout=_TIMEOUT
                 )
-                version = os.fsdecode(asked.stdout).strip().removeprefix("v")
-                if asked.returncode == 0 and not version.startswith("1."):
-                    return Compose((path, *words), version)
+                if asked.returncode == 0:
+                    return Compose((path, *words), os.fsdecode(asked.stdout).strip().removeprefix("v"))
     return None
 
 
 def command() -> tuple[str, ...]:
-    if not (compose := installed()):
-        raise CouldNotRun(
-            "a Compose lab needs `docker compose`, or a `docker-compose` of version 2 or later on PATH. "
-            f"To mend it: {INSTALL}"
-        )
-    return (*compose.command, "--ansi", "never")
+    return (*find().command, "--ansi", "never")
 
 
 def ask(arguments: Sequence[str], given: bytes) -> subprocess.CompletedProcess[bytes]:
