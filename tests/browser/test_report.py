@@ -119,11 +119,18 @@ def test_the_policy_stops_a_script_that_found_its_way_in(browser, grid, tmp_path
 def test_the_grid_leads_to_each_violation_and_on_to_its_run(page, grid, user):
     page.goto(grid.as_uri())
     expect(page.locator("tbody .mark.passed")).to_have_count(1)
-    page.get_by_role("link", name="violation 1").press("Enter")
+    page.get_by_role("link", name="finding 1").press("Enter")
     expect(page.locator(":target")).to_contain_text("drop_response at worker->fleet")
+    expect(page.locator(":target .story")).to_contain_text("again with a different Idempotency-Key")
     page.locator(":target a").press("Enter")
     expect(page.locator(".verdict")).to_contain_text("failed")
     expect(page.locator("#sequence .fault")).to_have_text("drop_response")
+    page.get_by_role("link", name="See it in the sequence").click()
+    expect(page.locator(":target")).to_contain_text("Without faults it did so only once")
+    expect(page.locator("#retry tbody th")).to_have_text("Idempotency-Key")
+    expect(page.locator("#sequence .log", has_text="will try again")).to_be_visible()
+    key = page.locator("#provenance div", has_text="signing key").locator("dd").inner_text()
+    assert f"key {key}" in user.cyberlab("verify", grid.parent).out
 
     assert user.cyberlab("verify", grid.parent).code == 0
     (violation,) = grid.parent.glob("violations/*.yaml")

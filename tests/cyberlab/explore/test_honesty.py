@@ -89,7 +89,7 @@ def test_the_last_lines_say_what_was_tried_and_what_was_not(project):
     ran, summary = explore(project, write(project, "at once"), "--link", LINK, "--fault", "drop_*")
 
     assert_covered_and_clean(ran, summary)
-    tried, not_tried = ran.out.splitlines()[-4:-2]
+    tried, not_tried = ran.out.splitlines()[-3:-1]
     assert (
         tried
         == f"Tried: links {LINK}; faults drop_request, drop_response; depth 1; retries awaited for up to 0 s"

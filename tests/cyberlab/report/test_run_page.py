@@ -7,7 +7,7 @@ from tests.cyberlab.report.written import event, exchange, report, trace
 
 def order(events):
     moments = timeline.moments(timeline.read(trace(events)))
-    return [f"{kind} {e.number or e.name or e.state}".removeprefix("event ") for kind, e, _ in moments]
+    return [f"{kind} {e.number or e.name or e.state}".removeprefix("event ") for kind, e, *_ in moments]
 
 
 def test_a_reply_follows_the_calls_that_were_made_for_it():

@@ -27,14 +27,14 @@ def event(kind, at, **more):
     return {"type": kind, "phase": "tasks", "at": at} | more
 
 
-def trace(events):
-    return json.dumps({"events": events}).encode()
+def trace(events, **more):
+    return json.dumps({"events": events, **more}).encode()
 
 
-def report(events=(), checks=(), ledger=None):
+def report(events=(), checks=(), ledger=None, **more):
     evidence = {"ledger.json": EvidenceFile("chain", "key")} if ledger else {}
     source_tree = {"origin": "git", "commit": "abc", "git_dirty": False}
     described = manifest(checks=checks, evidence=evidence)
     return run_page.render(
-        described, trace(list(events)), source_tree, lambda name: io.BytesIO(ledger)
+        described, trace(list(events), **more), source_tree, lambda name: io.BytesIO(ledger), "key-id"
     ).decode()

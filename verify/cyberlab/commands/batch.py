@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from cyberlab.evidence import source_tree, trace
 from cyberlab.evidence.bundle import Bundle
@@ -19,6 +20,9 @@ from cyberlab.runner.play import perform
 from cyberlab.runner.result import Evidence, Finding, Result, bundle_name
 from cyberlab.runner.session import Session
 
+if TYPE_CHECKING:
+    from cyberlab.explore.baseline import Baseline
+
 _Tree = tuple[dict[str, Any], tuple[Finding, ...]]
 
 
@@ -27,8 +31,12 @@ class Batch:
     pool: Pool
     invocation: Invocation
     terminal: Terminal
-    verdicts: list[Verdict] = field(default_factory=list)
+    reports: list[tuple[Verdict, Path]] = field(default_factory=list)
     _source_trees: dict[object, asyncio.Future[_Tree]] = field(default_factory=dict)
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        return [verdict for verdict, _ in self.reports]
 
     async def run(self, plays: Sequence[Play], jobs: int) -> None:
         """When it is cancelled, the plays under way leave their bundles, and no other starts."""
@@ -38,7 +46,8 @@ class Batch:
                 for _ in range(min(jobs, len(plays))):
                     workers.create_task(self._work(waiting))
 
-    async def run_play(self, play: Play) -> Result:
+    async def run_play(self, play: Play, baseline: "Baseline | None" = None) -> Result:
+        """If it fails, it is compared with the `baseline`'s runs without faults."""
         reading = self._source_tree(play)
         async with self.pool.lease(play.needs) as connection:
             session, report = Session(play, connection), PlayReport(self.terminal, play)
@@ -48,10 +57,10 @@ class Batch:
                     evidence = await Collector(bundle.draft, bundle.examine)(session)
                     return evidence._replace(findings=(*evidence.findings, *(await reading)[1]))
 
-                result = await perform(session, report, collect=collect)
+                result = _explained(await perform(session, report, collect=collect), baseline)
                 _write(bundle, result, reading.result()[0])
-        report.ended(result, bundle.path)
-        self.verdicts.append(result.verdict)
+        self.reports.append((result.verdict, page := bundle.path / run_page.NAME))
+        report.ended(result, page)
         return result
 
     async def _work(self, waiting: Iterator[Play]) -> None:
@@ -76,10 +85,19 @@ def _read_source_tree(play: Play) -> _Tree:
         )
 
 
+def _explained(result: Result, baseline: "Baseline | None") -> Result:
+    if result.verdict is not Verdict.FAILED:
+        return result
+    from cyberlab.explore.causes.explain import explain  # which a run that passes need not load
+
+    return replace(result, explanation=explain(result, baseline))
+
+
 def _write(bundle: Bundle, result: Result, tree: dict[str, Any]) -> None:
     """Draw the reports from what is already masked, since a secret that is cut short is not found."""
     manifest = bundle.record(result, tree)
     bundle.write(junit.NAME, junit.render(manifest))
     with bundle.open(trace.NAME) as events:
-        bundle.write(run_page.NAME, run_page.render(manifest, events.read(), tree, bundle.open))
+        page = run_page.render(manifest, events.read(), tree, bundle.open, bundle.key_id)
+    bundle.write(run_page.NAME, page)
     bundle.seal(manifest, result.evidence.keys)

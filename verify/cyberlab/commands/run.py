@@ -60,5 +60,5 @@ def main(
         verdicts = batch.verdicts
         invocation.verdict = worst(verdicts + [Verdict.INCONCLUSIVE] * (len(plays) - len(verdicts)))
     if len(plays) > 1:
-        terminal.summary(verdicts, len(plays), time.monotonic() - started)
+        terminal.summary(batch.reports, len(plays), time.monotonic() - started)
     sys.exit(invocation.verdict.exit_code)

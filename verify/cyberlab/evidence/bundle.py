@@ -20,6 +20,7 @@ from cyberlab.model.evidence import EvidenceFile
 from cyberlab.model.verdict import Verdict
 from cyberlab.playbook.source import Source
 from cyberlab.runner.result import Evidence, Result
+from cyberlab.runner.unrun import checks_never_run
 from cyberlab.system import bundled, checksums
 
 
@@ -36,14 +37,24 @@ class Bundle:
     def __exit__(self, *raised: object) -> None:
         shutil.rmtree(self.draft, ignore_errors=True)
 
+    @property
+    def key_id(self) -> str:
+        """Of the key that will sign it."""
+        return dsse.key_id(self._invocation.key.public_key())
+
     def examine(self, evidence: Evidence) -> dict[str, EvidenceFile]:
         return inspect(evidence.files, evidence.labels, evidence.keys, self.open).applied_to(evidence.files)
 
     def record(self, result: Result, source_tree: Mapping[str, Any]) -> Manifest:
         """Write the playbook, the manifest, the source's hashes and the trace, all masked."""
         names = _names_in_bundle(result.play.sources)
+        more = {
+            "log": [line._asdict() for line in result.evidence.log],
+            "never_run": [check._asdict() for check in checks_never_run(result)],
+            "explanation": result.explanation,
+        }
         with (self.draft / trace.NAME).open("wb") as file:
-            file.writelines(trace.lines(result.bundle, result.history, result.masker))
+            file.writelines(trace.lines(result.bundle, result.history, result.masker, more))
         for source, name in names.items():
             self.write(name, result.masker.raw(source.data))
         described = self._manifest(result, names[result.play.where.source])

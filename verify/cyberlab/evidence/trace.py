@@ -1,6 +1,6 @@
 """`trace.json`: every task, exchange and fault of a run, one to a line, in the order in which they began."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -31,7 +31,8 @@ _OURS = {"type", "phase", "link", "fault", "do", "state", "result", "module", "i
 _encode = msgspec.json.Encoder(enc_hook=readable).encode
 
 
-def lines(bundle: str, history: History, masker: Masker) -> Iterator[bytes]:
+def lines(bundle: str, history: History, masker: Masker, more: Mapping[str, object] = {}) -> Iterator[bytes]:
+    """`more` is masked already, and follows the events. Each entry of a list in it has a line of its own."""
     yield f'{{"format_version":{FORMAT_VERSION},"bundle":"{bundle}","events":[\n'.encode()
     separator = b""
     for entry in _entries(history):
@@ -39,7 +40,13 @@ def lines(bundle: str, history: History, masker: Masker) -> Iterator[bytes]:
             line = _encode({key: _masked(entry["type"], key, value, masker) for key, value in entry.items()})
         yield separator + line
         separator = b",\n"
-    yield b"\n]}\n"
+    yield b"\n]"
+    for key, value in more.items():
+        if isinstance(value, list) and value:
+            yield b',"%b":[\n%b\n]' % (key.encode(), b",\n".join(map(_encode, value)))
+        elif value:
+            yield b',"%b":\n%b\n' % (key.encode(), _encode(value))
+    yield b"}\n"
 
 
 def _masked(kind: str, key: str, value: Any, masker: Masker) -> Any:

@@ -10,9 +10,8 @@ import msgspec
 import yaml
 
 from cyberlab.explore.baseline import Baseline
-from cyberlab.explore.causes import cause_of
 from cyberlab.explore.schedules import Schedule, fault_id
-from cyberlab.explore.summary import Violation
+from cyberlab.explore.summary import Violation, in_brief
 from cyberlab.explore.trial import Trial
 from cyberlab.explore.violations import stored_variables
 from cyberlab.model.errors import CouldNotRun
@@ -26,8 +25,8 @@ FOLDER = "violations"
 
 
 class Replays:
-    def __init__(self, play: Play, artifacts: Path, run: Callable[[Play], Awaitable[Result]]) -> None:
-        """`run` runs a play as `cyberlab run` does, and leaves its bundle."""
+    def __init__(self, play: Play, artifacts: Path, run: Callable[[Play, Baseline], Awaitable[Result]]) -> None:
+        """`run` runs a play as `cyberlab run` does, and leaves a bundle that compares it with the baseline."""
         self._play = play
         self._folder = artifacts.resolve() / FOLDER
         self._run = run
@@ -45,7 +44,7 @@ class Replays:
         except OSError as error:
             raise CouldNotRun(f"cannot write a violation in {self._folder}: {error.strerror}") from None
         try:
-            result = await self._run(load(path, self._play.options)[0])
+            result = await self._run(load(path, self._play.options)[0], baseline)
             failed = [check.detail or "" for check in result.checks if check.result == "failed"]
         finally:
             if not (failed or was_there):
@@ -53,7 +52,7 @@ class Replays:
         if not failed:
             return None
         file, detail = f"{FOLDER}/{path.name}", result.masker.text(failed[0])
-        said = detail, result.unsettled, result.losses, cause_of(trial, baseline)
+        said = detail, result.unsettled, result.losses, result.explanation
         return Violation([*map(str, schedule)], [*trial.broken], file, result.bundle, *said)
 
     def _playbook(self, schedule: Schedule, trial: Trial, retry_wait: float) -> str:
@@ -83,8 +82,9 @@ class Replays:
             )
             for position, injection in enumerate(schedule)
         ]
+        steps = "; then ".join(in_brief([*map(str, schedule)]))
         entry = {
-            "name": f"{trial.result.masker.text(play.name)}, under {'; then '.join(map(str, schedule))}",
+            "name": f"{trial.result.masker.text(play.name)}, under {steps}",
             "replay": original,
             "faults": added if is_secret else [*own, *added],
             **({"retry_wait": retry_wait} if retry_wait else {}),

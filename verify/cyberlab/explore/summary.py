@@ -1,6 +1,6 @@
 """What the exploration of one play came to. It grows with the play's exchanges, not with its schedules."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
@@ -8,6 +8,8 @@ from typing import Literal
 from msgspec import Struct, field, json
 
 from cyberlab.model.errors import CouldNotRun
+from cyberlab.model.explanation import Explanation
+from cyberlab.model.faults import FAULTS
 from cyberlab.model.gaps import Gap
 from cyberlab.model.verdict import Verdict
 
@@ -70,8 +72,23 @@ class Violation(Struct):
     """What was amiss, if the lab had not settled when they were checked."""
     losses: list[str] = field(default_factory=list)
     """What each power loss took from a disk."""
-    cause: str = ""
-    """What went wrong, in words that hold for every violation of its finding."""
+    explanation: Explanation | None = None
+    """Of the run in `bundle`, to whose exchanges its numbers refer."""
+
+    @property
+    def cause(self) -> str:
+        return self.explanation.cause if self.explanation else ""
+
+
+class Group(Struct):
+    """A finding: the violations that have one cause and break the same invariants."""
+
+    cause: str
+    broken: list[str]
+    needs: list[str]
+    """Its faults that happen only where something between the services repeats or replays messages."""
+    violations: list[str]
+    """The `file` of each, simplest first."""
 
 
 class Doubt(Struct):
@@ -122,9 +139,15 @@ class Summary(Struct, kw_only=True):
     """The grid's columns."""
     cells: list[Cell] = field(default_factory=list)
     """There is none where a fault cannot apply, or belongs to another shard."""
+    findings: list[Group] = field(default_factory=list)
+    """Simplest first, and last of all those with `needs`. Each violation is in exactly one."""
     violations: list[Violation] = field(default_factory=list)
     doubts: list[Doubt] = field(default_factory=list)
     """The first few schedules that were unreached or inconclusive."""
+
+    def members(self, group: Group) -> list[Violation]:
+        by_file = {violation.file: violation for violation in self.violations}
+        return [by_file[file] for file in group.violations]
 
 
 def write(summary: Summary, folder: Path) -> Path:
@@ -139,10 +162,36 @@ def write(summary: Summary, folder: Path) -> Path:
 
 def conclude(summary: Summary) -> None:
     """Reach the verdict. A shard passes by its own part, but only all of them together are `covered`."""
-    tally = summary.tally
+    tally, summary.findings = summary.tally, _grouped(summary.violations)
     is_complete = tally.is_covered and not (summary.reasons or summary.gaps)
     summary.covered = is_complete and len(summary.shards) == summary.shard_count
     if tally.violated or summary.violations:
         summary.verdict = Verdict.FAILED
     else:
         summary.verdict = Verdict.PASSED if is_complete else Verdict.INCONCLUSIVE
+
+
+def in_brief(schedule: Sequence[str]) -> list[str]:
+    """A race is replayed by a `reorder` at each of its exchanges, and together they are one step."""
+    faults = [each for each in schedule if not each.startswith("reorder ")]
+    held = len(schedule) - len(faults)
+    return (
+        [*faults, f"reorder at {held} exchanges, which keeps them in this order"] if held > 1 else [*schedule]
+    )
+
+
+def _grouped(violations: Iterable[Violation]) -> list[Group]:
+    """A violation with no cause is like no other."""
+    groups: dict[object, Group] = {}
+    for each in sorted(violations, key=_complexity):
+        needs = each.explanation.needs if each.explanation else []
+        key = each.cause or each.file, tuple(each.broken), tuple(needs)
+        groups.setdefault(key, Group(each.cause, each.broken, needs, [])).violations.append(each.file)
+    return sorted(groups.values(), key=lambda group: bool(group.needs))
+
+
+def _complexity(violation: Violation) -> tuple[int, list[int], int, list[str]]:
+    """Fewer faults are simpler. Next comes their order in `FAULTS`, which has lost messages before deaths."""
+    steps, ranks = in_brief(violation.schedule), {name: rank for rank, name in enumerate(FAULTS)}
+    faults = [ranks.get(step.partition(" ")[0], len(ranks)) for step in steps]
+    return len(steps), faults, sum(map(len, steps)), violation.schedule

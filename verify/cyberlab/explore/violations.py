@@ -7,7 +7,7 @@ from typing import Any
 
 from cyberlab.explore import schedules
 from cyberlab.explore.baseline import Baseline
-from cyberlab.explore.causes import cause_of
+from cyberlab.explore.causes.explain import cause_of
 from cyberlab.explore.schedules import Schedule
 from cyberlab.explore.summary import Violation
 from cyberlab.explore.trial import Trial
@@ -39,13 +39,13 @@ class Violations:
 
     async def pursue(self, schedule: Schedule, trial: Trial) -> Violation | bool:
         """Return False if it does not recur, and True if it does but enough are kept already."""
-        if known := self._known.get(_kind(schedule, trial)):
+        if known := self._known.get(self._kind(schedule, trial)):
             return known
         schedule, trial = await self._reduce(schedule, trial)
-        async with self._confirming[kind := _kind(schedule, trial)]:
+        async with self._confirming[kind := self._kind(schedule, trial)]:
             if known := self._known.get(kind):
                 return known
-            cause = cause_of(trial, self._baseline)
+            cause = cause_of(trial.result, self._baseline)
             is_news = not any(kept.cause == cause and {*trial.broken} <= {*kept.broken} for kept in self.kept)
             for candidate in _candidates(schedule, trial):
                 if not (await self._trial(candidate)).broken:
@@ -58,6 +58,11 @@ class Violations:
                     self.kept.append(violation)
                     return self._known.setdefault(kind, violation)
         return False
+
+    def _kind(self, schedule: Schedule, trial: Trial) -> object:
+        """Violations that differ only in the order of their requests are one, unless their causes differ."""
+        faults = tuple((each.place, each.variant) for each in schedule if not each.yields)
+        return faults or cause_of(trial.result, self._baseline), trial.broken
 
     async def _reduce(self, schedule: Schedule, trial: Trial) -> tuple[Schedule, Trial]:
         for candidate in schedules.simpler(schedule):
@@ -82,8 +87,3 @@ def _candidates(schedule: Schedule, trial: Trial) -> list[Schedule]:
     is_a_race = not schedule or any(injection.yields for injection in schedule)
     tries = [*[trial.course.pinned()] * 2 * is_a_race, *[schedule] * _CONFIRMATIONS]
     return [each for each in tries if each]
-
-
-def _kind(schedule: Schedule, trial: Trial) -> object:
-    """Violations that differ only in the order of their requests are kept as one."""
-    return tuple((each.place, each.variant) for each in schedule if not each.yields), trial.broken

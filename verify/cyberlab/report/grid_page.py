@@ -1,28 +1,36 @@
-"""An exploration's page: a grid of exchange by fault, which leads to each violation."""
+"""An exploration's page: its findings, and a grid of exchange by fault that leads to each violation."""
 
 import shlex
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 from urllib.parse import quote
 
-from cyberlab.explore.summary import Cell, Summary, Violation
-from cyberlab.report import caveats, extent, run_page
+from cyberlab.explore.summary import Cell, Group, Summary, Violation, in_brief
+from cyberlab.report import caveats, explanation, extent, run_page, schedules
 from cyberlab.report.markup import Content, Html, facts, page, prose, tag
 from cyberlab.report.wording import clip, count
 
 MAX_ROWS = 1000
 
-_MARKS = {"passed": "✓", "failed": "V", "inconclusive": "?", "untried": "○"}
+_MAX_DETAIL = 4000
+_MARKS = {"passed": "✓", "failed": "F", "inconclusive": "?", "untried": "○"}
 _MEANINGS = {
     "passed": "every invariant held",
-    "failed": "violated",
-    "inconclusive": "unreached or not judged",
+    "failed": "violated, with the number of its finding",
+    "inconclusive": "the fault missed, or the run was inconclusive",
     "untried": "not tried in full",
 }
+
+
+class _Numbers(NamedTuple):
+    finding: int
+    violation: int
 
 
 def render(summary: Summary) -> bytes:
     tally = summary.tally
     figures = {
+        "Findings": f"{len(summary.findings):,}",
         "Schedules tried": f"{tally.tried:,} of {tally.planned:,}",
         "Exchanges": f"{len(summary.exchanges):,}",
         "Violated": f"{tally.violated:,}",
@@ -35,32 +43,45 @@ def render(summary: Summary) -> bytes:
         ),
         facts(figures, "figures"),
         [tag(f"pre.reason.{summary.verdict}", reason) for reason in summary.reasons],
-        facts({"Tried": extent.tried(summary), "Not tried": extent.not_tried(summary)}),
-        facts({extent.NEVER_GAVE_UP: ", ".join(summary.never_gave_up)}) if summary.never_gave_up else None,
     ]
+    scope = {"Tried": extent.tried(summary), "Not tried": extent.not_tried(summary)}
+    scope |= {extent.NEVER_GAVE_UP: ", ".join(summary.never_gave_up)} if summary.never_gave_up else {}
+    files = ((place, file) for place, group in enumerate(summary.findings, 1) for file in group.violations)
+    numbers = {file: _Numbers(place, number) for number, (place, file) in enumerate(files, 1)}
+    findings: list[Content] = [
+        _finding(place, group, summary.members(group), numbers)
+        for place, group in enumerate(summary.findings, 1)
+    ]
+    if more := schedules.without_a_file(summary):
+        findings.append(tag("p.note", prose(more)))
     doubts = [
-        tag("li", tag("div", f"{doubt.ending}: {', then '.join(doubt.schedule)}"), tag("pre", doubt.reason))
+        tag(
+            "li",
+            tag("div", f"{doubt.ending}: {', then '.join(in_brief(doubt.schedule))}"),
+            tag("pre", doubt.reason),
+        )
         for doubt in summary.doubts
     ]
     gaps = [tag("li", tag("div", gap.problem), tag("pre", gap.remedy)) for gap in summary.gaps]
     sections: dict[str, Content] = {
+        "Findings": findings,
         "Gaps": tag("ol.card.checks", gaps) if gaps else None,
-        "Faults by exchange": _grid(summary) if summary.exchanges else None,
-        "Violations": [_violation(number, each) for number, each in enumerate(summary.violations, start=1)],
+        "Faults by exchange": _grid(summary, numbers) if summary.exchanges else None,
         "Schedules in doubt": tag("ol.card.checks", doubts) if doubts else None,
+        "What was tried": facts(scope),
+        "What each fault means": explanation.meanings(summary.faults),
         "What this does not prove": tag("ul.caveats", (tag("li", prose(each)) for each in _caveats(summary))),
     }
     return page(summary.verdict, summary.play, lead, sections)
 
 
-def _grid(summary: Summary) -> Content:
+def _grid(summary: Summary, numbers: Mapping[str, _Numbers]) -> Content:
     cells = {(cell.exchange, cell.fault): cell for cell in summary.cells}
-    numbers = {violation.file: number for number, violation in enumerate(summary.violations, start=1)}
     violated = {cell.exchange for cell in summary.cells if cell.tally.violated}
     shown = set(sorted(summary.exchanges, key=lambda exchange: exchange not in violated)[:MAX_ROWS])
     head = [
         tag("th", "Exchange", scope="col"),
-        *(tag("th", tag("span", f), scope="col") for f in summary.faults),
+        *(tag("th", tag("span", f), scope="col", title=explanation.meaning(f)) for f in summary.faults),
     ]
     rows = (
         tag("tr", tag("th", name, scope="row"), (_cell(cells.get((name, f)), numbers) for f in summary.faults))
@@ -73,46 +94,88 @@ def _grid(summary: Summary) -> Content:
         tag(
             "p.note.legend",
             (tag("span", tag(f"span.mark.{kind}", _MARKS[kind]), said) for kind, said in _MEANINGS.items()),
-            tag("span", "blank: does not apply, or is another shard's"),
+            tag("span", "blank: the fault cannot happen there, or another shard has it"),
         ),
         tag("div.card.grid", table, tabindex="0", role="region", aria_label="Faults by exchange"),
         tag("p.note", f"{count(left_out, 'more exchange')} in {summary.name}.json") if left_out else None,
     ]
 
 
-def _cell(cell: Cell | None, numbers: Mapping[str, int]) -> Html:
+def _cell(cell: Cell | None, numbers: Mapping[str, _Numbers]) -> Html:
     if cell is None:
         return tag("td")
     tally = cell.tally
     kind = "passed" if 0 < tally.passed == tally.planned else "untried"
     kind = "failed" if tally.violated else "inconclusive" if tally.unreached or tally.inconclusive else kind
+    simplest = dict(sorted(filter(None, map(numbers.get, cell.violations)), reverse=True))
     links = [
-        tag("a.mark.failed", f"V{number}", href=f"#violation-{number}", aria_label=f"violation {number}")
-        for number in filter(None, map(numbers.get, cell.violations))
+        tag("a.mark.failed", f"F{finding}", href=f"#violation-{violation}", aria_label=f"finding {finding}")
+        for finding, violation in sorted(simplest.items())
     ]
     mark = tag(f"span.mark.{kind}", _MARKS[kind], role="img", aria_label=_MEANINGS[kind])
     told = f"{cell.fault}: {tally.passed:,} of {count(tally.planned, 'schedule')} passed"
     return tag("td", links or mark, title=told)
 
 
-def _violation(number: int, violation: Violation) -> Html:
-    report = f"./{quote(violation.bundle)}/{run_page.NAME}"
-    return tag(
-        "article.card.violation",
-        tag("h3", tag("span.mark.failed", f"V{number}"), "; ".join(violation.broken)),
-        tag("ol", (tag("li", fault) for fault in violation.schedule)),
-        violation.detail and tag("pre", clip(violation.detail, 4000)),
-        [tag("pre", clip(loss, 4000)) for loss in violation.losses],
-        violation.unsettled and tag("pre", clip(extent.of_unsettled(violation.unsettled), 4000)),
-        tag("p", tag("a", "See this run's sequence", href=report), ", or replay it from this page's folder:"),
-        tag("pre", shlex.join(["cyberlab", "run", violation.file])),
-        id=f"violation-{number}",
+def _finding(number: int, group: Group, members: list[Violation], numbers: Mapping[str, _Numbers]) -> Html:
+    simplest, *others = members
+    needs: Content = None
+    if group.needs:
+        why, *ways = schedules.of_needs(group.needs)
+        needs = tag("div.needs", tag("p", why), tag("pre", "\n".join(ways)))
+    rows = (
+        tag(
+            "li",
+            tag("details", tag("summary", schedules.one_line(each)), _violation(each)),
+            id=f"violation-{numbers[each.file].violation}",
+        )
+        for each in others
     )
+    return tag(
+        "article.card.finding",
+        tag(
+            "h3",
+            tag("span.mark.failed", f"F{number}"),
+            prose(group.cause) if group.cause else schedules.title(group),
+        ),
+        needs,
+        _violation(simplest),
+        [tag("h4", f"{count(len(others), 'more violation')} with this cause"), tag("ol.others", rows)]
+        if others
+        else None,
+        id=f"violation-{numbers[simplest.file].violation}",
+    )
+
+
+def _violation(violation: Violation) -> Content:
+    report = f"./{quote(violation.bundle)}/{run_page.NAME}"
+    faults = [
+        tag("div", tag("code.step", step), tag("div.meaning", prose(explanation.meaning(step))))
+        for step in in_brief(violation.schedule)
+    ]
+    details = [
+        violation.detail,
+        *violation.losses,
+        violation.unsettled and extent.of_unsettled(violation.unsettled),
+    ]
+    told: dict[str, Content] = {
+        "Fault": faults,
+        "Breaks": [
+            "; ".join(violation.broken),
+            (tag("pre", clip(each, _MAX_DETAIL)) for each in details if each),
+        ],
+        "Replay": [
+            tag("a", "See this run's sequence", href=report),
+            ", or run this in the page's folder:",
+            tag("pre", shlex.join(["cyberlab", "run", violation.file])),
+        ],
+    }
+    return [explanation.story(violation.explanation) if violation.explanation else None, facts(told, "told")]
 
 
 def _caveats(summary: Summary) -> Iterator[str]:
     yield f"No run had more than {count(summary.depth, 'fault')}; `--depth` raises that."
-    yield "Only the invariants were judged, and only the exchanges in the grid were disturbed."
+    yield "Only the invariants were judged, and only the exchanges in the grid met faults."
     if len(summary.shards) < summary.shard_count:
         yield f"This is shard {', '.join(map(str, summary.shards))} of {summary.shard_count}."
     if not summary.covered:

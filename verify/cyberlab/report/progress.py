@@ -1,16 +1,20 @@
-"""An exploration as it happens: a bar on a terminal, and now and then a line in a log."""
+"""An exploration on the terminal: a bar or an occasional line while it runs, and then its findings."""
 
+import shlex
 import time
 from pathlib import Path
 
-from cyberlab.explore.summary import Summary, Violation
-from cyberlab.report import extent
-from cyberlab.report.terminal import Terminal, printable
+from cyberlab.explore.summary import Group, Summary, Violation, in_brief
+from cyberlab.report import extent, schedules
+from cyberlab.report.terminal import Terminal, explained, printable
 from cyberlab.report.wording import count
 
 _BAR = 24
 _SECONDS_BETWEEN_LINES = 15
+_SECONDS_BEFORE_NEWS = 5
+"""An exploration that ends sooner shows its findings only once."""
 _DOUBTS_SHOWN = 5
+_OTHERS_SHOWN = 4
 
 
 class Muted(Terminal):
@@ -27,58 +31,103 @@ class Progress:
     def __init__(self, terminal: Terminal, artifacts: Path, *, logs: bool) -> None:
         self._terminal = terminal
         self._artifacts = artifacts
-        self._explained = {""}
-        self._logs = logs and not terminal.live
+        self._logs = logs
+        self._is_told: dict[str, bool] = {}
+        """For each cause that was found in this play."""
         self._started = self._last_line = time.monotonic()
 
     def begin(self, name: str, where: object) -> None:
         style = self._terminal.style
         self._started = self._last_line = time.monotonic()
-        self._terminal.write(f"{style(printable(name), bold=True)}  {style(printable(str(where)))}")
-        self._terminal.status("learning its exchanges")
+        self._is_told = {}
+        self._terminal.write_title(f"{style(printable(name), bold=True)}  {style(printable(str(where)))}")
+        self._terminal.status("running the play without faults")
 
     def tried(self, summary: Summary) -> None:
         tally, now = summary.tally, time.monotonic()
-        pace = f"{tally.tried}/{tally.planned} schedules, {tally.tried / (now - self._started):.1f} a second"
+        if self._logs and now - self._started > _SECONDS_BEFORE_NEWS:
+            for cause in (cause for cause, is_told in self._is_told.items() if not is_told):
+                self._is_told[cause] = True
+                self._terminal.line("found", cause, "failed")
+        pace = f"{tally.tried:,} of {count(tally.planned, 'schedule')} tried in {now - self._started:.0f} s"
+        pace += f", {tally.violated:,} violated" * bool(tally.violated)
         done = _BAR * tally.tried // (tally.planned or 1)
         self._terminal.status(f"{'█' * done}{'░' * (_BAR - done)} {pace}")
-        if self._logs and now - self._last_line > _SECONDS_BETWEEN_LINES:
+        if self._logs and not self._terminal.live and now - self._last_line > _SECONDS_BETWEEN_LINES:
             self._last_line = now
-            self._line("...", pace)
+            self._terminal.line("...", pace)
 
     def found(self, violation: Violation) -> None:
-        broken = [f"breaks: {name}" for name in violation.broken]
-        self._line("FAILED", "\nthen ".join(violation.schedule), "failed")
-        if violation.detail not in self._explained:
-            self._explained.add(violation.detail)
-            broken.insert(1, violation.detail)
-        broken += [extent.of_unsettled(violation.unsettled)] if violation.unsettled else []
-        self._line("", "\n".join([*broken, *violation.losses, f"replay: {self._artifacts / violation.file}"]))
+        self._is_told.setdefault(violation.cause or "; ".join(violation.broken), False)
 
     def ended(self, summary: Summary, page: Path) -> None:
+        terminal, shown = self._terminal, {""}
+        for group in summary.findings:
+            terminal.write("")
+            self._finding(group, summary.members(group), shown)
+        if more := schedules.without_a_file(summary):
+            terminal.write("")
+            terminal.line("", more, wrap=True)
+        if summary.findings:
+            terminal.write("")
         for doubt in summary.doubts[:_DOUBTS_SHOWN]:
-            self._line("ERROR", "\nthen ".join(doubt.schedule), "inconclusive")
-            self._line("", f"{doubt.ending}: {doubt.reason}")
+            terminal.line("ERROR", "\nthen ".join(in_brief(doubt.schedule)), "inconclusive")
+            terminal.line("", f"{doubt.ending}: {doubt.reason}")
         for reason in summary.reasons:
-            self._line("ERROR", reason, "inconclusive")
+            terminal.line("ERROR", reason, "inconclusive")
         for gap in summary.gaps:
-            self._line("GAP", str(gap), "inconclusive")
-        tally = summary.tally
-        counts = [f"{tally.violated} violated", f"{tally.unreached} unreached"]
-        counts += [f"{tally.inconclusive} inconclusive"] * bool(tally.inconclusive)
-        counts += [count(len(summary.gaps), "gap")] * bool(summary.gaps)
-        self._terminal.write(
-            f"{self._terminal.style(summary.verdict.upper(), summary.verdict, bold=True)}  "
-            f"{tally.tried:,} of {count(tally.planned, 'schedule')} "
-            f"at {count(len(summary.exchanges), 'exchange')} "
-            f"in {summary.seconds:.1f} s: {', '.join(counts)}"
+            terminal.line("GAP", str(gap), "inconclusive")
+        terminal.write(
+            f"{terminal.style(summary.verdict.upper(), summary.verdict, bold=True)}  {_tally(summary)}"
         )
         if summary.never_gave_up:
-            self._terminal.write(printable(f"{extent.NEVER_GAVE_UP}: {', '.join(summary.never_gave_up)}"))
-        self._terminal.write(
-            printable(f"Tried: {extent.tried(summary)}\nNot tried: {extent.not_tried(summary)}\n{page}\n")
-        )
+            terminal.write(printable(f"{extent.NEVER_GAVE_UP}: {', '.join(summary.never_gave_up)}"))
+        terminal.write(printable(f"Tried: {extent.tried(summary)}\nNot tried: {extent.not_tried(summary)}"))
+        terminal.write(printable(f"Report: {page}"))
 
-    def _line(self, mark: str, text: str, verdict: str | None = None) -> None:
-        indented = printable(text).replace("\n", "\n" + " " * 9)
-        self._terminal.write(f"{self._terminal.style(f'{mark:>7}', verdict)}  {indented}")
+    def _finding(self, group: Group, members: list[Violation], shown: set[str]) -> None:
+        """`shown` has the details of the checks that an earlier finding has printed."""
+        line, (simplest, *others) = self._terminal.line, members
+        line("FAILED", schedules.title(group), "failed", bold=True)
+        if simplest.explanation:
+            for mark, text in explained(simplest.explanation):
+                line(mark, text)
+        line("fault", "\nthen ".join(in_brief(simplest.schedule)))
+        for loss in simplest.losses:
+            line("", loss)
+        first, *further = simplest.broken or [""]
+        line("breaks", first)
+        if simplest.detail not in shown:
+            shown.add(simplest.detail)
+            line("", simplest.detail)
+        for name in further:
+            line("breaks", name)
+        if simplest.unsettled:
+            note = extent.of_unsettled(simplest.unsettled)
+            line("note", note.partition("\n")[0] if note in shown else note)
+            shown.add(note)
+        if also := [*schedules.by_exchange(others)]:
+            rest = len(also) - _OTHERS_SHOWN
+            for place, text in enumerate(
+                also[:_OTHERS_SHOWN] + [f"and {rest:,} more in the report"] * (rest > 0)
+            ):
+                line("" if place else "also", text, wrap=True)
+        if group.needs:
+            why, *ways = schedules.of_needs(group.needs)
+            line("note", why, wrap=True)
+            line("", "\n".join(f"  {way}" for way in ways))
+        line("replay", shlex.join(["cyberlab", "run", str(self._artifacts / simplest.file)]))
+
+
+def _tally(summary: Summary) -> str:
+    tally = summary.tally
+    counts = [f"{tally.passed:,} passed", f"{tally.violated:,} violated", f"{tally.unreached:,} unreached"]
+    counts += [f"{tally.inconclusive:,} inconclusive"] * bool(tally.inconclusive)
+    found = [count(len(summary.findings), "finding")] * bool(summary.findings)
+    found += [count(len(summary.gaps), "gap")] * bool(summary.gaps)
+    part = f"{tally.tried:,} of " * (tally.tried != tally.planned)
+    tried = (
+        f"Tried {part}{count(tally.planned, 'schedule')} at {count(len(summary.exchanges), 'exchange')} "
+        f"in {summary.seconds:.1f} s: {', '.join(counts)}"
+    )
+    return ". ".join(filter(None, [" and ".join(found), tried if tally.planned else "No schedule was tried"]))

@@ -6,8 +6,9 @@ from itertools import islice
 from typing import IO, Any
 
 from cyberlab.evidence.manifest import Check, Manifest
+from cyberlab.model.explanation import Explanation
 from cyberlab.model.verdict import Verdict
-from cyberlab.report import caveats, ledger, timeline
+from cyberlab.report import caveats, explanation, ledger, timeline
 from cyberlab.report.markup import Content, Html, facts, page, prose, sign, tag
 from cyberlab.report.sequence import Diagram
 from cyberlab.report.wording import clip, count
@@ -20,10 +21,14 @@ _MAX_DETAIL = 4000
 
 
 def render(
-    manifest: Manifest, trace: bytes, source_tree: Mapping[str, Any], read: Callable[[str], IO[bytes]]
+    manifest: Manifest,
+    trace: bytes,
+    source_tree: Mapping[str, Any],
+    read: Callable[[str], IO[bytes]],
+    key_id: str,
 ) -> bytes:
-    events = timeline.read(trace)
-    diagram = Diagram(events)
+    recorded = timeline.read(trace)
+    events, diagram = recorded.events, Diagram(recorded)
     faults = sum(event.fault is not None for event in events)
     passed = sum(check.result is Verdict.PASSED for check in manifest.checks)
     figures = {
@@ -38,16 +43,35 @@ def render(
         facts(figures, "figures"),
         [tag(f"pre.reason.{manifest.verdict}", clip(r, _MAX_DETAIL)) for r in manifest.reasons[:MAX_CHECKS]],
     ]
+    checks = [*_checks(manifest.checks), *_never_run(recorded.never_run)]
     sections: dict[str, Content] = {
-        "Checks": tag("ol.card.checks", _checks(manifest.checks)) if manifest.checks else None,
+        "What happened": _finding(recorded.explanation) if recorded.explanation else None,
+        "Checks": tag("ol.card.checks", checks) if checks else None,
         "Sequence": diagram.render(),
+        "Faults": explanation.meanings(event.fault for event in events if event.fault),
         "Ledger": list(_ledgers(manifest, read)),
         "What this does not prove": tag(
             "ul.caveats", (tag("li", prose(caveat)) for caveat in caveats.of_run(manifest, source_tree, faults))
         ),
-        "Provenance": _provenance(manifest, source_tree),
+        "Provenance": _provenance(manifest, source_tree, key_id),
     }
     return page(manifest.verdict, manifest.play, lead, sections, diagram.style)
+
+
+def _finding(explained: Explanation) -> Html:
+    place = "departure" if explained.departure else "retry" if explained.retry else "sequence"
+    link = tag("p", tag("a", "See it in the sequence", href=f"#{place}"))
+    return tag("div.card.finding", explanation.story(explained), link)
+
+
+def _never_run(checks: Sequence[timeline.Unrun]) -> Iterator[Html]:
+    if checks:
+        yield tag("li.band", f"{count(len(checks), 'check')} never ran")
+    for check in checks[:MAX_CHECKS]:
+        name, where = tag("span", clip(check.name, 300)), tag("span.aside", check.where)
+        yield tag("li.unrun", tag("div", sign("skipped"), name, where))
+    if len(checks) > MAX_CHECKS:
+        yield tag("li.band", f"{len(checks) - MAX_CHECKS:,} more in trace.json")
 
 
 def _checks(checks: Sequence[Check]) -> Iterator[Html]:
@@ -70,17 +94,22 @@ def _ledgers(manifest: Manifest, read: Callable[[str], IO[bytes]]) -> Iterator[C
                 yield ledger.render(name, kept, file)
 
 
-def _provenance(manifest: Manifest, source_tree: Mapping[str, Any]) -> Content:
+def _provenance(manifest: Manifest, source_tree: Mapping[str, Any], key_id: str) -> Content:
     commit = source_tree["commit"] or "no commit"
     known = {
         "bundle": manifest.bundle,
+        "signing key": key_id,
         "playbook": manifest.playbook,
         "source": f"{commit}, with uncommitted changes" if source_tree["git_dirty"] else commit,
         **manifest.ran_on,
     }
-    labels = {name: v if isinstance(v, str) else json.dumps(v) for name, v in manifest.labels.items()}
+    labels = {
+        name: value if isinstance(value, str) else json.dumps(value)
+        for name, value in manifest.labels.items()
+        if value is not None and value is not False  # which say only what the run was not
+    }
     return [
-        tag("p.note", "A page cannot vouch for itself. Check the bundle that holds it:"),
+        tag("p.note", "This page does not show that it is genuine. Verify the bundle that holds it:"),
         tag("pre", f"cyberlab verify {manifest.bundle} --public-key signing-key.pub"),
         facts(known),
         facts({name: clip(value, _MAX_DETAIL) for name, value in labels.items()}) if labels else None,

@@ -1,5 +1,6 @@
 """The sequence diagram: a lane for each party, a row for each moment. Each arrow opens to show its message."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import msgspec
@@ -7,13 +8,16 @@ import msgspec
 from cyberlab.model.events import loss_of
 from cyberlab.model.messages import Pairs, values_of
 from cyberlab.model.types import CLIENT, DISK
-from cyberlab.report import timeline
-from cyberlab.report.markup import Content, Html, sign, tag
-from cyberlab.report.timeline import Event
+from cyberlab.report import explanation, timeline
+from cyberlab.report.markup import Content, Html, prose, sign, tag
+from cyberlab.report.timeline import Event, Line, Trace
 from cyberlab.report.wording import brief, clip, count
 
 MAX_BODY = 2000
 
+_LINES_SHOWN = 2
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+_ERROR = re.compile(r"error|exception|fatal|panic", re.IGNORECASE)
 _PHASES = {"pre_tasks": "preparation", "recover": "recovery", "evidence": "collecting evidence"}
 
 
@@ -35,12 +39,15 @@ class _Message(msgspec.Struct):
 
 
 class Diagram:
-    def __init__(self, events: Sequence[Event]) -> None:
-        self._moments = list(timeline.moments(events))
-        self._routine = sum(event.type == "exchange" and event.is_routine for event in events)
+    def __init__(self, trace: Trace) -> None:
+        self._moments = list(timeline.moments(trace))
+        self._retry = trace.explanation and trace.explanation.retry
+        self._departure = trace.explanation and trace.explanation.departure
+        self._routine = sum(event.type == "exchange" and event.is_routine for event in trace.events)
         shown = [moment.event for moment in self._moments]
         links = dict.fromkeys(tuple(event.link.split("->")) for event in shown if event.link)
         parties = [name for link in links for name in link] + [e.name for e in shown if e.type == "service"]
+        self._has_log = bool(trace.log)
         lanes = sorted(dict.fromkeys(parties), key=lambda name: (name != CLIENT, name == DISK))
         self._lanes = {name: place for place, name in enumerate(lanes)}
 
@@ -53,13 +60,13 @@ class Diagram:
     def render(self) -> Content:
         if not self._lanes:
             return None
+        notes = ["Time runs downwards. Open an arrow to read its message."]
+        if self._has_log:
+            notes.append("Grey lines are from the services' logs, which are in logs/.")
+        if self._routine:
+            notes.append(f"Only trace.json has {count(self._routine, 'routine exchange')}, such as heartbeats.")
         return [
-            tag("p.note", "Time runs downwards. Open an arrow to read its message."),
-            tag(
-                "p.note", f"Only trace.json has {count(self._routine, 'routine exchange')}, such as heartbeats."
-            )
-            if self._routine
-            else None,
+            tag("p.note", " ".join(notes)),
             tag(
                 "div.diagram",
                 tag("div.lanes", (tag("span", tag("b", name, title=name)) for name in self._lanes)),
@@ -69,15 +76,34 @@ class Diagram:
 
     def _rows(self) -> Iterator[Html]:
         phase = None
-        for kind, event, left_out in self._moments:
+        for kind, event, left_out, lines in self._moments:
             if kind == "gap":
                 yield tag("li.band", f"{count(left_out, 'event')} left out here; trace.json has them all")
+            elif kind == "log":
+                yield _logged(event.name, lines)
             elif kind == "reply":
                 yield from () if event.pushed else self._replies(event)
+                yield from self._notes(event, at_reply=True)
             else:
                 if event.phase != phase:
                     yield tag("li.band", _PHASES.get(phase := event.phase, phase))
                 yield self._row(event)
+                yield from self._notes(event, at_reply=False)
+
+    def _notes(self, event: Event, *, at_reply: bool) -> Iterator[Html]:
+        """Yield what the explanation says of an exchange. One that never ended has no row for its reply."""
+        departure, retry = self._departure, self._retry
+        follows_the_reply = bool(departure and departure.at_reply and event.ended is not None)
+        if departure and departure.exchange == event.number and at_reply == follows_the_reply:
+            said = tag("b", "First departure: "), prose(departure.text)
+            yield tag("li.remark", tag("div.departs", said), id="departure")
+        if retry and retry.again == event.number and not at_reply:
+            earlier = tag("a", "the earlier request", href=f"#exchange-{retry.first}")
+            if retry.changes:
+                told: Content = ["Compared with ", earlier, ":", explanation.changes(retry.changes)]
+            else:
+                told = ["This is the same as ", earlier, "."]
+            yield tag("li.remark", tag("div", told), id="retry")
 
     def _row(self, event: Event) -> Html:
         if event.type == "task":
@@ -97,7 +123,7 @@ class Diagram:
             return self._arrow(event, "faulted.lost", tag("b.fault", "refused"), event.reason)
         verb, _, subject = event.operation.partition(" ")
         label = [
-            event.fault and tag("b.fault", event.fault),
+            event.fault and tag("b.fault", event.fault, title=explanation.meaning(event.fault)),
             tag("b", verb),
             f" {brief(subject)}",
             f" ×{event.deliveries}" if event.deliveries > 1 else None,  # noqa: RUF001
@@ -112,7 +138,7 @@ class Diagram:
         target += f"?{query}" if query else ""
         opening = f"Exchange {event.number}, {event.at:.3f} s in\n{clip(target, MAX_BODY)}"
         kinds = ".".join(["request", *["faulted"] * bool(event.fault), *["lost"] * stopped])
-        return self._arrow(event, kinds, label, _shown(opening, event.request))
+        return self._arrow(event, kinds, label, _shown(opening, event.request), id=f"exchange-{event.number}")
 
     def _replies(self, event: Event) -> Iterator[Html]:
         got = bytes(event.caller_got)
@@ -129,7 +155,7 @@ class Diagram:
             label = f"{other.outcome}, {'from the fault proxy' if other.complete else 'cut off'}"
             yield self._arrow(event, "reply.faulted", label, _shown(None, event.caller_got))
 
-    def _arrow(self, event: Event, kinds: str, label: Content, message: str | None) -> Html:
+    def _arrow(self, event: Event, kinds: str, label: Content, message: str | None, **more: str) -> Html:
         sender, receiver = event.link.split("->")[:: -1 if kinds.startswith("reply") else 1]
         start, end = self._lanes[sender], self._lanes[receiver]
         place = f"x{min(start, end)}.w{abs(end - start)}.{'right' if end >= start else 'left'}"
@@ -137,7 +163,18 @@ class Diagram:
         row = (
             tag("details", tag("summary.row", drawn), tag("pre", message)) if message else tag("div.row", drawn)
         )
-        return tag(f"li.{kinds}.{place}", row)
+        return tag(f"li.{kinds}.{place}", row, **more)
+
+
+def _logged(service: str, lines: Sequence[Line]) -> Html:
+    """Of many lines, the last that speaks of an error is shown, or else the last of all."""
+    texts = [_COLOURS.sub("", line.text) for line in lines]
+    name = tag("b", f"{service} ")
+    if len(texts) <= _LINES_SHOWN:
+        return tag("li.log", (tag("div", name, text) for text in texts))
+    headline = next(filter(_ERROR.search, reversed(texts)), texts[-1])
+    summary = tag("summary", tag("div", name, headline, tag("i", f" and {len(texts) - 1:,} more lines")))
+    return tag("li.log", tag("details", summary, tag("pre", "\n".join(texts))))
 
 
 def _lines(pairs: Pairs, separator: str) -> Iterator[str]:

@@ -4,17 +4,21 @@ import os
 import re
 import shutil
 import sys
+import textwrap
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
 
+from cyberlab.model.explanation import Explanation
 from cyberlab.model.history import TaskRecord
 from cyberlab.model.verdict import Verdict, worst
 from cyberlab.playbook.play import Play
+from cyberlab.report.wording import count
 from cyberlab.runner.result import Result
 from cyberlab.runner.tasks import Observer
+from cyberlab.runner.unrun import checks_never_run
 
 COLOURS = {"passed": "green", "failed": "red", "inconclusive": "yellow"}
 
@@ -22,6 +26,9 @@ _MARKS = {"passed": "ok", "failed": "FAILED", "inconclusive": "ERROR", "done": "
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _ERASE = "\r\x1b[K"
 _LOSSES_SHOWN = 3
+_CHANGES_SHOWN = 3
+_REPORTS_SHOWN = 5
+_WIDEST = 110
 _INDENT = " " * 9
 
 
@@ -37,6 +44,7 @@ class Terminal:
         self.quiet = quiet
         self._colour = self.live and not os.environ.get("NO_COLOR")
         self._status_shown = False
+        self._has_shown_a_play = False
 
     def style(self, text: str, verdict: str | None = None, *, bold: bool = False) -> str:
         """Give text the verdict's colour; with neither that nor `bold`, dim."""
@@ -49,6 +57,21 @@ class Terminal:
         self._emit(f"{_ERASE if self._status_shown else ''}{text}\n")
         self._status_shown = False
 
+    def line(
+        self, mark: str, text: str, verdict: str | None = None, *, bold: bool = False, wrap: bool = False
+    ) -> None:
+        self.write(self.marked(mark, _wrapped(text) if wrap else text, verdict, bold=bold))
+
+    def marked(self, mark: str, text: str, verdict: str | None = None, *, bold: bool = False) -> str:
+        """Put a mark in the margin, and all the lines of the text to its right."""
+        indented = printable(text).replace("\n", f"\n{_INDENT}")
+        return f"{self.style(f'{mark:>7}', verdict)}  {self.style(indented, bold=True) if bold else indented}"
+
+    def write_title(self, text: str) -> None:
+        """Write the first lines of a play, apart from those of the play before it."""
+        self.write("\n" * self._has_shown_a_play + text)
+        self._has_shown_a_play = True
+
     def status(self, text: str) -> None:
         """Show a line that the next one replaces."""
         if self.live:
@@ -56,13 +79,20 @@ class Terminal:
             self._emit(_ERASE + self.style(f"{'...':>7}  {printable(' '.join(text.split()))[:room]}"))
             self._status_shown = True
 
-    def summary(self, verdicts: Sequence[Verdict], planned: int, seconds: float) -> None:
-        counts = [f"{count} {verdict}" for verdict, count in Counter(verdicts).items()]
+    def summary(self, reports: Sequence[tuple[Verdict, Path]], planned: int, seconds: float) -> None:
+        """End with the reports of the plays that did not pass, or else with where they all are."""
+        verdicts = [verdict for verdict, _ in reports]
+        counts = [f"{number} {verdict}" for verdict, number in Counter(verdicts).items()]
         if len(verdicts) < planned:
             counts.append(f"{planned - len(verdicts)} not run")
-        self.write(
-            self.style(f"{planned} plays in {seconds:.1f} s: {', '.join(counts)}", worst(verdicts), bold=True)
-        )
+        tally = f"{planned} plays in {seconds:.1f} s: {', '.join(counts)}"
+        self.write("\n" + self.style(tally, worst(verdicts), bold=True))
+        wrong = [(verdict, page) for verdict, page in reports if verdict is not Verdict.PASSED]
+        for verdict, page in wrong[:_REPORTS_SHOWN]:
+            self.write(printable(f"Report ({verdict}): {page}"))
+        if reports and not 0 < len(wrong) <= _REPORTS_SHOWN:
+            page = reports[0][1]
+            self.write(printable(f"Reports: {page.parent.with_name('LAB-*') / page.name}"))
 
     def _emit(self, text: str) -> None:
         try:
@@ -72,6 +102,20 @@ class Terminal:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
+def explained(explanation: Explanation) -> Iterator[tuple[str, str]]:
+    """Yield the lines that tell what happened in a failed run, each with its mark."""
+    yield "history", _wrapped(explanation.sentence)
+    changes = explanation.retry.changes if explanation.retry else []
+    if changes:
+        more = [f"and {len(changes) - _CHANGES_SHOWN} more in the report"] * (len(changes) > _CHANGES_SHOWN)
+        yield "differs", "\n".join([*map(str, changes[:_CHANGES_SHOWN]), *more])
+
+
+def _wrapped(text: str) -> str:
+    width = min(shutil.get_terminal_size((_WIDEST, 24)).columns, _WIDEST) - len(_INDENT)
+    return textwrap.fill(text, max(width, 20), break_long_words=False, break_on_hyphens=False)
+
+
 class PlayReport(Observer):
     """One play's lines. When plays run side by side, they are held back so that they do not mix."""
 
@@ -79,8 +123,8 @@ class PlayReport(Observer):
         self._terminal = terminal
         self._held: list[str] = []
         self._playbook = play.where.source.file_name
-        self._title = f"{terminal.style(printable(play.name), bold=True)}  {terminal.style(str(play.where))}"
-        self._line(self._title)
+        title = f"{terminal.style(printable(play.name), bold=True)}  {terminal.style(str(play.where))}"
+        (terminal.write_title if terminal.streams else self._held.append)(title)
         terminal.status(f"starting the lab {play.lab.name}")
 
     def task_began(self, name: str) -> None:
@@ -96,20 +140,22 @@ class PlayReport(Observer):
         if task.detail:
             self._detail(task.detail)
 
-    def ended(self, result: Result, bundle: Path | None) -> None:
+    def ended(self, result: Result, page: Path | None) -> None:
         style, verdict = self._terminal.style, result.verdict
         for finding, reason in result.findings:
-            first, _, rest = reason.partition("\n")
-            self._line(f"{style(f'{_MARKS[finding]:>7}', finding)}  {printable(first)}")
-            if rest:
-                self._detail(rest)
+            self._line(self._terminal.marked(_MARKS[finding], reason, finding))
+        for mark, text in explained(result.explanation) if result.explanation else ():
+            self._line(self._terminal.marked(mark, text))
         for loss in result.losses[-_LOSSES_SHOWN:] if verdict is Verdict.FAILED else ():
             self._detail(loss)
         passed = sum(check.result == "passed" for check in result.checks)
         tally = f"{passed} of {len(result.checks)} checks passed in {result.seconds:.2f} s"
-        self._line(f"{style(verdict.upper(), verdict, bold=True)}  {tally}{f'  {bundle}' if bundle else ''}\n")
+        if never_run := checks_never_run(result):
+            tally += f"; {count(len(never_run), 'more check')} never ran"
+        self._line(f"{style(verdict.upper(), verdict, bold=True)}  {tally}")
+        self._line(printable(f"Report: {page}") if page else "")
         if self._held:
-            self._terminal.write("\n".join(self._held))
+            self._terminal.write_title("\n".join(self._held))
 
     def _is_chore(self, task: TaskRecord) -> bool:
         """Say whether it is a quick step of an import or of setup that checks and says nothing."""

@@ -1,11 +1,16 @@
 """Reads `trace.json` into the moments of a sequence diagram, at most a page's worth. Pure."""
 
 import heapq
-from collections.abc import Iterator, Mapping, Sequence
+from bisect import bisect_left
+from collections import deque
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import groupby
+from math import inf
 from typing import Literal, NamedTuple
 
 import msgspec
 
+from cyberlab.model.explanation import Explanation
 from cyberlab.model.faults import Fault, Step
 from cyberlab.model.types import is_clients, is_disk
 
@@ -78,33 +83,70 @@ class Event(msgspec.Struct, gc=False):
         return self.type == "task" and not (self.check or self.went_wrong or self.detail)
 
 
-class _Trace(msgspec.Struct):
+class Line(msgspec.Struct):
+    """Of a service's log."""
+
+    at: float
+    service: str
+    text: str
+
+
+class Unrun(msgspec.Struct):
+    name: str
+    where: str
+
+
+class Trace(msgspec.Struct):
     events: list[Event]
+    log: list[Line] = []
+    never_run: list[Unrun] = []
+    explanation: Explanation | None = None
+
+    @property
+    def told_of(self) -> set[int]:
+        """The exchanges to which the explanation refers."""
+        retry, departure = (
+            (self.explanation.retry, self.explanation.departure) if self.explanation else (None, None)
+        )
+        return {*((retry.first, retry.again) if retry else ()), *((departure.exchange,) if departure else ())}
 
 
 class Moment(NamedTuple):
-    kind: Literal["event", "reply", "gap"]
+    kind: Literal["event", "reply", "gap", "log"]
     event: Event
     left_out: int = 0
+    lines: Sequence[Line] = ()
 
 
-def read(trace: bytes) -> list[Event]:
-    return msgspec.json.decode(trace, type=_Trace).events
+def read(trace: bytes) -> Trace:
+    return msgspec.json.decode(trace, type=Trace)
 
 
-def moments(events: Sequence[Event]) -> Iterator[Moment]:
+def moments(trace: Trace) -> Iterator[Moment]:
     """A reply comes after whatever the lab saw while its request was open, and a check heads its exchanges."""
-    releases = _releases(events)
-    events = [event for event in events if not event.is_routine]
-    places = _chosen(events)
+    releases, told_of = _releases(trace.events), trace.told_of
+    events = [event for event in trace.events if event.number in told_of or not event.is_routine]
+    places, since = _chosen(events, told_of), 0.0
     run: list[Event] = []
     for previous, place in zip([-1, *places], places, strict=False):
         if left_out := place - previous - 1:
-            yield from _interleaved(run, releases)
+            until = _next_time(events, previous + 1)
+            yield from _interleaved(run, releases, _between(trace.log, since, until))
+            since = _next_time(events, place)
             yield Moment("gap", events[place], left_out)
             run = []
         run.append(events[place])
-    yield from _interleaved(run, releases)
+    yield from _interleaved(run, releases, _between(trace.log, since, inf))
+
+
+def _next_time(events: Sequence[Event], place: int) -> float:
+    """Return the lab's time of the event at a place, or of the first after it that has one."""
+    return next((events[at].at for at in range(place, len(events)) if events[at].type != "task"), inf)
+
+
+def _between(log: Sequence[Line], since: float, until: float) -> Sequence[Line]:
+    start, end = (bisect_left(log, time, key=lambda line: line.at) for time in (since, until))
+    return log[start:end]
 
 
 def _releases(events: Sequence[Event]) -> dict[int | None, float]:
@@ -119,10 +161,10 @@ def _releases(events: Sequence[Event]) -> dict[int | None, float]:
     return releases
 
 
-def _chosen(events: Sequence[Event]) -> list[int]:
+def _chosen(events: Sequence[Event], told_of: Collection[int]) -> list[int]:
     """Failures first, then faults and crashes, each with its surroundings; the rest from the start."""
     chosen = set(range(max(0, len(events) - 40), len(events)))
-    failures = [place for place, event in enumerate(events) if event.went_wrong]
+    failures = [place for place, event in enumerate(events) if event.went_wrong or event.number in told_of]
     faults = [
         place
         for place, event in enumerate(events)
@@ -138,14 +180,26 @@ def _chosen(events: Sequence[Event]) -> list[int]:
     return sorted(chosen)
 
 
-def _interleaved(events: Sequence[Event], releases: Mapping[int | None, float]) -> Iterator[Moment]:
+def _interleaved(
+    events: Sequence[Event], releases: Mapping[int | None, float], log: Sequence[Line]
+) -> Iterator[Moment]:
     """Tasks are timed by the runner's clock and all else by the lab's, so the two are never compared."""
     replies: list[tuple[float, int, Event]] = []
     held: list[Event] = []
+    unread = deque(log)
+
+    def logged(time: float) -> Iterator[Moment]:
+        lines = []
+        while unread and unread[0].at <= time:
+            lines.append(unread.popleft())
+        for service, own in groupby(sorted(lines, key=lambda line: line.service), lambda line: line.service):
+            yield Moment("log", Event("log", time, "", service), lines=[*own])
 
     def until(time: float) -> Iterator[Moment]:
         while replies and replies[0][0] <= time:
+            yield from logged(replies[0][0])
             yield Moment("reply", heapq.heappop(replies)[2])
+        yield from logged(time)
 
     def checks() -> Iterator[Moment]:
         while held:
@@ -161,5 +215,5 @@ def _interleaved(events: Sequence[Event], releases: Mapping[int | None, float]) 
         if event.type == "exchange" and event.ended is not None:
             late = releases.get(event.number, 0) + 1e-9 if event.is_late else 0
             heapq.heappush(replies, (max(event.ended, late), -place, event))
-    yield from until(float("inf"))
+    yield from until(inf)
     yield from checks()

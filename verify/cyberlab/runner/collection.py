@@ -19,8 +19,8 @@ from cyberlab.model.messages import Unread
 from cyberlab.model.verdict import Verdict
 from cyberlab.playbook.shapes import Templated
 from cyberlab.rpc import calls
-from cyberlab.runner import http
-from cyberlab.runner.result import Evidence, Finding
+from cyberlab.runner import http, logs
+from cyberlab.runner.result import Evidence, Finding, LogLine
 from cyberlab.runner.session import Session
 from cyberlab.system import checksums
 
@@ -39,6 +39,7 @@ class Collector:
         self._folder = folder
         self._examine = examine
         self._doubts: list[str] = []
+        self._log: list[LogLine] = []
 
     async def __call__(self, session: Session) -> Evidence:
         """Evidence that is missing or damaged counts against the run."""
@@ -62,7 +63,8 @@ class Collector:
             *(Finding(Verdict.INCONCLUSIVE, each) for each in self._doubts),
             *_judged(examined, session),
         ]
-        return evidence._replace(files=examined, findings=tuple(findings))
+        log = tuple(sorted(self._log, key=lambda line: line.at))
+        return evidence._replace(files=examined, findings=tuple(findings), log=log)
 
     async def _fetch(self, session: Session) -> dict[str, EvidenceFile]:
         entries = session.play.lab.file.evidence
@@ -79,8 +81,8 @@ class Collector:
             await session.connection.fetch(collected.folder, private := Path(scratch))
             if checksums.of_folder(private) != collected.checksums:
                 raise CouldNotRun("what was copied out of the lab does not match the checksums made inside it")
-            logs = sorted(private.glob("logs/*"))
-            for log in logs:  # a credential that one file names may stand bare in another
+            written = sorted(private.glob("logs/*"))
+            for log in written:  # a credential that one file names may stand bare in another
                 session.masker.learn(log.read_bytes())
             files = {}
             for name in downloads:
@@ -92,8 +94,19 @@ class Collector:
                     files[name] = EvidenceFile(entry.format, entry.key)
                 elif not (entry.optional and collected.statuses.get(name) == 404):
                     self._doubts.append(f"{name} could not be kept: {problem}")
-            _keep_logs(logs, self._folder / "logs", session.masker)
+            (self._folder / "logs").mkdir()
+            for log in written:
+                self._keep_log(log, collected.log_times.get(log.stem, []), session)
         return files
+
+    def _keep_log(self, log: Path, writes: list[tuple[float, int]], session: Session) -> None:
+        """The first line of a log that is over its limit says so, and the second begins wherever it was cut."""
+        whole, masker = log.read_bytes(), session.masker
+        first, line_end, rest = whole.partition(b"\n")
+        masked = masker.raw(first + line_end) + masker.after_a_cut(rest)
+        (self._folder / "logs" / log.name).write_bytes(masked)
+        if masked.count(b"\n") == whole.count(b"\n"):  # a secret of several lines puts the times out of step
+            self._log += logs.timed(log.stem, masked, writes, session.history)
 
     def _rendered(self, values: Mapping[str, Templated[T]], session: Session) -> dict[str, T]:
         """One that a play which ended early cannot fill in does not cost the others."""
@@ -104,14 +117,6 @@ class Collector:
             except (Stop, Unread) as error:
                 self._doubts.append(str(error))
         return rendered
-
-
-def _keep_logs(logs: list[Path], folder: Path, masker: Masker) -> None:
-    """The first line of a log that is over its limit says so, and the second begins wherever it was cut."""
-    folder.mkdir()
-    for log in logs:
-        first, line_end, rest = log.read_bytes().partition(b"\n")
-        (folder / log.name).write_bytes(masker.raw(first + line_end) + masker.after_a_cut(rest))
 
 
 def _keep(path: Path, folder: Path, kind: str, masker: Masker) -> str | None:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from cyberlab.model.events import PowerLost, loss_of
 from cyberlab.model.evidence import EvidenceFile
+from cyberlab.model.explanation import Explanation
 from cyberlab.model.history import History, TaskRecord
 from cyberlab.model.masking import Masker
 from cyberlab.model.verdict import Verdict, worst
@@ -26,6 +27,13 @@ class Finding(NamedTuple):
     reason: str
 
 
+class LogLine(NamedTuple):
+    at: float
+    """When the lab read it, by the clock that times the exchanges."""
+    service: str
+    text: str
+
+
 class Evidence(NamedTuple):
     """What was taken out of the lab."""
 
@@ -37,6 +45,8 @@ class Evidence(NamedTuple):
     keys: Mapping[str, str] = {}
     """The secrets under which the chains are keyed."""
     findings: tuple[Finding, ...] = ()
+    log: tuple[LogLine, ...] = ()
+    """Some lines of the services' logs, masked and in the order of time."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +70,8 @@ class Result:
     """What was amiss, if the lab had not settled when the invariants were checked."""
     longest_silence: float | None
     """After which a service went on although the lab seemed quiet, if one did."""
+    explanation: Explanation | None = None
+    """Why it failed, if it did and is to leave a bundle."""
 
     @property
     def bundle(self) -> str:

@@ -1,0 +1,189 @@
+"""A run's exchanges as calls: who sent what to whom, in which order, and which writes were accepted."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from msgspec.json import encode
+
+from cyberlab.explore.naming import Names
+from cyberlab.model.events import Answered, Delivered, Returned, Sent
+from cyberlab.model.faults import Traits
+from cyberlab.model.history import Exchange, History
+from cyberlab.model.masking import Masker
+from cyberlab.model.matching import json_in
+from cyberlab.model.messages import Message
+from cyberlab.model.types import is_disk
+
+_OPENS = {"BEGIN", "START", "MULTI"}
+_COMMITS = {"COMMIT", "EXEC"}
+_ABORTS = {"ROLLBACK", "DISCARD"}
+_REFUSALS = {"basic.nack", "SKIPPED", "ROLLBACK", "RESET"}
+_NO_ROWS = {"INSERT 0 0", "UPDATE 0", "DELETE 0", "MERGE 0"}
+_LONGEST = 80
+
+
+class Kind(NamedTuple):
+    """Calls that do the same thing, perhaps to different objects."""
+
+    caller: str
+    callee: str
+    operation: str
+    """With `*` for each ID."""
+
+    def __str__(self) -> str:
+        return quoted(self.operation)
+
+
+@dataclass(eq=False)
+class Call:
+    """A moment is a position in the history, since two events may have one time."""
+
+    exchange: Exchange
+    kind: Kind
+    name: str
+    """Its own operation, masked and quoted."""
+    sent: int = 0
+    delivered: list[int] = field(default_factory=list)
+    replies: dict[int, tuple[int, Message]] = field(default_factory=dict)
+    """For each delivery that was answered, when and how."""
+    ended: int = 0
+    """The last moment at which anything became of it."""
+    commit: "Call | None" = None
+    is_in_transaction: bool = False
+    commits: list["Call"] = field(default_factory=list)
+    """The writes of the transaction that it ends."""
+
+    @property
+    def is_pushed(self) -> bool:
+        return Traits.PUSHED in self.exchange.sent.traits
+
+    @property
+    def is_one_way(self) -> bool:
+        return Traits.ONE_WAY in self.exchange.sent.traits
+
+    @property
+    def is_work(self) -> bool:
+        """Whether it belongs to the play's story, unlike a poll, a crash point or an invariant's request."""
+        exchange = self.exchange
+        return exchange.phase in ("tasks", "recover") and not (exchange.sent.routine or is_disk(exchange.link))
+
+    @property
+    def is_write(self) -> bool:
+        """A query that takes a lock is none here, and nor is a commit, for which its writes stand."""
+        operation = self.kind.operation
+        is_framing = operation in _COMMITS or operation.startswith("SELECT ")
+        return self.exchange.sent.writes and not (is_framing or self.is_pushed)
+
+    @property
+    def answered(self) -> int | None:
+        return min((moment for moment, _ in self.replies.values()), default=None)
+
+    @property
+    def accepted(self) -> list[int]:
+        """The moments at which its callee accepted it. In a transaction, that takes a commit."""
+        if self.is_one_way:
+            return self.delivered
+        replies = self.replies.values()
+        if self.kind.operation == "EXEC":  # which answers null when a `WATCH` has stopped it
+            return [moment for moment, reply in replies if is_success(reply) and reply.body != b"null"]
+        own = [moment for moment, reply in replies if is_success(reply)]
+        if self.is_in_transaction:
+            return self.commit.accepted if own and self.commit else []
+        return own
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether the callee got it, or its commit, and never answered."""
+        is_silent = not self.is_one_way and len(self.replies) < len(self.delivered)
+        return is_silent or bool(self.commit and self.commit.is_in_doubt)
+
+
+class Run:
+    def __init__(self, history: History, masker: Masker, names: Names) -> None:
+        self.history = history
+        self.masker = masker
+        self.calls: dict[int, Call] = {}
+        self.by_kind: dict[Kind, list[Call]] = defaultdict(list)
+        exchanges = history.exchanges()
+        for exchange, place in zip(exchanges, names.places(exchanges), strict=True):
+            own, general = exchange.request.operation, "".join(place.segments)
+            if exchange.is_hidden:
+                own = general = f"{own.partition(' ')[0]} [hidden]"
+            caller, _, callee = exchange.link.partition("->")
+            kind = Kind(caller, callee, masker.text(general))
+            self.calls[exchange.number] = call = Call(exchange, kind, quoted(masker.text(own)))
+            self.by_kind[kind].append(call)
+        self._find_moments()
+        self._find_transactions()
+        self.work = [call for call in self.calls.values() if call.is_work]
+
+    def writes(self) -> Iterator[Call]:
+        return (call for call in self.work if call.is_write)
+
+    def like(self, call: Call) -> list[Call]:
+        """Return the calls of its kind that were sent after it."""
+        return [each for each in self.by_kind[call.kind] if each.sent > call.sent]
+
+    def body_of(self, reply: Message) -> str:
+        """Return it masked and quoted."""
+        data = json_in(reply.body)
+        masked = self.masker.raw(reply.body) if data is None else encode(self.masker.data(data))
+        return quoted(masked.decode(errors="replace"))
+
+    def _find_moments(self) -> None:
+        for moment, event in enumerate(self.history):
+            if isinstance(event, Sent | Delivered | Answered | Returned) and event.exchange in self.calls:
+                call = self.calls[event.exchange]
+                call.ended = moment
+                if isinstance(event, Sent):
+                    call.sent = moment
+                elif isinstance(event, Delivered):
+                    call.delivered.append(moment)
+                elif isinstance(event, Answered):
+                    call.replies[event.delivery] = moment, event.reply
+
+    def _find_transactions(self) -> None:
+        """One request may hold several statements, as `BEGIN; INSERT orders` does."""
+        open_on: dict[int, list[Call]] = {}
+        for call in self.calls.values():
+            if Traits.SESSION not in call.exchange.sent.traits:
+                continue
+            connection, parts = call.exchange.sent.connection, call.kind.operation.split("; ")
+            if _OPENS.intersection(parts):
+                open_on[connection] = []
+            if connection not in open_on:
+                continue
+            if parts[-1] in _COMMITS:
+                call.commits = open_on.pop(connection)
+                for write in call.commits:
+                    write.commit = call
+            elif parts[-1] in _ABORTS:
+                del open_on[connection]
+            elif call.is_write:
+                call.is_in_transaction = True
+                open_on[connection].append(call)
+
+
+def is_success(reply: Message) -> bool:
+    """A statement that changed no row does not count as one."""
+    status, result = reply.fields.get("status"), reply.fields.get("result")
+    if isinstance(status, int):
+        return status < 400 and result in (None, "OK")
+    return not ("error" in reply.fields or result in _REFUSALS or result in _NO_ROWS)
+
+
+def outcome(reply: Message) -> str:
+    """Return a reply in a word, such as `503` or `INSERT 0 1`."""
+    return str(reply.fields.get("result") or reply.fields.get("status") or reply.operation)
+
+
+def shortened(text: str) -> str:
+    """The text must be masked already, since a credential that is cut short is not found."""
+    text = " ".join(text.split())
+    return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 1]}…"
+
+
+def quoted(text: str) -> str:
+    return "`{}`".format(shortened(text).replace("`", "'"))
