@@ -1,33 +1,47 @@
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 import yaml
 
+from tests import tutorial
 from tests.cyberlab.explore.summaries import assert_covered_and_clean, explore
-from tests.support import BIN, ROOT
+from tests.hardening.compose import program
+from tests.support import BIN, ROOT, lacking
 
 pytestmark = pytest.mark.slow
 
 
-def test_the_tutorial_goes_as_it_is_written(project):
-    blocks = re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / "docs/tutorial.md").read_text(), re.M | re.S)
-    env = project.env | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
-    folder, out, codes = project.folder, "", []
-    for kind, text in blocks:
-        if kind == "sh":
-            done = subprocess.run(["sh", "-ec", text], cwd=folder, env=env, capture_output=True, text=True)
-            folder, out = project.folder / "reboots", done.stdout + done.stderr
-            codes.append(done.returncode)
-        elif kind == "text":
-            assert [line for line in text.splitlines() if line not in out] == [], out
-        else:
-            old, new = (line[1:] for line in text.splitlines())
-            worker = folder / "worker.py"
-            worker.write_text(worker.read_text().replace(old, new))
+def reader_env(project, *folders):
+    return project.env | {"PATH": os.pathsep.join(map(str, [BIN, *folders, os.environ["PATH"]]))}
 
-    assert codes == [0, 0, 1, 1, 0], out
+
+def test_the_tutorial_goes_as_it_is_written(project):
+    codes, _ = tutorial.follow(tutorial.parts()[0], project.folder, reader_env(project))
+
+    assert codes == [0, 0, 1, 1, 0, 0]
+
+
+@pytest.mark.soak
+def test_the_tutorial_finds_the_bug_in_a_stack_from_its_commands(project):
+    codes, _ = tutorial.follow(tutorial.parts()[1], project.folder, reader_env(project))
+
+    assert codes == [0, 0, 0, 0, 1]
+
+
+@pytest.mark.soak
+@pytest.mark.docker
+def test_the_tutorial_finds_it_from_a_compose_file(project):
+    _, commands, compose = tutorial.parts()
+    for image in re.findall(r"(?:image:|FROM) (\S+)", compose):
+        if all(subprocess.run(["docker", "image", verb, image]).returncode for verb in ("inspect", "pull")):
+            lacking(f"no registry has {image}")
+    files = re.sub(r"(?ms)^```(sh|text)\n.*?^```", "", commands)
+    env = reader_env(project, Path(program()[0]).parent.resolve())
+
+    assert tutorial.follow(files + compose, project.folder, env)[0] == [1]
 
 
 def test_init_overwrites_nothing(project):
