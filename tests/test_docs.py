@@ -64,5 +64,11 @@ def test_the_docker_run_line_passes_a_fault_playbook():
     assert "drop_response" in done.stdout
 
 
+def test_the_readmes_finding_is_the_one_that_the_tutorial_is_tested_to_give():
+    (finding,) = blocks("README.md", "text")
+
+    assert finding in blocks("docs/tutorial.md", "text")
+
+
 def test_the_reference_is_what_the_types_say():
     assert reference.PAGE.read_text() == reference.page(), "run `python -m tests.reference`"
