@@ -18,7 +18,7 @@ COMMANDS = {
     "init": "Start a project of your own.",
     "up": "Hold a lab open, to try it by hand.",
     "build": "Build the hardened images.",
-    "doctor": "Say what this machine lacks, and how to mend it.",
+    "doctor": "Say what this machine lacks, and how to fix that.",
     "keygen": "Make a signing key and its public half.",
     "proof": "Prove a commit fit for release, and write the report.",
 }

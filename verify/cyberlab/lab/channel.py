@@ -24,20 +24,20 @@ def _decoder(kind: type[Call[R]]) -> "msgspec.msgpack.Decoder[R]":
 
 class Channel:
     def __init__(
-        self, reader: asyncio.StreamReader, write: Callable[[bytes], object], last_words: Callable[[], str]
+        self, reader: asyncio.StreamReader, write: Callable[[bytes], object], why_gone: Callable[[], str]
     ) -> None:
-        """`last_words` says what is known of why the supervisor went away."""
+        """`why_gone` gives what is known of why the supervisor went away, such as its last output."""
         self.on_event: Callable[[LabEvent], None] = lambda _: None
         self.on_order: Callable[[int, AnyOrder], None] = lambda *_: None
         self.broken: str | None = None
         self._write = write
-        self._last_words = last_words
+        self._why_gone = why_gone
         self._ids = count()
         self._waiting: dict[int, asyncio.Future[Response]] = {}
         self._listening = asyncio.create_task(self._listen(reader))
 
     async def call(self, call: Call[R], timeout: float = 0) -> R:
-        """`timeout` is how long the call may rightly take, if that is not short."""
+        """`timeout` is how long the call is allowed to take, if that is more than a moment."""
         if self.broken:
             raise CouldNotRun(self.broken)
         number = next(self._ids)
@@ -60,9 +60,10 @@ class Channel:
             raise CouldNotRun(f"the lab's stream is damaged: {error}") from None
         return result
 
-    def tell(self, news: Obeyed | Wrote) -> None:
+    def tell(self, message: Obeyed | Wrote) -> None:
+        """Send something that gets no response."""
         if not self.broken:
-            self._write(frame((next(self._ids), news)))
+            self._write(frame((next(self._ids), message)))
 
     async def _listen(self, reader: asyncio.StreamReader) -> None:
         try:
@@ -73,7 +74,7 @@ class Channel:
                     self.on_order(*report.order)
                 if report.response:
                     self._resolve(report.response)
-            self._break(f"the lab's supervisor went away. {self._last_words()}".strip())
+            self._break(f"the lab's supervisor went away. {self._why_gone()}".strip())
         except CouldNotRun as error:
             self._break(str(error))
 

@@ -36,7 +36,7 @@ class Sent(_Event, frozen=True):
     routine: bool = False
     """Whether it is a poll or is listed in `explore.ignore`."""
     counts: bool = False
-    """Whether a schedule can name it."""
+    """Whether a schedule counts it, and so can aim a fault at it."""
     traits: Traits = Traits.HAS_ERROR | Traits.HAS_STATUS
 
     @property

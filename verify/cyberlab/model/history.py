@@ -55,10 +55,8 @@ def _exchange_of(sent: e.Sent, phase: Phase, later: Sequence[Event]) -> Exchange
         if isinstance(event, e.Delivered):
             deliveries.append(event.at)
         elif isinstance(event, e.Answered):
-            replies[event.delivery], slowest = (
-                event.reply,
-                max(slowest, event.at - deliveries[event.delivery - 1]),
-            )
+            replies[event.delivery] = event.reply
+            slowest = max(slowest, event.at - deliveries[event.delivery - 1])
         elif isinstance(event, e.Returned):
             got, ended = event.got, event.at if event.final else None
         elif isinstance(event, e.FaultEvent):
@@ -112,7 +110,7 @@ class History:
             self.phase = event.phase
         elif isinstance(event, _OF_AN_EXCHANGE) or (type(event) is e.FaultEvent and event.state == "fired"):
             if type(event) is e.Sent or type(event) is e.Answered:
-                self._make_room(event)
+                self._check_limits(event)
             if self.overflow:
                 return
             if type(event) is e.Sent:
@@ -153,7 +151,7 @@ class History:
     def ended_tasks(self) -> Sequence[TaskRecord]:
         return self._ended
 
-    def _make_room(self, event: e.Sent | e.Answered) -> None:
+    def _check_limits(self, event: e.Sent | e.Answered) -> None:
         message = event.request if isinstance(event, e.Sent) else event.reply
         self._bytes += len(message.body) + len(encode(message.fields))
         if isinstance(event, e.Sent) and len(self._exchanges) >= MAX_EXCHANGES:

@@ -4,6 +4,7 @@ import base64
 import html
 import json
 import re
+import sys
 from collections.abc import Iterator
 from itertools import compress, count
 from typing import NamedTuple
@@ -46,7 +47,8 @@ class Spellings:
                 self._labels[spelling] = label
                 self._alignments = max(self._alignments, 1 if is_long else 4)
                 for offset in range(4 if is_long else 1):
-                    self._places.setdefault(_words(spelling, offset)[0], set()).add((offset, len(spelling)))
+                    word = int.from_bytes(spelling[offset : offset + 4], sys.byteorder)
+                    self._places.setdefault(word, set()).add((offset, len(spelling)))
 
     def found_in(self, data: bytes) -> Iterator[Span]:
         for shift in range(self._alignments):

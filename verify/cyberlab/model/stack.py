@@ -1,4 +1,4 @@
-"""What the supervisor knows of a Compose lab's containers. Their images and mounts are the runner's affair."""
+"""What the supervisor knows of a Compose lab's containers. Only the runner knows their images and mounts."""
 
 from cyberlab.model.types import StrictStruct
 
@@ -20,7 +20,7 @@ class Serving(StrictStruct):
     """It is not ready until it listens on one of these, or on any if there are none."""
     healthcheck: list[str] | None
     awaits_idle: bool
-    """Whether, for want of a port or a healthcheck, it is ready once its processes have come to rest."""
+    """Whether, for want of a port or a healthcheck, it is ready once its processes are idle."""
     is_job: bool
     """Whether it is ready only once it has exited with 0."""
 

@@ -16,7 +16,7 @@ STREAM_AFTER = 2
 
 
 class Receiver:
-    """Gets what a callee sends. This one discards it, as for a copy that no caller is waiting for."""
+    """A receiver gets what a callee sends. This base class discards it, as for a copy that no caller awaits."""
 
     def on_bytes(self, raw: bytes, delivery: Delivery | None) -> None:
         pass

@@ -25,8 +25,8 @@ class CallerSide:
     def __init__(self, flights: Flights, end: Caller) -> None:
         self.end = end
         self.is_gone = False
-        self.is_spent = False
-        """Whether it got a reply that was cut off, or that said that it is the last."""
+        self.got_last_reply = False
+        """Whether it got a reply that was cut off, or that said that the connection would close."""
         self.awaited: dict[Request, InFlightRequest] = {}
         """The requests for which it has neither got a reply nor lost the connection, oldest first."""
         self.backlog = 0
@@ -58,7 +58,7 @@ class CallerSide:
         elif delivery:
             got = delivery.reply if delivery.is_flowing else None
             self.returned(delivery.exchange, got and delivery.number, got, delivery.error)
-            self.is_spent |= delivery.closes
+            self.got_last_reply |= delivery.closes
 
     def release(self, delivery: Delivery) -> None:
         delivery.is_withheld = False
@@ -104,13 +104,13 @@ class CallerSide:
             self.on_return(exchange.number, reply, error)
 
     def cancels(self, request: Request, delivery: Delivery | None) -> None:
-        self._stop_hearing(filter(None, [delivery]), "cancelled")
+        self._record_partial_replies(filter(None, [delivery]), "cancelled")
         if exchange := self.awaited.get(request):
             self.returned(exchange, None, None, "cancelled")
         self._flights.changed()
 
-    def _stop_hearing(self, deliveries: Iterable[Delivery], error: str) -> None:
-        """Record how much it had got of each reply."""
+    def _record_partial_replies(self, deliveries: Iterable[Delivery], error: str) -> None:
+        """Record how much of each reply the caller had got."""
         for delivery in deliveries:
             got = delivery.so_far() if delivery.is_flowing and delivery.so_far else None
             self.returned(delivery.exchange, got, None, error)
@@ -118,6 +118,6 @@ class CallerSide:
 
     def leaves(self, deliveries: Iterable[Delivery], error: str) -> None:
         self.is_gone = True
-        self._stop_hearing(deliveries, error)
+        self._record_partial_replies(deliveries, error)
         for exchange in [*self.awaited.values()]:
             self.returned(exchange, None, None, error)

@@ -25,11 +25,12 @@ ABANDONED_FOR = 30
 """Seconds for which the callee's side stays open after its caller has left, so that its reply is on record."""
 _SILENT_FOR = 0.5
 """Seconds after which a caller that has sent nothing is connected anyway, in case the callee speaks first."""
-_GRACE = 0.2
+_WAIT_FOR_OTHER_LANES = 0.2
 """Seconds for which a fault on a multiplexed connection waits for the replies that it would cut off too."""
 _EVERY_LANE = 0
 
 Treatment = Callable[[], Coroutine[None, None, None]]
+"""What must be done with a request that meets a fault, or that has to wait for one."""
 
 
 class Gate(Protocol):
@@ -69,9 +70,9 @@ class Connection(Receiver):
         self._queue: deque[Item] = deque()
         self._held: dict[int, tuple[InFlightRequest, list[Item]]] = {}
         """By lane, the request that holds it up, and what has followed on it."""
-        self._treatments: dict[InFlightRequest, asyncio.Task[object]] = {}
+        self._fault_tasks: dict[InFlightRequest, asyncio.Task[object]] = {}
         self._pushes: dict[InFlightRequest, Delivery] = {}
-        """Those that a fault is acting on."""
+        """The pushed exchanges that a fault is acting on."""
         self._is_unreadable = False
         self._first_bytes: bytes | None = None
         self._caller_has_ended = False
@@ -83,11 +84,11 @@ class Connection(Receiver):
 
     @property
     def is_in_fault(self) -> bool:
-        return bool(self._treatments)
+        return bool(self._fault_tasks)
 
     @property
     def is_reusable(self) -> bool:
-        has_ended = self._caller_has_ended or self._callee_has_ended or self.caller.is_spent
+        has_ended = self._caller_has_ended or self._callee_has_ended or self.caller.got_last_reply
         return not (has_ended or self._is_unreadable)
 
     def submit(self, item: Item) -> None:
@@ -106,7 +107,7 @@ class Connection(Receiver):
             return True
         await self._flights.until(
             lambda: all(each.is_stream and self.protocol.has_sessions for each in self._open),
-            _GRACE if self.protocol.is_multiplexed else None,
+            _WAIT_FOR_OTHER_LANES if self.protocol.is_multiplexed else None,
         )
         self.free_callee()
         return not (self._callee_is_done or self._is_unreadable)
@@ -175,8 +176,8 @@ class Connection(Receiver):
     def close(self) -> None:
         if not self.is_closed:
             self.is_closed = True
-            for treatment in {*self._treatments.values()} - {asyncio.current_task()}:
-                treatment.cancel()
+            for task in {*self._fault_tasks.values()} - {asyncio.current_task()}:
+                task.cancel()
             self._disconnect_callee()
             self.hang_up()
             self._gate.forget(self)
@@ -188,7 +189,7 @@ class Connection(Receiver):
         if self.caller.backlog > MAX_BUFFERED_BODY:
             self._disconnect_callee(f"the reply is over the limit of {MAX_BUFFERED_BODY >> 20} MiB")
         is_endless = self._is_unreadable or (delivery and delivery.is_stream)
-        if is_endless and self.caller.is_gone and not (self._treatments or self.is_kept):
+        if is_endless and self.caller.is_gone and not (self._fault_tasks or self.is_kept):
             self.close()
 
     def on_change(self, delivery: Delivery) -> None:
@@ -291,11 +292,11 @@ class Connection(Receiver):
 
     def _begin(self, exchange: InFlightRequest, treatment: Treatment) -> None:
         self._flights.in_faults.add(exchange)
-        self._treatments[exchange] = task = self._flights.spawn(treatment())
-        task.add_done_callback(partial(self._treated, exchange))
+        self._fault_tasks[exchange] = task = self._flights.spawn(treatment())
+        task.add_done_callback(partial(self._fault_ended, exchange))
 
-    def _treated(self, exchange: InFlightRequest, task: asyncio.Task[object]) -> None:
-        del self._treatments[exchange]
+    def _fault_ended(self, exchange: InFlightRequest, task: asyncio.Task[object]) -> None:
+        del self._fault_tasks[exchange]
         self._pushes.pop(exchange, None)
         self._flights.in_faults.discard(exchange)
         self._flights.changed(exchange)
@@ -316,7 +317,7 @@ class Connection(Receiver):
 
     def _close_if_done(self) -> None:
         """Pass on either side's close, as soon as that loses nothing that belongs on record."""
-        if self.is_closed or self._treatments or self.is_kept:
+        if self.is_closed or self._fault_tasks or self.is_kept:
             return
         if not self._callee_is_done:
             if self._caller_has_ended and not self._queue:
@@ -356,7 +357,7 @@ class Connection(Receiver):
 
     @property
     def _callee_is_done(self) -> bool:
-        return self._callee_has_ended or (self.caller.is_spent and not self._callee)
+        return self._callee_has_ended or (self.caller.got_last_reply and not self._callee)
 
     def _paired(self) -> CalleeSide:
         if not self._callee:

@@ -132,7 +132,7 @@ class _Relay:
         assert link
         ours, theirs = socket.socketpair()
         forward.proxy.accept(
-            link, forward.tls if is_tls else None, theirs, partial(self._distrusted, self._host)
+            link, forward.tls if is_tls else None, theirs, partial(self._handshake_failed, self._host)
         )
         reader, writer = await asyncio.open_connection(sock=ours)
         self._returning = forward.proxy.flights.spawn(self._return_replies(reader, asyncio.current_task()))
@@ -143,7 +143,7 @@ class _Relay:
             while data := await link.read(_PIECE):
                 self._caller.write(data)
                 for item in () if self._is_tunnel else self._codec.from_callee(data):
-                    if _ends_http(item):
+                    if _leaves_http(item):
                         self._is_tunnel = True
                         await self._send(self._codec.stop_reading(caller=True))
                     elif isinstance(item, Reply) and item.message:
@@ -164,12 +164,12 @@ class _Relay:
         self._caller.write(_LAST_REPLY % b"403 Outside the lab")
         return ConnectionRefusedError()
 
-    def _distrusted(self, host: str, error: ssl.SSLError) -> None:
+    def _handshake_failed(self, host: str, error: ssl.SSLError) -> None:
         reason = f"the TLS handshake failed ({error.reason}), so the caller may not trust `lab_ca`"
         self._forward.record_refusal(host, reason)
 
 
-def _ends_http(item: Item) -> bool:
+def _leaves_http(item: Item) -> bool:
     """Say whether what follows on the connection is for the link alone to read, as after an upgrade."""
     reply = (item.message or (item.so_far and item.so_far())) if isinstance(item, Reply) else None
     return isinstance(item, Unreadable) or (reply is not None and reply.fields["status"] == 101)

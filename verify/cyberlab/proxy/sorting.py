@@ -1,4 +1,4 @@
-"""Sorts each request: whether it is routine, and which faults it could meet."""
+"""Classifies each request: whether it is routine, and which faults it could meet."""
 
 from collections import Counter
 from collections.abc import Sequence

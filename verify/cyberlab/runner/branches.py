@@ -7,7 +7,7 @@ from typing import Any
 Job = Callable[[], Awaitable[None]]
 
 _LONGEST_TURN = 2
-"""Seconds. A branch may be waiting for a later one."""
+"""Seconds after which the next branch starts anyway, since the one before may be waiting for it."""
 
 
 async def one_by_one(jobs: Iterable[Job]) -> None:
@@ -16,7 +16,7 @@ async def one_by_one(jobs: Iterable[Job]) -> None:
 
 
 async def together(jobs: Iterable[Job], kept_waiting: asyncio.Event | None = None) -> None:
-    """The first to halt cuts the others short, since they may be waiting for it.
+    """The first job to fail cuts the others short, since they may be waiting for it.
 
     With an event, they take turns: each starts once the one before it has ended, or a fault keeps it waiting.
     """

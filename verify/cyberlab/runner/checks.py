@@ -79,9 +79,8 @@ def _worded(root: str, difference: Difference) -> str:
         words = f"expected {len(expected)} items, got {len(actual)}: {shown(actual)}"
     else:
         words = f"expected {shown(expected)}, got {shown(actual)}"
-        if isinstance(actual, str | int | float | None) and shown(expected).strip('"') == shown(actual).strip(
-            '"'
-        ):
+        look_alike = shown(expected).strip('"') == shown(actual).strip('"')
+        if look_alike and isinstance(actual, str | int | float | None):
             words += " (the types differ)"
     return f"{path.lstrip('.')}: {words}" if path else words
 

@@ -34,19 +34,19 @@ class CredentialWatch:
 
     def variable_set(self, name: str, scope: Scope) -> None:
         if uses := self._found.by_variable.get(name):
-            self._work_out(uses.values(), scope)
+            self._evaluate(uses.values(), scope)
 
     def before(self, step: Step, scope: Scope) -> None:
         """Only now are a loop's item and a task's own variables known."""
         for template in step.templates:
             if uses := self._found.by_text.get(template.text):
-                self._work_out(uses.values(), scope)
+                self._evaluate(uses.values(), scope)
 
     def message_seen(self, message: Message) -> None:
         if may_hold_one(encode(message.fields) + message.body):
             self.masker.learn([message.fields, json_in(message.body) or message.body])
 
-    def _work_out(self, uses: Iterable[Use], scope: Scope) -> None:
+    def _evaluate(self, uses: Iterable[Use], scope: Scope) -> None:
         for key, template in uses:
             with suppress(Stop, Unread):
                 self._take(key, template.render(scope))

@@ -1,4 +1,4 @@
-"""`exchanges()`. Where an empty answer would not be true, it gives none, since `== []` would hold."""
+"""`exchanges()`. It raises an error if traffic may have passed unseen or unread, since `== []` would hold."""
 
 import re
 from collections.abc import Collection, Mapping

@@ -27,7 +27,7 @@ from cyberlab.runner.session import Session
 
 Result = Mapping[str, Any]
 
-_FIELDS_OF_TROUBLE = ("error", "rc", "running", "exit_code")
+_ERROR_FIELDS = ("error", "rc", "running", "exit_code")
 
 
 @dataclass(slots=True)
@@ -44,16 +44,16 @@ class Attempt:
     """Whether it is repeated for as long as it takes, so that no schedule can count on its request."""
     mismatches: list[Mismatch] = field(default_factory=list)
     """What a module that is itself a check found wrong."""
-    says: str | None = None
-    """A message for whoever reads the output."""
+    message: str | None = None
+    """What to show beside the task in the output."""
 
     def checked(self, result: Result) -> Result:
-        """Trouble stops the play. In a check it is a failure, unless the check is about that."""
+        """A result's `error` stops the play. In a check it is a failure, unless the check asks about it."""
         self.session.masker.learn(result)
         if error := result["error"]:
             if (fields := self.asks_about()) is None:
                 raise CouldNotRun(error)
-            if fields.isdisjoint(_FIELDS_OF_TROUBLE):
+            if fields.isdisjoint(_ERROR_FIELDS):
                 self.mismatches.append(Mismatch(self.where, f"error: {error}"))
         return result
 
@@ -167,7 +167,7 @@ async def _command(arguments: Templated[m.Command], attempt: Attempt) -> Result:
 
 
 async def _set_fact(arguments: m.Variables, attempt: Attempt) -> Result:
-    """Text that it stores under `no_log` is a secret from then on, unless it names the bundle."""
+    """Text that is stored under `no_log` becomes a secret, unless it is part of the bundle's name."""
     session, masker = attempt.session, attempt.session.masker
     facts = {name: value.render(attempt.scope) for name, value in arguments.items()}
     for name, value in facts.items():
@@ -188,7 +188,7 @@ async def _debug(arguments: m.Debug, attempt: Attempt) -> Result:
         else {v.text: v.render(scope) for v in arguments.var or ()}
     )
     attempt.session.masker.learn(value)
-    attempt.says = (
+    attempt.message = (
         value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False, default=readable)
     )
     return {}

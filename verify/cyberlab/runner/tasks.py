@@ -24,7 +24,7 @@ DEFAULT_DELAY = 0.05
 
 _WIDEST = 600
 _HIDDEN = "(hidden by no_log)"
-_CANNOT_GO_ON = (Stop, Unread)
+_CANNOT_RUN = (Stop, Unread)
 
 # Entries of a scope that no expression can name.
 _IMPORTED_AT = "imported at"
@@ -39,7 +39,7 @@ class Halt(Exception):
 
 
 class Observer:
-    """Is told of a play's tasks as they run. This one does nothing."""
+    """An observer is told of a play's tasks as they run. This base class ignores them."""
 
     def task_began(self, name: str) -> None:
         pass
@@ -88,7 +88,7 @@ class TaskRunner:
             return
         try:
             items = keywords.loop.render(_with_vars_for_loop(task, scope))
-        except _CANNOT_GO_ON as error:
+        except _CANNOT_RUN as error:
             raise self._could_not_run(task, error) from None
         results: list[Any] = [None] * len(items)
 
@@ -108,7 +108,7 @@ class TaskRunner:
             for name, value in task.keywords.vars.items():
                 scope = _over(scope, {name: value.render(scope)})
             wanted = task.keywords.when is None or task.keywords.when.hold(scope)
-        except _CANNOT_GO_ON as error:
+        except _CANNOT_RUN as error:
             raise self._could_not_run(task, error) from None
         if not wanted:
             self._end(self._begin(task, scope, count), "skipped")
@@ -151,7 +151,7 @@ class TaskRunner:
             result, mismatches = await self._try(task, step, attempt)
             if keywords.observed and not (mismatches or keywords.no_log):
                 observed = {name: value.render(scope) for name, value in keywords.observed.items()}
-        except _CANNOT_GO_ON as error:
+        except _CANNOT_RUN as error:
             raise self._could_not_run(task, error, began) from None
         except asyncio.CancelledError:
             self._end(began, "skipped", "it was cut short")
@@ -162,7 +162,7 @@ class TaskRunner:
                 began, "failed", "\n".join([_report(mismatches, hidden=keywords.no_log), *imports])
             )
         self._end(
-            began, "passed" if began.check else "done", None if keywords.no_log else attempt.says, observed
+            began, "passed" if began.check else "done", None if keywords.no_log else attempt.message, observed
         )
         return result
 

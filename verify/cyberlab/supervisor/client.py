@@ -42,9 +42,9 @@ class Client:
                 )
 
         connection.polled, connection.caller.on_return = call.polled, on_return
+        connection.submit(whole_request(call.request))
         timeout = loop.call_later(call.timeout, connection.caller_gave_up)
         try:
-            connection.submit(whole_request(call.request))
             outcome = await returned
         finally:
             timeout.cancel()

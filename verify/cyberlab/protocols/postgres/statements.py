@@ -57,7 +57,7 @@ def code_of(script: str) -> str:
 
 @lru_cache(maxsize=1024)
 def statements_in(script: str) -> tuple[Statement, ...]:
-    """Leave out what only tends the session: pings and settings."""
+    """Pings and session settings are left out."""
     code = (" ".join(part.split()) for part in code_of(script).split(";"))
     return tuple(
         _named(text) for each in code if (text := each.lstrip("?( ")) and not _HOUSEKEEPING.fullmatch(text)
@@ -65,7 +65,7 @@ def statements_in(script: str) -> tuple[Statement, ...]:
 
 
 def _named(code: str) -> Statement:
-    """A query is no mere read if it takes locks, or calls a function that may do anything."""
+    """A query counts as a write if it takes locks, or calls a function that may do anything."""
     verb = code.partition(" ")[0].upper()[:40]
     if verb in ("INSERT", "UPDATE", "DELETE", "MERGE", "WITH") and (write := _WRITE.search(code)):
         return Statement(f"{write[1].upper()} {write[2] or write[3]}", writes=True)
