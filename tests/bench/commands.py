@@ -115,6 +115,7 @@ def traffic(folder, command):
         ("PostgreSQL, {} statements", postgres, "statements", 500, int),
         ("PostgreSQL, a result of {} rows", postgres, "rows", 50_000, _one),
         ("Redis, a pipeline of {} commands", redis, "pipeline", 1000, int),
+        ("Redis, the same from a caller that has stopped sending", redis, "half_closed", 1000, int),
         ("Redis, a list of {} items, written and read", redis, "long_list", 20_000, _one),
         ("AMQP, {} messages published and consumed", {"use": "rabbitmq"}, "jobs", 300, int),
         ("gRPC, {} calls at once", test_grpc.lab()["services"]["db"], "calls", 150, int),

@@ -56,6 +56,13 @@ def turns(url, size):
             assert answers.readline() == f":{n + 1}\n"
 
 
+def half_closed(url, size):
+    with _connect(url) as redis, redis.makefile() as answers:
+        redis.sendall(b"INCR n\r\n" * size)
+        redis.shutdown(socket.SHUT_WR)
+        assert answers.readlines()[-1] == f":{size}\n"
+
+
 def jobs(url, size):
     import pika
 

@@ -54,6 +54,19 @@ def test_the_reply_to_a_caller_that_has_left_is_recorded_as_not_returned(rig):
     callee.gets_the_close()
 
 
+def test_a_caller_that_has_stopped_sending_gets_every_reply_to_its_pipeline(rig):
+    (caller := rig.call(FIRST + SECOND)).socket.shutdown(socket.SHUT_WR)
+    callee = rig.accept().gets(FIRST + SECOND)
+    deliveries = rig.proxy.flights.deliveries
+    eventually(lambda: rig.do(lambda: sum(each.exchange.is_abandoned for each in deliveries) == 2), "both")
+
+    for _ in range(2):
+        callee.send(OK)
+        caller.gets(OK)
+    caller.gets_the_close()
+    callee.gets_the_close()
+
+
 def test_a_stream_is_on_record_while_it_is_open_and_its_callee_learns_that_the_caller_left(rig):
     caller, callee = rig.call(FIRST), rig.accept().gets(FIRST)
     callee.send(STREAM)
