@@ -103,11 +103,7 @@ def _provenance(manifest: Manifest, source_tree: Mapping[str, Any], key_id: str)
         "source": f"{commit}, with uncommitted changes" if source_tree["git_dirty"] else commit,
         **manifest.ran_on,
     }
-    labels = {
-        name: value if isinstance(value, str) else json.dumps(value)
-        for name, value in manifest.labels.items()
-        if value is not None and value is not False  # which say only what the run was not
-    }
+    labels = {name: v if isinstance(v, str) else json.dumps(v) for name, v in manifest.labels.items()}
     return [
         tag("p.note", "This page does not show that it is genuine. Verify the bundle that holds it:"),
         tag("pre", f"cyberlab verify {manifest.bundle} --public-key signing-key.pub"),

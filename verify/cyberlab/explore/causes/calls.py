@@ -1,5 +1,6 @@
 """A run's exchanges as calls: who sent what to whom, in which order, and which writes were accepted."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -22,6 +23,7 @@ _ABORTS = {"ROLLBACK", "DISCARD"}
 _REFUSALS = {"basic.nack", "SKIPPED", "ROLLBACK", "RESET"}
 _NO_ROWS = {"INSERT 0 0", "UPDATE 0", "DELETE 0", "MERGE 0"}
 _LONGEST = 80
+_NEAR = 50
 
 
 class Kind(NamedTuple):
@@ -122,9 +124,11 @@ class Run:
     def writes(self) -> Iterator[Call]:
         return (call for call in self.work if call.is_write)
 
-    def like(self, call: Call) -> list[Call]:
-        """Return the calls of its kind that were sent after it."""
-        return [each for each in self.by_kind[call.kind] if each.sent > call.sent]
+    def neighbours(self, call: Call) -> tuple[list[Call], list[Call]]:
+        """Return the calls of its kind that were sent shortly before it and after it, nearest first."""
+        alike = self.by_kind[call.kind]
+        place = bisect_left(alike, call.sent, key=lambda each: each.sent)
+        return alike[max(0, place - _NEAR) : place][::-1], alike[place + 1 : place + 1 + _NEAR]
 
     def body_of(self, reply: Message) -> str:
         """Return it masked and quoted."""

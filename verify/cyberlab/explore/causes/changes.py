@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from msgspec.json import encode
 
@@ -13,7 +14,6 @@ from cyberlab.model.messages import values_of
 
 _KEY = re.compile(r"idempoten|dedup|client.?token|message.?id", re.IGNORECASE)
 """The names under which a caller lets its callee recognise a repeat."""
-_MOST_CANDIDATES = 50
 _MOST_CHANGES = 8
 _MOST_NAMED = 2
 
@@ -32,7 +32,7 @@ class Pair:
 
     def __init__(self, run: Run, first: Call, again: Call) -> None:
         self.first, self.again = first, again
-        self._before, self._after = (dict(_parts(run, call)) for call in (first, again))
+        self._before, self._after = _parts(run, first), _parts(run, again)
         parts = self._before | self._after
         changed = (part for part in parts if self._before.get(part) != self._after.get(part))
         self._changed = sorted(changed, key=lambda part: (not part.is_key, part.is_header))
@@ -70,14 +70,13 @@ class Pair:
 
 def next_like(run: Run, call: Call) -> Pair | None:
     """Of the later calls of its kind, take the one that is most like it."""
-    pairs = (Pair(run, call, later) for later in run.like(call)[:_MOST_CANDIDATES])
+    pairs = (Pair(run, call, later) for later in run.neighbours(call)[1])
     return min(pairs, key=lambda pair: pair.distance, default=None)
 
 
 def last_like(run: Run, call: Call) -> Pair | None:
     """Of the earlier calls of its kind that were accepted, take the one that is most like it."""
-    earlier = [each for each in run.by_kind[call.kind] if each.sent < call.sent and each.accepted]
-    pairs = (Pair(run, each, call) for each in reversed(earlier[-_MOST_CANDIDATES:]))
+    pairs = (Pair(run, earlier, call) for earlier in run.neighbours(call)[0] if earlier.accepted)
     return min(pairs, key=lambda pair: pair.distance, default=None)
 
 
@@ -86,7 +85,16 @@ def _is_withheld(call: Call) -> bool:
     return call.exchange.is_hidden or not call.exchange.request.digest.strip("0")
 
 
-def _parts(run: Run, call: Call) -> Iterator[tuple[_Part, str]]:
+_KNOWN_PARTS: WeakKeyDictionary[Call, dict[_Part, str]] = WeakKeyDictionary()
+
+
+def _parts(run: Run, call: Call) -> dict[_Part, str]:
+    if call not in _KNOWN_PARTS:
+        _KNOWN_PARTS[call] = dict(_masked_parts(run, call))
+    return _KNOWN_PARTS[call]
+
+
+def _masked_parts(run: Run, call: Call) -> Iterator[tuple[_Part, str]]:
     request, masker = call.exchange.request, run.masker
     if call.exchange.is_hidden:
         return

@@ -20,7 +20,8 @@ from cyberlab.runner.result import Result
 
 _MOST_FAULTS = 4
 _MOST_DEATHS = 2
-_MOST_WRITES = 200
+_MOST_WRITES = 50
+_MOST_REPEATS = 2
 
 _Clause = tuple[float, str]
 """Its moment, and its words."""
@@ -52,16 +53,15 @@ class Story:
             for strike in self._strikes[:_MOST_FAULTS]
             if strike.troubles_the_caller
         }
-        self._repeated = comparison.repeated(run, usual) if usual else self._identical_writes()
+        self._repeats = self._find_repeats()
         self._missing = comparison.missing(run, usual)
-        self._repeat = self._pair_of(self._repeated[0]) if self._repeated else None
 
     def explanation(self) -> Explanation | None:
         """Return nothing for a run with no fault, death or race, since its history then holds no cause."""
         if not (self._strikes or self._deaths or self._race):
             return None
         clauses = sorted(self._clauses(), key=lambda clause: clause[0])
-        pair = self._repeat or next(filter(None, self._retries.values()), None)
+        pair = next(filter(None, [*self._repeats, *self._retries.values()]), None)
         return Explanation(
             self._cause(),
             "; ".join(words for _, words in clauses) + ".",
@@ -70,12 +70,27 @@ class Story:
             comparison.departure(self._run, self._usual),
         )
 
-    def _identical_writes(self) -> list[Call]:
-        """With no run to compare with: the first write after a fault or death that repeats an accepted one."""
-        since = min([inf, *(each.moment for each in self._strikes), *(each.moment for each in self._deaths)])
-        later = [call for call in self._run.writes() if call.sent > since and call.accepted][:_MOST_WRITES]
-        pairs = (last_like(self._run, call) for call in later)
-        return next(([pair.again] for pair in pairs if pair and pair.is_repeat), [])
+    def _find_repeats(self) -> list[Pair]:
+        """Return the writes too many that tell most: exact repeats before others, and acknowledgements last.
+
+        With no run to compare with, only an exact repeat after the first fault or death is known to be one.
+        """
+        if self._usual:
+            calls = comparison.repeated(self._run, self._usual)
+        else:
+            since = min(
+                [inf, *(each.moment for each in self._strikes), *(each.moment for each in self._deaths)]
+            )
+            calls = [call for call in self._run.writes() if call.sent > since and call.accepted]
+        pairs = [
+            pair
+            for pair in map(self._pair_of, calls[:_MOST_WRITES])
+            if pair and (self._usual or pair.is_repeat)
+        ]
+        exact = {
+            pair.again.kind: pair for pair in reversed(pairs) if pair.is_repeat and not pair.again.is_one_way
+        }
+        return [pair for pair in pairs if pair in exact.values()][:_MOST_REPEATS] or pairs[:1]
 
     def _pair_of(self, call: Call) -> Pair | None:
         """A late request is accepted after its own retry, and a duplicated one is its own repeat."""
@@ -97,17 +112,21 @@ class Story:
         if self._race:
             yield self._race.moment, self._race.text
         yield from self._of_redelivery()
-        if (pair := self._repeat) and pair not in self._retries.values():
+        for pair in (each for each in self._repeats if each not in self._retries.values()):
             yield pair.again.sent, _sent_again(pair, f"{pair.again.name} to {pair.again.kind.callee}")
         yield from self._of_missing()
 
     def _of_retry(self, strike: Strike, pair: Pair | None) -> Iterator[_Clause]:
         subject = _subject(strike.call)
         request = "it" if subject is strike.call and not self._is_interrupted(strike, pair) else subject.name
-        if subject.is_one_way and self._repeated and self._repeated[0].kind != subject.kind:
+        if subject.is_one_way and self._repeats and self._repeats[0].again.kind != subject.kind:
             return  # an acknowledgement comes again with the work that it is for
         if not pair:
-            if not subject.accepted:  # one that was accepted needs no retry
+            went_elsewhere = any(
+                kind[::2] == subject.kind[::2] and calls[-1].sent > subject.sent
+                for kind, calls in self._run.by_kind.items()
+            )
+            if not (subject.accepted or went_elsewhere):  # one that was accepted needs no retry
                 yield strike.moment, f"{subject.kind.caller} did not send {request} again"
         elif request == "it" and strike.is_late and pair.again.sent < min(strike.call.delivered, default=0):
             yield pair.again.sent, f"meanwhile {_sent_again(pair, request)}"
@@ -119,13 +138,14 @@ class Story:
         until = pair.again.sent if pair else strike.moment
         others = [each.moment for each in self._strikes] + [each.sent for each in self._redelivered()]
         others += [each.again.sent for each in self._retries.values() if each]
+        others += [each.again.sent for each in self._repeats]
         others += [self._race.moment] if self._race else []
         return any(strike.moment < moment < until for moment in others)
 
     def _redelivered(self) -> list[Call]:
         """Return the first message that a callee pushed for the second time, if there is one."""
         seen = set()
-        for call in self._run.work if self._repeated else ():
+        for call in self._run.work if self._repeats else ():
             if call.is_pushed and (reply := call.exchange.reply) and reply.body:
                 if (call.kind, reply.body) in seen:
                     return [call]
@@ -158,15 +178,15 @@ class Story:
             return f"{lossy.event.name} has not synced its writes when it loses power"
         if repeater := next((strike for strike in self._strikes if strike.repeats), None):
             caller, callee, _ = kind = repeater.call.kind
-            if repeater.call.delivered:
+            if len(repeater.call.delivered) > 1:
                 return f"{callee} gets a copy of {caller}'s {kind}"
             return f"{caller} gets an earlier reply to its {kind}"
         if self._race and not self._strikes:
             return self._race.cause
         effects = []
-        for call in self._repeated[:1]:
-            key = self._repeat.of_key if self._repeat else ""
-            effects.append(f"{call.kind.caller} repeats {call.kind} to {call.kind.callee}{key}")
+        for pair in self._repeats[:1]:
+            kind, verb = pair.again.kind, "repeats" if pair.is_repeat else "sends an extra"
+            effects.append(f"{kind.caller} {verb} {kind} to {kind.callee}{pair.of_key}")
         for call in self._missing[:1]:
             effects.append(f"{call.kind.caller}'s {call.kind} to {call.kind.callee} goes missing")
         causes = effects or [*dict.fromkeys(map(_mishap, self._strikes[:_MOST_FAULTS]))]

@@ -55,7 +55,7 @@ class Strike:
     @property
     def repeats(self) -> bool:
         """Whether it takes something between the services that repeats or replays messages."""
-        return Step.COPY in self.steps or Step.REPLAY in self.steps
+        return len(self.call.delivered) > 1 or Step.REPLAY in self.steps
 
     @property
     def is_late(self) -> bool:
@@ -154,7 +154,7 @@ def strikes_and_deaths(run: Run) -> tuple[list[Strike], list[Death]]:
             strikes.setdefault(event.id, strike).firings += strikes[event.id] is not strike
         elif isinstance(event, FaultEvent) and event.id in strikes:
             strikes[event.id].states.add(event.state)
-    killers = [each for each in firing if _KILLS.intersection(each.steps)]
+    killers = [each for each in firing if _KILLS.intersection(each.steps) and "ineffective" not in each.states]
     others = []
     for death in _deaths(run):
         service = death.event.name.partition("@")[0]
@@ -173,7 +173,7 @@ def _deaths(run: Run) -> list[Death]:
     for moment, (phase, event) in enumerate(run.history.with_phases()):
         if isinstance(event, PowerLost) and event.name in latest:
             latest.pop(event.name).loss = event
-        elif isinstance(event, ServiceEvent) and phase in ("tasks", "recover"):
+        elif isinstance(event, ServiceEvent) and phase not in ("start", "setup", "evidence"):
             if event.state == "killed" or (event.state == "exited" and event.exit_code):
                 deaths.append(Death(moment, event))
                 latest[event.name] = deaths[-1]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from cyberlab.explore.causes.calls import Call, Run
 from cyberlab.explore.causes.comparison import times
 
-_MOST_READS = 200
+_MOST_READS = 20
 
 
 class Race(NamedTuple):
