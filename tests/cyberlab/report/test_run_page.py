@@ -1,12 +1,45 @@
 from cyberguard import chain
 from cyberlab.evidence.manifest import Check
+from cyberlab.model.events import FaultEvent
 from cyberlab.model.verdict import Verdict
 from cyberlab.report import timeline
+from cyberlab.runner import logs
 from tests.cyberlab.report.written import event, exchange, report, trace
+from tests.cyberlab.written import history_of, request
+
+APP = """
+import os
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+class Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def do_GET(self):
+        print("I know", os.environ["TOKEN"])
+        self.send_error(404)
+
+def main():
+    print("starting")
+    HTTPServer(("127.0.0.1", int(os.environ["PORT"])), Handler).serve_forever()
+"""
+STOPPED_SHORT = """
+- lab:
+    secrets: [token]
+    services:
+      app: {python: "app:main", env: {PORT: "{{ port }}", TOKEN: "{{ secrets.token }}"}, ready: tcp}
+  tasks:
+    - {name: Left out, when: 1 == 2, block: [{assert: {that: 1 == 1}}, {assert: {that: 2 == 2}}]}
+    - {http: {service: app, path: /}, expect: {status: 200}}
+    - {name: No check, http: {service: app, path: /}}
+    - {name: Lends its name, block: [{assert: {that: 1 == 1}}]}
+  invariants:
+    - {name: An invariant, assert: {that: 1 == 1}}
+"""
 
 
-def order(events):
-    moments = timeline.moments(timeline.read(trace(events)))
+def order(events, **more):
+    moments = timeline.moments(timeline.read(trace(events, **more)))
     return [f"{kind} {e.number or e.name or e.state}".removeprefix("event ") for kind, e, *_ in moments]
 
 
@@ -66,3 +99,39 @@ def test_a_huge_run_gives_a_small_page_that_keeps_what_matters():
         assert kept in page
     assert "9,799 more checks in manifest.json" in page
     assert "49,800 records not shown" in page
+
+
+def test_log_lines_stand_where_they_were_written_and_stay_text():
+    texts = ["Traceback:", "  File x", "\x1b[31mOSError\x1b[0m: <gone>", "bye"]
+    log = [{"at": 1.5, "service": "a", "text": text} for text in texts] + [
+        {"at": 9, "service": "a", "text": "last"}
+    ]
+    events = [exchange(1, 1, 2), exchange(2, 3, 4)]
+
+    assert order(events, log=log) == ["1", "log a", "reply 1", "2", "reply 2", "log a"]
+    assert "OSError: &lt;gone&gt;<i> and 3 more lines" in report(events, log=log)
+
+
+def test_of_a_long_log_the_lines_around_the_first_fault_and_the_last_are_kept():
+    history = history_of(request("/"))
+    history.append(FaultEvent(500, "f", "late", "a->b", "fired", 1))
+    written = b"".join(b"%d\n" % number for number in range(-5, 1000)) + b"unfinished"
+
+    lines = logs.timed("a", written, [(-1, 5), *((at, 1) for at in range(1000))], history)
+
+    assert [(line.at, line.text) for line in lines] == [
+        (n, str(n)) for n in (*range(460, 600), *range(940, 1000))
+    ]
+
+
+def test_a_failed_run_shows_its_masked_log_and_the_checks_that_never_ran(project):
+    project.write("app.py", APP)
+
+    ran = project.play(STOPPED_SHORT)
+
+    kept, page = ran.read("trace.json"), (ran.bundles[0] / "report.html").read_text()
+    assert [each["name"] for each in kept["never_run"]] == ["Lends its name", "An invariant"]
+    assert "; 2 more checks never ran\n" in ran.out
+    assert ran.out.endswith(f"Report: artifacts/{ran.bundles[0].name}/report.html\n")
+    assert [line["text"] for line in kept["log"]] == ["I know [secret:token]"]
+    assert ("I know [secret:token]" in page, "2 checks never ran" in page) == (True, True)

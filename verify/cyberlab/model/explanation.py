@@ -1,6 +1,10 @@
 """What a failed run's history shows of why it failed. Every text in it is masked."""
 
+import re
+
 from msgspec import Struct, field
+
+_LONG_ID = re.compile(r"([0-9a-f]{6})(?:[0-9a-f]{2}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{14,})")
 
 
 class Change(Struct):
@@ -40,3 +44,8 @@ class Explanation(Struct, omit_defaults=True):
     """Its faults that happen only where something between the services repeats or replays messages."""
     retry: Retry | None = None
     departure: Departure | None = None
+
+
+def with_short_ids(text: str) -> str:
+    """Keep only the first digits of each UUID or digest."""
+    return _LONG_ID.sub(r"\1…", text)

@@ -7,8 +7,8 @@ from cyberlab.evidence.manifest import Manifest
 
 ALWAYS = (
     "This is a lab. It says nothing of production's data, scale or configuration.",
-    "A signature shows who kept this evidence and that it is unchanged. It is no defence against whoever holds "
-    "the keys.",
+    "A signature shows who signed this evidence, and that it is unchanged. Whoever holds the signing key "
+    "could forge it.",
 )
 
 
@@ -23,7 +23,7 @@ def of_run(manifest: Manifest, source_tree: Mapping[str, Any], faults: int) -> I
         yield f"The command line set {', '.join(manifest.extra_vars)}, to values that are not recorded."
     yield from manifest.caveats
     if manifest.ran_on.get("connection") == "local":
-        yield "The services ran as plain processes beside the runner; this run made no container for them."
+        yield "The services ran as plain processes, and this run made no container for them."
     if source_tree["git_dirty"]:
         yield "The source had uncommitted changes, so its commit alone does not say what ran."
     elif source_tree["origin"] != "git":

@@ -35,7 +35,9 @@ def render(name: str, kept: EvidenceFile, file: IO[bytes]) -> Content:
     elif kept.unchecked:
         note = tag("p.note.broken", tag("code", name), f" could not be checked: {kept.unchecked}.")
     else:
-        note = tag("p.note", tag("code", name), " passed the check of every MAC and of its sealed length.")
+        note = tag(
+            "p.note", tag("code", name), " is whole: each record's MAC is right, and no record is missing."
+        )
     return [
         note,
         tag("ol.card.ledger", _rows(shown)) if shown else tag("p.note", "There is no record to show."),

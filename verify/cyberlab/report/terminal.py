@@ -109,6 +109,8 @@ def explained(explanation: Explanation) -> Iterator[tuple[str, str]]:
     if changes:
         more = [f"and {len(changes) - _CHANGES_SHOWN} more in the report"] * (len(changes) > _CHANGES_SHOWN)
         yield "differs", "\n".join([*map(str, changes[:_CHANGES_SHOWN]), *more])
+    if explanation.departure and not explanation.retry:  # where there is a retry, that says more
+        yield "departs", _wrapped(explanation.departure.text)
 
 
 def _wrapped(text: str) -> str:

@@ -2,10 +2,11 @@
 
 import re
 
+from cyberlab.model.explanation import with_short_ids
+
 _INVISIBLE = re.compile(
     r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
-_LONG_ID = re.compile(r"([0-9a-f]{6})(?:[0-9a-f]{2}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{14,})")
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
@@ -17,8 +18,8 @@ def clip(text: str, limit: int) -> str:
 
 
 def brief(text: str) -> str:
-    """For a label: long IDs keep their first digits only."""
-    return clip(_LONG_ID.sub(r"\1…", text), 200)
+    """Shorten text for a label."""
+    return clip(with_short_ids(text), 200)
 
 
 def visible(text: str) -> str:

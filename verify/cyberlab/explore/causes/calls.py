@@ -10,6 +10,7 @@ from msgspec.json import encode
 
 from cyberlab.explore.naming import Names
 from cyberlab.model.events import Answered, Delivered, Returned, Sent
+from cyberlab.model.explanation import with_short_ids
 from cyberlab.model.faults import Traits
 from cyberlab.model.history import Exchange, History
 from cyberlab.model.masking import Masker
@@ -64,6 +65,10 @@ class Call:
     @property
     def is_one_way(self) -> bool:
         return Traits.ONE_WAY in self.exchange.sent.traits
+
+    @property
+    def is_from_a_task(self) -> bool:
+        return Traits.FROM_A_TASK in self.exchange.sent.traits
 
     @property
     def is_work(self) -> bool:
@@ -183,6 +188,10 @@ def outcome(reply: Message) -> str:
     return str(reply.fields.get("result") or reply.fields.get("status") or reply.operation)
 
 
+def times(number: int) -> str:
+    return {1: "once", 2: "twice"}.get(number, f"{number:,} times")
+
+
 def shortened(text: str) -> str:
     """The text must be masked already, since a credential that is cut short is not found."""
     text = " ".join(text.split())
@@ -190,4 +199,16 @@ def shortened(text: str) -> str:
 
 
 def quoted(text: str) -> str:
-    return "`{}`".format(shortened(text).replace("`", "'"))
+    return "`{}`".format(shortened(with_short_ids(text)).replace("`", "'"))
+
+
+def leaves(value: object, name: str = "json") -> Iterator[tuple[str, str]]:
+    """Yield each single value in JSON data, as JSON, with its path."""
+    if isinstance(value, dict) and value:
+        for key, item in value.items():
+            yield from leaves(item, f"{name}.{key}")
+    elif isinstance(value, list) and value:
+        for index, item in enumerate(value):
+            yield from leaves(item, f"{name}[{index}]")
+    else:
+        yield shortened(name), encode(value).decode()

@@ -5,15 +5,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from msgspec.json import encode
-
-from cyberlab.explore.causes.calls import Call, Run, shortened
+from cyberlab.explore.causes.calls import Call, Kind, Run, leaves, shortened
 from cyberlab.model.explanation import Change, Retry
 from cyberlab.model.matching import json_in
 from cyberlab.model.messages import values_of
 
 _KEY = re.compile(r"idempoten|dedup|client.?token|message.?id", re.IGNORECASE)
 """The names under which a caller lets its callee recognise a repeat."""
+_MOST_COMPARED = 50
 _MOST_CHANGES = 8
 _MOST_NAMED = 2
 
@@ -41,6 +40,10 @@ class Pair:
         """How many parts of what it asks for are different."""
         self._is_known = not (_is_withheld(first) or _is_withheld(again))
         self.is_repeat = self._is_known and not self.distance
+
+    @property
+    def are_accepted_writes(self) -> bool:
+        return bool(self.again.is_write and self.first.accepted and self.again.accepted)
 
     @property
     def of_key(self) -> str:
@@ -80,6 +83,11 @@ def last_like(run: Run, call: Call) -> Pair | None:
     return min(pairs, key=lambda pair: pair.distance, default=None)
 
 
+def has_repeats(run: Run, kind: Kind) -> bool:
+    pairs = (last_like(run, call) for call in run.by_kind.get(kind, [])[:_MOST_COMPARED])
+    return any(pair and pair.is_repeat for pair in pairs)
+
+
 def _is_withheld(call: Call) -> bool:
     """Say whether nothing shows what it asks for. A gRPC login has a digest of zeros."""
     return call.exchange.is_hidden or not call.exchange.request.digest.strip("0")
@@ -108,20 +116,9 @@ def _masked_parts(run: Run, call: Call) -> Iterator[tuple[_Part, str]]:
     if request.unread:
         yield _Part("body"), f"sha256 {request.digest}"
     elif isinstance(data := json_in(request.body), dict | list):
-        yield from _leaves(masker.data(data), "json")
+        yield from ((_Part(name), value) for name, value in leaves(masker.data(data)))
     elif request.body:
         yield _Part("body"), masker.raw(request.body).decode(errors="backslashreplace")
-
-
-def _leaves(value: object, name: str) -> Iterator[tuple[_Part, str]]:
-    if isinstance(value, dict) and value:
-        for key, item in value.items():
-            yield from _leaves(item, f"{name}.{key}")
-    elif isinstance(value, list) and value:
-        for index, item in enumerate(value):
-            yield from _leaves(item, f"{name}[{index}]")
-    else:
-        yield _Part(shortened(name)), encode(value).decode()
 
 
 def _where_they_differ(before: str | None, after: str | None) -> tuple[str | None, str | None]:

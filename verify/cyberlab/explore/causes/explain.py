@@ -11,7 +11,8 @@ from math import inf
 from cyberlab.explore.baseline import Baseline
 from cyberlab.explore.causes import comparison, races
 from cyberlab.explore.causes.calls import Call, Run
-from cyberlab.explore.causes.changes import Pair, last_like, next_like
+from cyberlab.explore.causes.changes import Pair, has_repeats, last_like, next_like
+from cyberlab.explore.causes.departure import first_departure
 from cyberlab.explore.causes.faults import Strike, reception, strikes_and_deaths
 from cyberlab.explore.naming import Names
 from cyberlab.model.explanation import Explanation
@@ -44,6 +45,9 @@ class Story:
         """`usual` are runs that passed without faults."""
         self._run, self._usual = run, usual
         strikes, self._deaths = strikes_and_deaths(run)
+        self._since = min(
+            [*(each.moment for each in strikes), *(each.moment for each in self._deaths)], default=0
+        )
         self._strikes = [each for each in strikes if not each.only_reorders]
         held = [each.call for each in strikes if each.only_reorders]
         is_a_race = bool(held) or (not (strikes or self._deaths) and races.has_concurrent_calls(run))
@@ -67,37 +71,39 @@ class Story:
             "; ".join(words for _, words in clauses) + ".",
             sorted({strike.do for strike in self._strikes if strike.repeats}),
             pair.as_retry() if pair else None,
-            comparison.departure(self._run, self._usual),
+            first_departure(self._run, self._usual, self._since),
         )
 
     def _find_repeats(self) -> list[Pair]:
-        """Return the writes too many that tell most: exact repeats before others, and acknowledgements last.
+        """Return the writes too many that tell most.
 
-        With no run to compare with, only an exact repeat after the first fault or death is known to be one.
+        A faulted request's own retry comes first, and then other exact repeats. Those of the playbook, of an
+        acknowledgement and of writes that differ count only if there is nothing else.
         """
-        if self._usual:
-            calls = comparison.repeated(self._run, self._usual)
-        else:
-            since = min(
-                [inf, *(each.moment for each in self._strikes), *(each.moment for each in self._deaths)]
-            )
-            calls = [call for call in self._run.writes() if call.sent > since and call.accepted]
-        pairs = [
+        retried = [pair for pair in self._retries.values() if pair and pair.are_accepted_writes]
+        own = [
             pair
-            for pair in map(self._pair_of, calls[:_MOST_WRITES])
-            if pair and (self._usual or pair.is_repeat)
+            for pair in retried
+            if pair.is_repeat and not any(has_repeats(each, pair.again.kind) for each in self._usual)
         ]
-        exact = {
-            pair.again.kind: pair for pair in reversed(pairs) if pair.is_repeat and not pair.again.is_one_way
-        }
-        return [pair for pair in pairs if pair in exact.values()][:_MOST_REPEATS] or pairs[:1]
+        by_kind = {pair.again.kind: pair for pair in own}
+        for call in self._writes_too_many():
+            pair = next((each for each in retried if call in (each.first, each.again)), None)
+            pair = pair or (last_like(self._run, call) if len(call.accepted) == 1 else None)
+            if pair and (self._usual or pair.is_repeat):
+                by_kind.setdefault(call.kind, pair)
+        pairs = [*by_kind.values()]
+        exact = [pair for pair in pairs if pair.is_repeat and not pair.again.is_one_way]
+        telling = [pair for pair in exact if pair in own or not pair.again.is_from_a_task]
+        others = sorted(pairs, key=lambda pair: (pair.again.is_from_a_task, pair not in exact))
+        return telling[:_MOST_REPEATS] or others[:1]
 
-    def _pair_of(self, call: Call) -> Pair | None:
-        """A late request is accepted after its own retry, and a duplicated one is its own repeat."""
-        retried = (pair for pair in self._retries.values() if pair and call in (pair.first, pair.again))
-        if pair := next((each for each in retried if each.first.accepted and each.again.accepted), None):
-            return pair
-        return None if len(call.accepted) > 1 else last_like(self._run, call)
+    def _writes_too_many(self) -> list[Call]:
+        """With no run to compare with, any write after the first fault or death may be one."""
+        if self._usual:
+            return comparison.repeated(self._run, self._usual)[:_MOST_WRITES]
+        since = self._since if self._strikes or self._deaths else inf
+        return [call for call in self._run.writes() if call.sent > since and call.accepted][:_MOST_WRITES]
 
     # The sentence
 
@@ -174,8 +180,7 @@ class Story:
 
     def _cause(self) -> str:
         deaths = filter(None, [*(strike.death for strike in self._strikes), *self._deaths])
-        if lossy := next((death for death in deaths if death.lost_writes), None):
-            return f"{lossy.event.name} has not synced its writes when it loses power"
+        lossy = [death.event.name for death in deaths if death.lost_writes]
         if repeater := next((strike for strike in self._strikes if strike.repeats), None):
             caller, callee, _ = kind = repeater.call.kind
             if len(repeater.call.delivered) > 1:
@@ -183,7 +188,7 @@ class Story:
             return f"{caller} gets an earlier reply to its {kind}"
         if self._race and not self._strikes:
             return self._race.cause
-        effects = []
+        effects = [f"{name} loses writes that it has not synced" for name in lossy[:1]]
         for pair in self._repeats[:1]:
             kind, verb = pair.again.kind, "repeats" if pair.is_repeat else "sends an extra"
             effects.append(f"{kind.caller} {verb} {kind} to {kind.callee}{pair.of_key}")
@@ -206,7 +211,7 @@ def _sent_again(pair: Pair, request: str) -> str:
         said = f"{caller} sent another {again.kind}{pair.of_changes}"
     if again.exchange.fault or not again.delivered:  # its own fault tells the rest
         return said
-    if pair.first.accepted and again.accepted and again.is_write:
+    if pair.are_accepted_writes:
         return f"{said}, and {callee} {'got' if again.is_one_way else 'accepted'} both"
     return f"{said}, and {callee} {reception(again, 'that')}"
 
@@ -218,7 +223,12 @@ def _mishap(strike: Strike) -> str:
     if is_disk(call.exchange.link):
         return f"{caller} dies while it changes its files"
     if strike.death:
-        return f"{strike.death.event.name} dies during {caller}'s {kind}"
+        victim = strike.death.event.name
+        return (
+            f"{victim} dies during its {kind}"
+            if victim == caller
+            else f"{victim} dies during {caller}'s {kind}"
+        )
     if strike.do == "refuse":
         return f"{caller} cannot connect to {callee}"
     if call.is_pushed:

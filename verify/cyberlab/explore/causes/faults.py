@@ -6,8 +6,7 @@ had worked, and a new fault needs no words of its own.
 
 from dataclasses import dataclass, field
 
-from cyberlab.explore.causes.calls import Call, Run, is_success, outcome, quoted
-from cyberlab.explore.causes.comparison import times
+from cyberlab.explore.causes.calls import Call, Run, is_success, outcome, quoted, times
 from cyberlab.model.events import FaultEvent, PowerLost, ServiceEvent
 from cyberlab.model.faults import Fault, Step, Steps
 from cyberlab.model.types import is_disk
@@ -110,7 +109,8 @@ class Strike:
     def _undelivered(self, request: str) -> str:
         (caller, callee, _), got = self.call.kind, self.call.exchange.caller_got
         if self.death:
-            return f"{self.death} before {request} reached {callee}"
+            own = f"its {request.partition(' ')[2]}" if self.death.event.name == caller else request
+            return f"{self.death} before {own} reached {'it' if self.death.event.name == callee else callee}"
         if not got:
             return f"{request} never reached {callee}"
         reply = f"an earlier reply, {quoted(outcome(got))}" if self.repeats else quoted(outcome(got))

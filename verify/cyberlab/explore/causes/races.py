@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-from cyberlab.explore.causes.calls import Call, Run
-from cyberlab.explore.causes.comparison import times
+from cyberlab.explore.causes.calls import Call, Run, times
 
 _MOST_READS = 20
 
