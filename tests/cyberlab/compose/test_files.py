@@ -141,6 +141,29 @@ def test_a_malformed_line_of_dotenv_is_not_quoted(project):
     assert "hunter2" not in str(refusal.value)
 
 
+AS_SAVED = {
+    "a tab": ("compose.yaml", b"services:\n\ta: {image: x}", r"(?s)compose.yaml:2: not valid YAML.*not tabs"),
+    "a Windows code page": (".env", "A=café".encode("cp1252"), "A of the service a is not UTF-8"),
+    "UTF-16": (".env", "A=b".encode("utf-16"), "line 1 is malformed, or not UTF-8"),
+}
+
+
+@pytest.mark.parametrize(("name", "data", "said"), AS_SAVED.values(), ids=AS_SAVED)
+def test_a_file_that_was_saved_wrongly_is_told_why(project, name, data, said):
+    project.write("compose.yaml", "services: {a: {image: x, environment: [A], ports: !reset []}}")
+    project.write(name, data)
+    with pytest.raises(BadUsage, match=said):
+        load(project.write("play.yaml", "- lab: {compose: compose.yaml}"))
+
+
+def test_a_variable_that_is_not_set_is_warned_of(project):
+    project.write(".env", "SET=1")
+    play = loaded(project, "a: {image: x, command: '$SET $FORGOTTEN ${OPTIONAL:-}'}")
+    assert (
+        play.lab.compose.warning == "compose.yaml uses variables that are not set, and so are empty: FORGOTTEN"
+    )
+
+
 def test_what_each_service_serves_and_is_awaited_for(project):
     project.write("password.txt", "p@ss/word\n")
     found = resolve([project.write("compose.yaml", """

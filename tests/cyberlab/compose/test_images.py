@@ -6,9 +6,9 @@ import uuid
 import pytest
 from docker.auth import INDEX_NAME
 
-from cyberlab.lab.compose import dockerfiles, images
+from cyberlab.lab.compose import images
 from cyberlab.lab.compose.project import resolve
-from cyberlab.lab.images import engine
+from cyberlab.lab.images import dockerfiles, engine
 
 DOCKERFILES = {
     "a base": ("FROM shop/base\n", {}, "FROM NEW\n"),

@@ -5,13 +5,15 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import yaml
+
 from cyberlab.lab.compose import project
 from cyberlab.lab.compose.project import Project, Settings
 from cyberlab.model.errors import BadUsage, suggestion
-from cyberlab.playbook import discovery, shapes
+from cyberlab.playbook import discovery, document, shapes
 from cyberlab.playbook.document import Node
 from cyberlab.playbook.language import LabFile
-from cyberlab.playbook.source import Source
+from cyberlab.playbook.source import PlaybookError, Source
 
 if TYPE_CHECKING:
     from cyberlab.playbook.load import Loader
@@ -22,7 +24,7 @@ _IN_THE_IMAGE = "its Compose file says what it runs"
 _NOT_FOR_A_CONTAINER = {
     **dict.fromkeys(("python", "use", "packages"), _IN_THE_IMAGE),
     "files": "give it `configs` in a further Compose file",
-    "init": "add a service on whose completion it `depends_on`",
+    "init": "use a setup service, with `condition: service_completed_successfully`",
     "ports": "each port on which it listens has its links",
     "tls": "the proxy would have to hold the service's own key",
     "watch_disk": "the lab cannot trace a process in another container",
@@ -30,7 +32,7 @@ _NOT_FOR_A_CONTAINER = {
 
 
 class ComposeFiles:
-    """The Compose files of a lab, and the entries that the lab file lays over their services."""
+    """The Compose files of a lab, and what the lab file adds to their services."""
 
     def __init__(self, lab: Node, loader: "Loader") -> None:
         written = lab.value["compose"]
@@ -41,7 +43,7 @@ class ComposeFiles:
         try:
             whole = project.resolve([source.path for source in self.sources])
         except BadUsage as error:
-            raise written.error(str(error)) from None
+            raise _syntax_error(self.sources) or written.error(str(error)) from None
         services = lab.value.get("services")
         self._overlay = shapes.mapping(services) if services and services.value is not None else {}
         for name, entry in self._overlay.items():
@@ -56,7 +58,7 @@ class ComposeFiles:
         entries = {}
         for name in self._project.services:
             base, own = self._entry(name), self._overlay.get(name)
-            entries[name] = merge(base, self._laid_over(base, own, name)) if own else base
+            entries[name] = merge(base, self._overlaid(base, own, name)) if own else base
         return Node(entries, "", self.sources[0], 1, height=1)
 
     def project(self, file: LabFile, addressed: Collection[str]) -> Project:
@@ -103,7 +105,7 @@ class ComposeFiles:
         }
         return at.with_value(entry)
 
-    def _laid_over(self, base: Node, own: Node, name: str) -> Node:
+    def _overlaid(self, base: Node, own: Node, name: str) -> Node:
         """`after` adds to `depends_on`."""
         entries = dict(shapes.mapping(own, "a service's settings, or null to leave it out"))
         for key in entries.keys() & _NOT_FOR_A_CONTAINER.keys():
@@ -122,13 +124,24 @@ class ComposeFiles:
         return own.with_value(entries)
 
     def _place(self, name: str, key: str | None = None) -> Node:
-        """Find a service or its key by the look of the lines, as Compose does not say where it read them."""
+        """Find a service or its key by a text search, as Compose does not say where it read them."""
         patterns = [rb"""^ +["']?%b["']?:""" % re.escape(word.encode()) for word in filter(None, [name, key])]
         for pattern in (rb"(?s:.*?)".join(patterns), patterns[-1], patterns[0]):
             for source in self.sources:
                 if found := re.search(rb"(?m)" + pattern, source.data):
                     return Node({}, "", source, source.data.count(b"\n", 0, found.end()) + 1, height=1)
         return Node({}, "", self.sources[0], 1, height=1)
+
+
+def _syntax_error(sources: list[Source]) -> PlaybookError | None:
+    """Our own parser shows the line and its likely cause, which Compose does not."""
+    for source in sources:
+        try:
+            document.parse(source)
+        except PlaybookError as error:
+            if isinstance(error.__context__, yaml.YAMLError):  # its other rules are for playbooks only
+                return error
+    return None
 
 
 def _read(reference: Node, name: str) -> Source:

@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import shutil
+import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -15,9 +16,9 @@ import msgspec
 from docker import APIClient
 from docker.errors import NotFound
 
-from cyberlab.lab.compose import dockerfiles, keys, program
+from cyberlab.lab.compose import keys, program
 from cyberlab.lab.compose.project import Project
-from cyberlab.lab.images import engine, host
+from cyberlab.lab.images import dockerfiles, engine, host
 from cyberlab.lab.images.progress import StepFailed, step
 from cyberlab.model.errors import CouldNotRun
 from cyberlab.model.masking import Masker
@@ -37,10 +38,12 @@ _OBTAINED: list[tuple[Project, dict[str, Image]]] = []
 
 def obtain(api: APIClient, project: Project) -> dict[str, Image]:
     """Build what has a `build`, and pull what the engine lacks."""
-    with host.alone(f"compose-{_digest(project.files[0])}"), engine.attempt("find the services' images"):
+    with host.locked(f"compose-{_digest(project.files[0])}"), engine.attempt("find the services' images"):
         for earlier, images in _OBTAINED:
             if (earlier.files, earlier.services) == (project.files, project.services):
                 return images
+        if project.warning:
+            print(f"warning: {project.warning}", file=sys.stderr)
         builds = _Builds(project)
         names = {name: builds.image_of(name) for name in project.services}
         missing = {

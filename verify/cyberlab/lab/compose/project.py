@@ -19,6 +19,7 @@ MAX_CONTAINERS = 64
 _DOTENV = "cyberlab-dotenv"
 """A service that is added to the files, so that Compose reads `.env` into it by its own rules."""
 _VARIABLE = re.compile(r"\$\{?(\w+)")
+_UNSET = re.compile(r'The \\?"(\w+)\\?" variable is not set')
 _WORD = re.compile(r"""[^\s"'\\=]+""")
 _NO_SECRETS = {"HOME", "PATH", "PWD", "USER"}
 _MAX_SECRET = 1024 * 1024
@@ -49,7 +50,17 @@ class Project:
     dotenv: Mapping[str, str] = field(repr=False)
     as_written: str = field(repr=False)
     """Its services' environments and commands, included files too, before variables are filled in."""
+    unset: Sequence[str]
+    """The variables that the files use, and that neither `.env` nor the shell sets."""
     settings: Mapping[str, Settings] = field(default_factory=dict)
+
+    @property
+    def warning(self) -> str | None:
+        if not self.unset:
+            return None
+        return (
+            f"{self.files[0].name} uses variables that are not set, and so are empty: {', '.join(self.unset)}"
+        )
 
     def refusals(self, name: str) -> Iterator[tuple[str, str]]:
         """Yield each key of a service that the lab cannot honour, with the reason."""
@@ -75,7 +86,7 @@ class Project:
         return _start_of(content).decode(errors="replace")
 
     def teach(self, masker: Masker) -> None:
-        """A value that is kept out of the Compose files is taken for a credential, whatever its name."""
+        """Give the masker each value that is kept out of the Compose files, whatever its name."""
         written, services = self.as_written.replace("$$", "$"), self.services.values()
         values = {value for service in services for value in service.env.values()}
         lines = (" ".join([*(each.entrypoint or ()), *(each.command or ())]) for each in services)
@@ -124,8 +135,14 @@ def resolve(files: Sequence[Path]) -> Project:
         raise BadUsage(f"the lab cannot use what Compose made of {files[0].name}: {error}") from None
     values = {name: value for name, value in values.items() if value is not None}
     running = {name: service for name, service in services.items() if service.replicas}
+    for name, service in running.items():
+        for variable in (key for key, value in service.env.items() if "\N{REPLACEMENT CHARACTER}" in value):
+            raise BadUsage(
+                f"{variable} of the service {name} is not UTF-8; save its .env or `env_file` as UTF-8"
+            )
+    unset = sorted({*_UNSET.findall(done.stderr.decode(errors="replace"))})
     return Project(
-        resolved.get("name", ""), files, entries, running, secrets, configs, values, _as_written(files)
+        resolved.get("name", ""), files, entries, running, secrets, configs, values, _as_written(files), unset
     )
 
 
@@ -159,9 +176,13 @@ def _unescaped(value: Any) -> Any:
 
 
 def _without_values(said: bytes, dotenv: Path) -> str:
-    """Compose quotes a line of an environment file that it cannot read, and a value that is of no use."""
+    """Return Compose's error without the lines and values of environment files, which it may quote."""
     lines = (line for line in said.decode(errors="replace").splitlines() if "level=warning" not in line)
-    text = re.sub(r"(?s)(failed to (?:read|load) .*?: (?:line \d+)?).*", r"\1 is malformed", "\n".join(lines))
+    text = re.sub(
+        r"(?s)(failed to (?:read|load) .*?: (?:line \d+)?).*",
+        r"\1 is malformed, or not UTF-8",
+        "\n".join(lines),
+    )
     masker = Masker()
     for value in _values_in(_start_of(dotenv).decode(errors="replace")):
         masker.add_credential("", value)
@@ -173,7 +194,7 @@ def _values_in(dotenv: str) -> Iterator[str]:
 
 
 def _start_of(content: Path | bytes | None) -> bytes:
-    """A file that cannot be read holds nothing to mask. Whoever needs it says that it is missing."""
+    """A file that cannot be read holds nothing to mask. The code that needs it reports that."""
     if not isinstance(content, Path):
         return content or b""
     try:

@@ -38,7 +38,7 @@ def packed(files: Files) -> Iterator[IO[bytes]]:
 
 
 def unpack(chunks: Iterable[bytes], destination: Path) -> None:
-    """The contents of the archive's one folder. The lab is not trusted: only plain files, and only inside."""
+    """Unpack the archive's one folder. The lab is not trusted, so links and paths outside it are refused."""
     with tempfile.TemporaryFile() as file:
         file.writelines(chunks)
         file.seek(0)

@@ -38,7 +38,7 @@ def present(api: APIClient) -> Base | None:
 
 
 def obtain(api: APIClient, *, fresh: bool = False) -> Base:
-    with host.alone("base"):
+    with host.locked("base"):
         if not fresh and (base := present(api)):
             return base
         with step("Getting the base image") as say:
@@ -66,7 +66,7 @@ def _pulled(api: APIClient, say: Say) -> bool:
 
 def _bootstrap(api: APIClient, say: Say) -> str:
     problem = f"{OFFICIAL} cannot be pulled, and mmdebstrap"
-    remedy = f"To mend it: make a registry reachable, or {INSTALL_MMDEBSTRAP}"
+    remedy = f"To fix it: make a registry reachable, or {INSTALL_MMDEBSTRAP}"
     if not shutil.which("mmdebstrap"):
         raise StepFailed(f"{problem}, which makes an equivalent, is not installed:", remedy)
     with tempfile.TemporaryFile() as root:

@@ -1,12 +1,11 @@
 """Finds the image of a recipe by its label, or builds it. Tags are for people: any checkout may move them."""
 
-import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from docker import APIClient
 
-from cyberlab.lab.images import archive, base, engine, host
+from cyberlab.lab.images import archive, base, dockerfiles, engine, host
 from cyberlab.lab.images.progress import Say, StepFailed, step
 from cyberlab.lab.images.recipe import BASE, Recipe
 
@@ -22,7 +21,7 @@ class Image(NamedTuple):
 
 
 def find(api: APIClient, recipe: Recipe, base_id: str | None = None) -> Image | None:
-    """On that base, or else on the latest. What others build on it has its labels too, but is younger."""
+    """Find its image on that base, or else on the latest. An image built on it inherits its labels."""
     labels = [f"{FINGERPRINT}={recipe.fingerprint}", f"{BASE_ID}={base_id}" if base_id else BASE_ID]
     found = api.images(filters={"label": labels}, all=True)
     ids = {each["Id"] for each in found}
@@ -42,7 +41,7 @@ def ensure(api: APIClient, recipe: Recipe, base_id: str | None = None, *, again:
         if not parents:
             base_id = base_id or base.obtain(api).id
             parents = {BASE: Image(base_id, base_id)}
-        with host.alone(recipe.name):
+        with host.locked(recipe.name):
             return (None if again else find(api, recipe, base_id)) or _build(api, recipe, parents)
 
 
@@ -56,10 +55,8 @@ def _build(api: APIClient, recipe: Recipe, parents: Mapping[str, Image]) -> Imag
 
 
 def _pinned(dockerfile: str, parents: Mapping[str, Image]) -> str:
-    for word, image in parents.items():
-        place = rf"(?im)(^\s*FROM\s+(?:--\S+\s+)?|--from=|^\s*ARG\s+\w+=\"?){re.escape(word)}(?=[\s\"])"
-        dockerfile = re.sub(place, rf"\g<1>{image.id}", dockerfile)
-    return dockerfile
+    ids = {dockerfiles.full_name(word): image.id for word, image in parents.items()}
+    return dockerfiles.with_images(dockerfile, {"BASE": BASE}, ids.get)
 
 
 def _run(api: APIClient, recipe: Recipe, context: archive.Files, base_id: str, say: Say) -> str:
@@ -81,5 +78,5 @@ def _run(api: APIClient, recipe: Recipe, context: archive.Files, base_id: str, s
             if "error" in event:
                 raise StepFailed(f"{recipe.name} did not build:", recipe.hint)
     if not built:
-        raise StepFailed(f"the engine broke off the build of {recipe.name}:")
+        raise StepFailed(f"the engine stopped building {recipe.name} without an error:")
     return built

@@ -1,4 +1,4 @@
-"""Leaves in a checkout what lets `docker compose` build where neither a registry nor an index answers it."""
+"""Prepares a checkout so that `docker compose` can build it without a registry or a package index."""
 
 import shutil
 from pathlib import Path
@@ -10,7 +10,7 @@ _SETTINGS = {"CYBERGUARD_BASE_IMAGE": base.HOMEMADE, "CYBERGUARD_BUILD_NETWORK":
 
 def prepare(checkout: Path, foundation: base.Base, machine: str) -> None:
     wheels, folder = downloads.wheels(machine), checkout / "images/wheels"
-    with host.alone("compose"):
+    with host.locked("compose"):
         if {path.name for path in folder.glob("*")} != {wheel.name for wheel in wheels}:
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
@@ -22,7 +22,7 @@ def prepare(checkout: Path, foundation: base.Base, machine: str) -> None:
 
 
 def _add_settings(path: Path) -> None:
-    """Whatever the file says already stays."""
+    """A setting that the file already has is kept."""
     text = path.read_bytes() if path.exists() else b""
     if lines := [f"{name}={value}\n" for name, value in _SETTINGS.items() if f"{name}=".encode() not in text]:
         with path.open("a") as file:

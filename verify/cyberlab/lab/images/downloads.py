@@ -1,4 +1,4 @@
-"""Pinned wheels and programs. The host fetches them, since it knows its proxies and trusts their authority."""
+"""Pinned wheels and programs. The host fetches them, since only it may trust its proxy's certificates."""
 
 import asyncio
 import shutil
@@ -31,7 +31,7 @@ class Package(NamedTuple):
 
 
 def wheels(machine: str) -> list[Path]:
-    """There are none without a pip, in which case the image's build downloads them itself."""
+    """Without pip this returns no wheels, and the image's build downloads them itself."""
     pip = [sys.executable, "-m", "pip"] if find_spec("pip") else ["pip3"] if shutil.which("pip3") else None
     if pip is None:
         return []
@@ -56,7 +56,7 @@ def cluster_programs(machine: str) -> list[Path]:
 
 
 def host_programs(system: str, machine: str) -> list[Path]:
-    """What the rollback lab needs to run outside a container, but for Alertmanager, which conda-forge lacks."""
+    """Return the programs that the rollback lab needs on the host. conda-forge lacks Alertmanager."""
     if system != "Linux" or not (packages := _pinned(HOST_PROGRAM_LOCK, machine)):
         raise CouldNotRun(
             f"no programs are pinned for {system} on {machine}; put etcd, kube-apiserver, "
@@ -74,7 +74,7 @@ def _pinned(lock: Path, machine: str) -> list[Package]:
 def programs_of(package: Package) -> list[Path]:
     def download(folder: Path) -> None:
         if not find_spec("rattler"):
-            raise CouldNotRun(f"py-rattler is needed to fetch {package.path}. To mend it: {INSTALL_RATTLER}")
+            raise CouldNotRun(f"py-rattler is needed to fetch {package.path}. To install it: {INSTALL_RATTLER}")
         with step(f"Downloading {package.path}"), tempfile.TemporaryDirectory(dir=folder) as scratch:
             unpacked = _unpack(package, Path(scratch))
             for name in package.programs:

@@ -1,4 +1,4 @@
-"""The way to the Docker engine, and what to say when there is none."""
+"""Connects to the Docker engine, and explains a failure to."""
 
 import os
 import shutil
@@ -18,9 +18,7 @@ _AS_PODMAN_SAYS = {"amd64": "x86_64", "arm64": "aarch64"}
 
 class NoEngine(CouldNotRun):
     def __init__(self, problem: str, remedy: str) -> None:
-        super().__init__(
-            f"{problem}. To mend it: {remedy}\nWith -c local, any but a Compose lab runs without Docker."
-        )
+        super().__init__(f"{problem}. To fix it: {remedy}\nOnly -c docker and Compose labs need Docker.")
         self.problem = problem
         self.remedy = remedy
 
@@ -33,7 +31,7 @@ def connect() -> docker.APIClient:
 
 
 def machine(api: docker.APIClient) -> str:
-    """The engine's, such as `x86_64`, which need not be this computer's."""
+    """Return the engine's architecture, such as `x86_64`. It may differ from this computer's."""
     name = str(api.info()["Architecture"])
     return _AS_PODMAN_SAYS.get(name, name)
 
@@ -66,7 +64,7 @@ def attempt(to: str) -> Iterator[None]:
     except StoreError as error:  # every build asks the store for all that it holds
         raise CouldNotRun(
             f"cannot {to}, since Docker's credential store does not work: {error}\n"
-            "To mend it: repair the store, or take `credsStore` out of Docker's config.json"
+            "To fix it: repair the store, or take `credsStore` out of Docker's config.json"
         ) from None
     except (DockerException, OSError) as error:
         raise CouldNotRun(f"Docker failed to {to}: {_root_cause(error)}") from None
@@ -78,7 +76,7 @@ def _explain(error: Exception) -> NoEngine:
     linux = sys.platform == "linux"
     if isinstance(cause, NameError) and cause.name == "SSHHTTPAdapter":  # docker-py has found no paramiko
         return NoEngine(
-            f"the Docker engine{where} is behind ssh://, which the lab does not speak",
+            f"the Docker engine{where} is behind ssh://, which the lab does not support",
             "ssh -fNL /tmp/docker.sock:/var/run/docker.sock HOST && export DOCKER_HOST=unix:///tmp/docker.sock",
         )
     if isinstance(cause, PermissionError):

@@ -1,4 +1,4 @@
-"""What builds keep and run on this machine."""
+"""The cache, locks and commands that builds use on this machine."""
 
 import fcntl
 import os
@@ -27,8 +27,8 @@ def cache() -> Path:
 
 
 @contextmanager
-def alone(name: str) -> Iterator[None]:
-    """Whoever else makes the same thing, in any process or thread, goes before or after."""
+def locked(name: str) -> Iterator[None]:
+    """Hold a lock of this name, against every other process and thread."""
     with (cache() / f".{name}.lock").open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -39,9 +39,9 @@ def alone(name: str) -> Iterator[None]:
 
 
 def cached(name: str, fill: Callable[[Path], None]) -> Path:
-    """A folder of the cache, which is there only once it is whole."""
+    """Return a folder of the cache. It gets its name only once `fill` has finished."""
     folder = cache() / name
-    with alone(name):
+    with locked(name):
         if not folder.is_dir():
             draft = cache() / f".{name}"
             shutil.rmtree(draft, ignore_errors=True)

@@ -19,16 +19,16 @@ class StepFailed(CouldNotRun):
 
 @contextmanager
 def step(title: str) -> Iterator[Say]:
-    """Yields the place for the step's output, whose end is shown if it raises `StepFailed`."""
+    """Yield a function that takes the step's output. The last lines are shown if it raises `StepFailed`."""
     from rich.console import Console
     from rich.text import Text
 
-    class Unheard(Console):
+    class PipeSafeConsole(Console):
         def on_broken_pipe(self) -> None:
             """Go on in silence. Rich would exit, and so leave whoever awaits the build waiting."""
             self.quiet = True
 
-    console, started = Unheard(stderr=True, highlight=False, markup=False), time.monotonic()
+    console, started = PipeSafeConsole(stderr=True, highlight=False, markup=False), time.monotonic()
     tail: deque[str] = deque(maxlen=20)
     status = console.status(title) if console.is_terminal else None
 

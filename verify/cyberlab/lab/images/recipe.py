@@ -22,7 +22,7 @@ class Recipe:
     files: Mapping[str, Path]
     """By name in the build context."""
     extras: Callable[[str], Mapping[str, Path]] = lambda _machine: {}
-    """Further files, which are wanted only for a build and whose change does not call for one."""
+    """Further files for the build context. A change to them causes no rebuild."""
     arguments: Mapping[str, str] = field(default_factory=dict)
     tag: str | None = None
     hint: str = ""

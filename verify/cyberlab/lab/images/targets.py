@@ -66,7 +66,7 @@ def bundled_target(target: str, packages: Sequence[str] = ()) -> Recipe:
 
 
 def extended(target: str, dockerfile: Path, packages: Sequence[str] = ()) -> Recipe:
-    """Its build context is the folder that it lies in."""
+    """The build context is the Dockerfile's folder."""
     text, tag = dockerfile.read_text("utf-8-sig", "surrogateescape"), TAGS[target]
     if not re.search(rf"(?im)^\s*(FROM|ARG)\s.*{tag}", text):
         raise CouldNotRun(f"{dockerfile} must extend the lab's image: start its last stage with `FROM {tag}`")
@@ -76,7 +76,7 @@ def extended(target: str, dockerfile: Path, packages: Sequence[str] = ()) -> Rec
         text + _SEALING,
         {tag: bundled_target(target, packages)},
         _context(dockerfile.parent) if copies else {},
-        hint="" if re.search(r"(?im)^\s*USER\s", text) else "To install programs, first say `USER root`.",
+        hint="" if re.search(r"(?im)^\s*USER\s", text) else "To install programs, put `USER root` before them.",
     )
 
 

@@ -27,7 +27,7 @@ def full_name(image: str) -> str:
 
 def with_images(text: str, args: Mapping[str, str | None], replacement: Callable[[str], str | None]) -> str:
     """`replacement` is asked about the full name of each image after a `FROM` or a `from=`."""
-    values: dict[str, str] = {}
+    values = {name: value for name, value in args.items() if value}
     stages: set[str] = set()
 
     def expanded(word: str) -> str:
@@ -42,7 +42,7 @@ def with_images(text: str, args: Mapping[str, str | None], replacement: Callable
         end = flags.end() if (flags := _FLAGS.match(rest)) else 0
         if verb == "ARG":
             for name, default in _ARG.findall(rest):
-                values.setdefault(name, args.get(name) or expanded(default))
+                values.setdefault(name, expanded(default))
         elif verb == "FROM" and (base := _BASE.match(rest, end)):
             rest = rest[: base.start("image")] + image(base["image"]) + rest[base.end("image") :]
             stages.add((base["stage"] or "").lower())
