@@ -76,9 +76,9 @@ def _trust(keys: Keys, public_keys: tuple[Path, ...], checksums_only: bool) -> T
     if named and not keys.folder.is_dir():
         raise BadUsage(f"there is no keys folder at {keys.folder}")
     if not public_keys:
-        return Trust(keys.trusted(), keys.of, insists=named)
+        return Trust(keys.trusted(), keys.of, refuses_others=named)
     signers = list(map(public_key, public_keys))
-    return Trust(signers, keys.of, insists=True) if named else Trust(signers, insists=True)
+    return Trust(signers, keys.of, refuses_others=True) if named else Trust(signers, refuses_others=True)
 
 
 def _report(

@@ -1,4 +1,4 @@
-"""Reads a zip, tar or tar.gz that nobody has vouched for. No member is ever written under its own name."""
+"""Reads an untrusted zip, tar or tar.gz. No member is ever written under its own name."""
 
 import gzip
 import io
@@ -124,7 +124,7 @@ def _in_tar(file: IO[bytes]) -> list[Member]:
         for entry in archive:
             _check_limits(len(members), 0, 0)
             if entry.size < 0 or len(entry.pax_headers) > _MAX_PAX_FIELDS:
-                raise ValueError(f"the header of {entry.name} makes no sense")
+                raise ValueError(f"the header of {entry.name} is invalid")
             content = plain.get(entry.linkname) if entry.islnk() else None  # a hard link names an earlier file
             if entry.isreg() and not entry.issparse():
                 content = plain[entry.name] = entry

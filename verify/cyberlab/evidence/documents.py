@@ -1,4 +1,4 @@
-"""Typed JSON from files that nobody has vouched for yet."""
+"""Reads typed JSON from untrusted files."""
 
 from typing import TypeVar
 

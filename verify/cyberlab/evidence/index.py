@@ -21,12 +21,12 @@ class Index(Struct):
     command: str
     started_at: datetime
     finished_at: datetime | None
-    """`None` while it runs, and for good if it was killed."""
+    """`None` while it runs, and forever if it was killed."""
     verdict: Verdict
     bundles: dict[str, str]
     """The digest of each one's `SHA256SUMS`, by its path from the index."""
     files: dict[str, str]
-    """The digests of what else it left, such as an exploration's summary."""
+    """The digests of its other files, such as an exploration's summary."""
 
 
 def name_of(invocation: str) -> str:

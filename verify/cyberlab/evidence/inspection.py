@@ -20,7 +20,7 @@ class Inspection:
     """What is wrong with each file that has something wrong."""
     unchecked: dict[str, TooLarge | UnknownVersion] = field(default_factory=dict)
     lengths: dict[str, int] = field(default_factory=dict)
-    """Of each chain that is whole."""
+    """The length of each chain that is whole."""
 
     def applied_to(self, files: Mapping[str, EvidenceFile]) -> dict[str, EvidenceFile]:
         broken, unchecked = (

@@ -45,7 +45,7 @@ class Invocation:
         self._write()
 
     def add_file(self, path: Path) -> None:
-        """A finished file, which no later invocation will write over. One elsewhere is for another index."""
+        """List a finished file that nothing will overwrite. One outside the artifacts folder is left out."""
         if stays_inside(name := self._relative(path)):
             self._index.files[name] = checksums.of_file(path)
             self._write()

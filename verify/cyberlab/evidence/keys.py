@@ -44,7 +44,7 @@ class Keys:
         self.public_path = folder / "signing-key.pub"
 
     def signing_key(self) -> Ed25519PrivateKey:
-        """The one in the variable, which is never stored and which no child inherits; else the folder's own."""
+        """Return the variable's key, which is never stored or inherited, or else the folder's."""
         if not (given := os.environ.pop(VARIABLE, "").strip()):
             return self.own_key()
         linux.hide_memory()
@@ -93,7 +93,7 @@ class Keys:
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
-        """One process at a time, so that two first uses end up with one key."""
+        """Lock the folder, so that two first uses end up with one key."""
         try:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not any(self.folder.iterdir()):  # in a folder that holds other things, it would hide those too

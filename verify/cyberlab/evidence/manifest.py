@@ -40,7 +40,7 @@ class Manifest(Struct):
     evidence: dict[str, EvidenceFile]
     checks: list[Check]
     tags: list[str] = field(default_factory=list)
-    """If only the tasks with one of these ran."""
+    """If there are any, only the tasks with one of these tags ran."""
     extra_vars: list[str] = field(default_factory=list)
     """The names that `-e` set. Their values may be secret."""
     caveats: list[str] = field(default_factory=list)

@@ -114,7 +114,7 @@ class NotIndexed(Violation):
 
 
 class UnknownFormat(Exception):
-    """Nothing is known against the evidence, but this release cannot judge it."""
+    """The evidence may be intact, but this release cannot read it."""
 
     def __init__(self, name: str, version: int) -> None:
         super().__init__(

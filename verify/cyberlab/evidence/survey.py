@@ -29,7 +29,7 @@ class BundleFinding(NamedTuple):
     integrity: Intact | Refusal
     signer: Signer | Refusal
     indexed: str | Refusal | None
-    """The index that vouches for it; `None` when it is checked alone."""
+    """The index that lists it; `None` when it is checked alone."""
 
 
 class IndexFinding(NamedTuple):
@@ -57,14 +57,14 @@ class _Origin(msgspec.Struct):
 class Survey:
     files: Files
     name: str
-    """Of the folder that holds it all."""
+    """The name of the folder or archive."""
     bundles: dict[str, dict[str, bool]] = field(default_factory=lambda: defaultdict(dict))
     indexes: list[str] = field(default_factory=list)
     drafts: set[str] = field(default_factory=set)
     """What a runner was writing when it was killed, or still is."""
     clutter: list[str] = field(default_factory=list)
     others: list[str] = field(default_factory=list)
-    """Files outside the bundles, which only an index can vouch for."""
+    """Files outside the bundles, which only an index can sign."""
     alone: bool = False
 
     def __post_init__(self) -> None:

@@ -8,7 +8,7 @@ A bundle is intact when:
 4. the services' evidence passes inspection, unless the manifest records that it did not when it was kept;
 5. the attestation is over exactly this `SHA256SUMS`, and states the manifest's result.
 
-An index is intact when it bears its invocation's name and all that it lists is there, unchanged.
+An index is intact when it has its invocation's name and all that it lists is there, unchanged.
 Whatever is not intact raises `NotIntact`, with every problem that can be found.
 
 Either is authenticated when a key of the trust root signed it. No key is ever taken from the evidence.
@@ -59,8 +59,8 @@ class Trust:
     signers: Sequence[Ed25519PublicKey] = ()
     chain_keys: Callable[[str], Mapping[str, str] | None] = lambda bundle: None
     """By a bundle's name; `None` for a bundle that was made elsewhere."""
-    insists: bool = False
-    """Whether the signers were named for this evidence, so that any other is a violation and not a stranger."""
+    refuses_others: bool = False
+    """Whether any other signer is refused. If not, it is only "not authenticated"."""
 
 
 class Signer(NamedTuple):
@@ -85,7 +85,9 @@ def check_bundle(folder: str, files: Files, trust: Trust) -> Intact:
 
 
 def check_bundle_signer(files: Files, trust: Trust, *, made_here: bool) -> Signer:
-    return _check_signer(attestation.NAME, _attestation(files), trust.signers, trust.insists or made_here)
+    return _check_signer(
+        attestation.NAME, _attestation(files), trust.signers, trust.refuses_others or made_here
+    )
 
 
 def read_index(name: str, files: Files) -> index.Index:
@@ -114,7 +116,7 @@ def check_index(name: str, listing: index.Index, files: Files, find: Callable[[s
 
 
 def check_index_signer(name: str, files: Files, trust: Trust) -> Signer:
-    return _check_signer(name, _index_envelope(name, files), trust.signers, trust.insists)
+    return _check_signer(name, _index_envelope(name, files), trust.signers, trust.refuses_others)
 
 
 def _attestation(files: Files) -> dsse.Envelope:
@@ -126,14 +128,14 @@ def _index_envelope(name: str, files: Files) -> dsse.Envelope:
 
 
 def _check_signer(
-    name: str, envelope: dsse.Envelope, signers: Sequence[Ed25519PublicKey], insists: bool
+    name: str, envelope: dsse.Envelope, signers: Sequence[Ed25519PublicKey], refuses_others: bool
 ) -> Signer:
     if key := envelope.signer_among(signers):
         return Signer(dsse.key_id(key), trusted=True)
     claimed = envelope.signatures[0].keyid[:64] or "without an ID"
     if claimed in map(dsse.key_id, signers):
         raise SignatureInvalid(name)
-    if signers and insists:
+    if signers and refuses_others:
         raise SignerUntrusted(name, claimed)
     return Signer(claimed, trusted=False)
 

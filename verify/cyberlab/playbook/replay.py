@@ -19,7 +19,7 @@ def locate(reference: Node, original: Original) -> Path:
 
 
 def options_of(original: Original, written: Node, given: Options) -> Options:
-    """Lay the command line's options over those that the replay carries."""
+    """Merge the replay's options with the command line's, which take precedence."""
     missing = [f"-e {name}=VALUE" for name in original.needs if name not in given.extra_vars]
     missing += [f"--secret {name}" for name in original.secrets if name not in given.secrets]
     if missing:

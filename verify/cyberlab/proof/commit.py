@@ -10,7 +10,7 @@ from cyberlab.model.errors import CouldNotRun
 
 
 class Tree(msgspec.Struct):
-    """What counts of a `source-tree.json`."""
+    """The fields of `source-tree.json` that a proof compares."""
 
     commit: str | None
     git_dirty: bool | None
@@ -22,7 +22,9 @@ class Tree(msgspec.Struct):
 
     def clean_commit(self, path: Path) -> str:
         if self.commit is None:
-            raise CouldNotRun(f"a proof is about a commit, and {path} is in none; run it from a git clone")
+            raise CouldNotRun(
+                f"a proof needs a commit, and {path} is in no git commit; run it from a git clone"
+            )
         if self.git_dirty:
             raise CouldNotRun("the tree is dirty; commit, stash or ignore what `git status` shows")
         return self.commit

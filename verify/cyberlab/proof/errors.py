@@ -1,9 +1,9 @@
-"""Why there is no report. Whatever merely leaves the matter open is a `CouldNotRun`."""
+"""A failed proof raises `Disproved`. An inconclusive one raises `CouldNotRun`."""
 
 from cyberlab.model.errors import Stop
 
 
 class Disproved(Stop):
-    """A part failed, or the report would give something away."""
+    """A part failed, or the report would disclose something."""
 
     exit_code = 1

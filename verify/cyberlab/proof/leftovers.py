@@ -1,7 +1,7 @@
 """What a proof owns on a machine that others use too, and the search for what it left there.
 
 Its processes are its descendants, its files are in a temporary folder of its own, and what it makes in Docker
-bears its label. Nothing else is looked at or touched.
+has its label. Nothing else is looked at or touched.
 """
 
 import os

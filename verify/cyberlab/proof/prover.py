@@ -1,4 +1,4 @@
-"""A proof's phases. Each either confirms its matter or raises, and the report comes after the last."""
+"""A proof's phases. Each passes or raises, and the report is made after the last."""
 
 import asyncio
 import secrets
@@ -58,7 +58,9 @@ class Prover:
             ],
         )
         if found := list(scan.objections(msgspec.to_builtins(made), self._masker, [commit, *images])):
-            raise Disproved("\n  ".join(["the report would give something away:", *found[:20]]))
+            raise Disproved(
+                "\n  ".join(["the report may disclose something, so it was not written:", *found[:20]])
+            )
         return made
 
     def _build(self) -> list[str]:
@@ -84,10 +86,10 @@ class Prover:
 
     async def _run(self, commands: Commands, jobs: int) -> None:
         """The first part that does not pass ends the others."""
-        turns = asyncio.Semaphore(jobs)
+        slots = asyncio.Semaphore(jobs)
 
         async def run(part: Part) -> None:
-            async with turns:
+            async with slots:
                 self._say("part", f"{part.name} ...")
                 started, entry = time.monotonic(), part.entry
                 options = ["-c", entry.connection, "--artifacts", str(self._folder / part.name), *self._keys]

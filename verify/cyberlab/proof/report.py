@@ -1,4 +1,4 @@
-"""The report, made from the parts' verified bundles. Of what a lab said, only allowlisted names get in."""
+"""The report, made from the parts' verified bundles. Labels and observed values pass an allowlist."""
 
 from collections.abc import Collection, Mapping
 from datetime import datetime
@@ -42,7 +42,7 @@ class PartReport(Struct):
 class Report(Struct, kw_only=True):
     format_version: int = FORMAT_VERSION
     ok: Literal[True] = True
-    """A proof that is not has no report."""
+    """Always true, as a failed proof has no report."""
     scope: Literal["fast", "full"]
     commit: str
     finished_at: datetime

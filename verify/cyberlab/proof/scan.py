@@ -1,4 +1,4 @@
-"""The last look at a report before it is written. Pure. It says where the trouble is, but never quotes it."""
+"""Scans a report for secrets and other private data. Pure. It says where one is, but never quotes it."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -57,7 +57,7 @@ def _kind_of_text(text: str, masker: Masker) -> str | None:
 
 
 def _kind_of_name(name: str) -> str | None:
-    """By its last word: `api_token` and `podTemplates` hold such things, and `token_count` does not."""
+    """A name is judged by its last word, so `api_token` and `podTemplates` count and `token_count` does not."""
     if re.fullmatch(r"[A-Z][A-Z0-9_]{2,}", name):
         return "an environment"
     words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)

@@ -15,7 +15,7 @@ class Broken(Exception):
 
 
 class TooLarge(Exception):
-    """Nothing is known against the file, but it cannot be checked."""
+    """The file may be intact, but is too large to check."""
 
 
 class UnknownVersion(Exception):

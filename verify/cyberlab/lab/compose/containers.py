@@ -39,7 +39,7 @@ _MARK = "CYBERLAB_COMMAND"
 _KILL_MARKED = (
     'while p=$(grep -lsxz "$0" /proc/[0-9]*/environ | cut -d/ -f3); [ "$p" ]; do kill -9 $p || :; done'
 )
-"""It succeeds once none is left, also if one went by itself just before it was killed."""
+"""Kills the marked processes until none is left. One that exits first is no error."""
 
 
 @dataclass
@@ -50,13 +50,13 @@ class ServiceContainer:
     image: Image
     layout: Layout
     files: bytes
-    """Those of its layout, as a tar archive."""
+    """The layout's files, as a tar archive."""
     volumes: Volumes
     holder: str
     on_output: Callable[[bytes], None]
     _made_for: orders.Start | None = None
     _stream: Stream | None = None
-    _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Orders that change the container take effect in the order in which they came."""
 
     @property
@@ -72,7 +72,7 @@ class ServiceContainer:
                 return None
             case orders.Execute():
                 return await self._execute(order)
-        async with self._turn:
+        async with self._lock:
             match order:
                 case orders.Start():
                     attached = await self._engine("start", lambda: self._start(order))
@@ -93,7 +93,7 @@ class ServiceContainer:
 
     async def retire(self) -> None:
         """Let the orders that change it finish, and take no more."""
-        await self._turn.acquire()
+        await self._lock.acquire()
         if self._stream:
             self._stream.close()
 
@@ -105,7 +105,7 @@ class ServiceContainer:
         return await in_thread(attempt)
 
     def _start(self, order: orders.Start) -> Any:
-        """It keeps its volumes in any case, and its other files unless its settings change."""
+        """A container keeps its volumes in any case, and its other files unless its settings change."""
         api = self.lab.api
         if order != self._made_for:
             if self._made_for:
@@ -224,7 +224,7 @@ class ServiceContainer:
             if max(len(output), len(errors)) > MAX_OUTPUT:
                 stream.close()
 
-        async with self._turn:
+        async with self._lock:
             made, attached = await self._engine("run a command in", begin)
         with closing(stream := Stream(attached, take)), suppress(TimeoutError):
             async with asyncio.timeout(order.timeout):

@@ -19,7 +19,7 @@ IGNORED = (
 )
 
 _HOST = "it would let the service out of its container"
-_SHARED = "it shares a namespace with the host or another container, so the service could not be kept apart"
+_SHARED = "it shares a namespace with the host or another container, so the lab could not isolate the service"
 _DEVICES = "it gives the service a device of the host"
 _ENGINE = "it gives the service the container engine, and with that the host"
 _OUTSIDE = "it needs something outside the lab"
@@ -38,9 +38,13 @@ CAPABILITIES = (
     *("AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "NET_BIND_SERVICE"),
     *("SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT", "IPC_LOCK", "SYS_NICE", "SYS_PTRACE"),
 )
-"""Those that `cap_add` may name."""
+"""The capabilities that `cap_add` may name."""
 
-_APART = {"network_mode": ("bridge", "none"), "ipc": ("private", "shareable", "none"), "cgroup": ("private",)}
+_UNSHARED = {
+    "network_mode": ("bridge", "none"),
+    "ipc": ("private", "shareable", "none"),
+    "cgroup": ("private",),
+}
 _SYSTEM = re.compile(r"/|(/var)?/run|/var|/(dev|proc|sys|var/lib/docker)(/.*)?")
 
 
@@ -48,23 +52,23 @@ def refusals(entry: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """Yield each key of a resolved service that the lab cannot honour, with the reason."""
     for key, value in entry.items():
         if key in REFUSED:
-            if value and value not in _APART.get(key, ()):
+            if value and value not in _UNSHARED.get(key, ()):
                 yield key, REFUSED[key]
         elif key not in (*HONOURED, *IGNORED) and not key.startswith("x-"):
             yield key, "the lab does not know what it does"
     for name in entry.get("cap_add", ()):
         if name.upper().removeprefix("CAP_") not in CAPABILITIES:
-            yield "cap_add", f"{name} could let the service out of its container, or round the proxy"
+            yield "cap_add", f"{name} could let the service out of its container, or bypass the proxy"
     if not all(option.startswith("no-new-privileges") for option in entry.get("security_opt", ())):
         yield "security_opt", "only `no-new-privileges` is sure to keep the container confined"
     if entry.get("deploy", {}).get("resources", {}).get("reservations", {}).get("devices"):
         yield "deploy", _DEVICES
     if (build := entry.get("build", {})).get("privileged") or build.get("entitlements"):
         yield "build", "it would let the build out of its container"
-    yield from (("volumes", reason) for mount in entry.get("volumes", ()) if (reason := _against(mount)))
+    yield from (("volumes", reason) for mount in entry.get("volumes", ()) if (reason := _mount_refusal(mount)))
 
 
-def _against(mount: Mapping[str, Any]) -> str | None:
+def _mount_refusal(mount: Mapping[str, Any]) -> str | None:
     if mount["type"] not in ("bind", "volume", "tmpfs"):
         return f"the lab makes no mount of the type {mount['type']}"
     if mount.get("volume", {}).get("subpath"):

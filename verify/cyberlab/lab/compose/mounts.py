@@ -139,7 +139,7 @@ class Volumes:
 
 
 def _holds_data(path: str, declared: list[str]) -> bool:
-    """What a store has in its image's own volume is state of the team's, and no part of the service."""
+    """A database's files in its image's own volume are the team's data, and no part of the service."""
     return any(is_within(path, at) or is_within(at, path) for at in declared)
 
 

@@ -80,7 +80,7 @@ class Networks:
         )
 
     def hold(self, key: str) -> None:
-        """The service shares its `resolv.conf`. The engine's own resolver gets nobody outside to ask."""
+        """The service shares its `resolv.conf`. The engine's own resolver is given no outside server."""
         lab, name, network = self._lab, self._members[key], self.describe(key)
         with engine.attempt(f"make the network of {name}"):
             lab.create(

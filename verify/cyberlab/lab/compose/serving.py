@@ -10,7 +10,7 @@ from cyberlab.lab.compose.project import Project, Settings
 from cyberlab.model.stack import Serving
 
 USUAL_PORTS = {5432: "postgres", 6379: "redis", 5672: "amqp", 3306: "tcp", 27017: "tcp"}
-"""Those of stores and brokers."""
+"""The ports of databases and brokers."""
 
 ImageConfig = Mapping[str, Any]
 
