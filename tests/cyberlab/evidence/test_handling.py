@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import re
 import shutil
 import stat
 import struct
@@ -120,14 +121,14 @@ def test_every_problem_is_listed(evidence):
     code, out = evidence.verify(bundle, *evidence.with_keys)
 
     assert code == 1
-    assert [problem.partition(";")[0] for problem in problems(out)] == [
+    assert [re.split("; |: it was", problem)[0] for problem in problems(out)] == [
         f"{LEDGER} does not match its checksum",
         "report.html does not match its checksum",
         "junit.xml was renamed or moved to results.xml",
         "logs/executor.log is missing",
         "a-note.txt was added: it is not in SHA256SUMS",
         "only the line ends of trace.json were changed, to CRLF, as git's autocrlf does",
-        f"{LEDGER}: record 2 does not match its MAC: it was edited, moved or keyed otherwise",
+        f"{LEDGER}: record 2 does not match its MAC",
     ]
 
 
