@@ -11,16 +11,16 @@ from tests.broken.variant import variant, wrap
 def forgets_at_a_restart_that_it_sent_back():
     received = []
 
-    @wrap(concluding, "receive")
-    def receive(original, supported, earlier, opened_at):
+    @wrap(concluding, "status_of")
+    def status_of(original, supported, earlier, opened_at):
         received.append(original(supported, earlier if received else [], opened_at))
         return received[-1]
 
 
 @variant("gateway", caught_by="agent/sent-back")
 def believes_an_agent_that_insists():
-    @wrap(concluding, "receive")
-    def receive(original, *arguments):
+    @wrap(concluding, "status_of")
+    def status_of(original, *arguments):
         return (
             ConclusionStatus.SENT_BACK
             if original(*arguments) is ConclusionStatus.SENT_BACK
