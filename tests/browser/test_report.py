@@ -74,9 +74,17 @@ def test_arrows_and_crashes_stand_on_their_lanes(page, crash):
     assert drawn == pytest.approx((executor, identity, executor), abs=2)
 
 
+def test_a_run_that_passed_shows_its_log_lines_only_when_asked(page, crash):
+    page.goto(crash)
+    restart = page.locator("#sequence .log", has_text="listening on").first
+    expect(restart).to_be_hidden()
+    page.get_by_label("Show lines from the services' logs").check()
+    expect(restart).to_be_visible()
+
+
 def test_a_message_opens_by_keyboard(page, crash):
     page.goto(crash)
-    for key in ("Tab", "Tab", "Enter", "Tab", "Enter"):
+    for key in ("Tab", "Tab", "Enter", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
     opened = page.locator("#sequence details[open] pre")
     expect(opened).to_contain_text("POST /actions/propose")

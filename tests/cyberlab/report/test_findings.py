@@ -67,7 +67,7 @@ def test_the_terminal_tells_each_finding_once_and_ends_with_the_report(merged, c
     out = printed(merged, capsys)
 
     assert ("The story of lost." in out, "The story of death." in out) == (True, False)
-    assert f"   also  {AT}: kill_caller_after\n         drop_request {AT}; then drop_response {AT}\n" in out
+    assert f"   also  {AT}: kill_caller_after\n         1 more violation, in the report\n" in out
     assert "  fault  reorder at 6 exchanges, which keeps them in this order\n" in out
     assert "FAILED  6 findings. Tried 8 schedules at 1 exchange in 0.0 s: 0 passed, 8 violated" in out
     assert out.endswith("\nReport: page.html\n")

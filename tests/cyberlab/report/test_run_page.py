@@ -135,3 +135,10 @@ def test_a_failed_run_shows_its_masked_log_and_the_checks_that_never_ran(project
     assert ran.out.endswith(f"Report: artifacts/{ran.bundles[0].name}/report.html\n")
     assert [line["text"] for line in kept["log"]] == ["I know [secret:token]"]
     assert ("I know [secret:token]" in page, "2 checks never ran" in page) == (True, True)
+
+
+def test_connections_are_named_only_on_a_link_that_has_two_at_work_at_once():
+    racing = [exchange(1, 1, 4, "a->db", connection=7), exchange(2, 2, 3, "a->db", connection=9)]
+    page = report([*racing, exchange(3, 5, 6, connection=1), exchange(4, 7, 8, connection=2)])
+
+    assert [page.count(f" connection {number}<") for number in (1, 2, 3)] == [2, 2, 0]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from cyberlab.explore.summary import Cell, Group, Summary, Violation, in_brief
-from cyberlab.report import caveats, explanation, extent, run_page, schedules
+from cyberlab.report import caveats, explanation, extent, groups, run_page
 from cyberlab.report.markup import Content, Html, facts, page, prose, tag
 from cyberlab.report.wording import clip, count
 
@@ -52,7 +52,7 @@ def render(summary: Summary) -> bytes:
         _finding(place, group, summary.members(group), numbers)
         for place, group in enumerate(summary.findings, 1)
     ]
-    if more := schedules.without_a_file(summary):
+    if more := groups.without_a_file(summary):
         findings.append(tag("p.note", prose(more)))
     doubts = [
         tag(
@@ -121,12 +121,12 @@ def _finding(number: int, group: Group, members: list[Violation], numbers: Mappi
     simplest, *others = members
     needs: Content = None
     if group.needs:
-        why, *ways = schedules.of_needs(group.needs)
+        why, *ways = groups.of_needs(group.needs)
         needs = tag("div.needs", tag("p", why), tag("pre", "\n".join(ways)))
     rows = (
         tag(
             "li",
-            tag("details", tag("summary", schedules.one_line(each)), _violation(each)),
+            tag("details", tag("summary", groups.one_line(each)), _violation(each)),
             id=f"violation-{numbers[each.file].violation}",
         )
         for each in others
@@ -136,7 +136,7 @@ def _finding(number: int, group: Group, members: list[Violation], numbers: Mappi
         tag(
             "h3",
             tag("span.mark.failed", f"F{number}"),
-            prose(group.cause) if group.cause else schedules.title(group),
+            prose(group.cause) if group.cause else groups.title(group),
         ),
         needs,
         _violation(simplest),

@@ -1,11 +1,12 @@
 """An exploration on the terminal: a bar or an occasional line while it runs, and then its findings."""
 
+import os
 import shlex
 import time
 from pathlib import Path
 
 from cyberlab.explore.summary import Group, Summary, Violation, in_brief
-from cyberlab.report import extent, schedules
+from cyberlab.report import extent, groups
 from cyberlab.report.terminal import Terminal, explained, printable
 from cyberlab.report.wording import count
 
@@ -65,7 +66,7 @@ class Progress:
         for group in summary.findings:
             terminal.write("")
             self._finding(group, summary.members(group), shown)
-        if more := schedules.without_a_file(summary):
+        if more := groups.without_a_file(summary):
             terminal.write("")
             terminal.line("", more, wrap=True)
         if summary.findings:
@@ -88,7 +89,7 @@ class Progress:
     def _finding(self, group: Group, members: list[Violation], shown: set[str]) -> None:
         """`shown` has the details of the checks that an earlier finding has printed."""
         line, (simplest, *others) = self._terminal.line, members
-        line("FAILED", schedules.title(group), "failed", bold=True)
+        line("FAILED", groups.title(group), "failed", bold=True)
         if simplest.explanation:
             for mark, text in explained(simplest.explanation):
                 line(mark, text)
@@ -106,17 +107,28 @@ class Progress:
             note = extent.of_unsettled(simplest.unsettled)
             line("note", note.partition("\n")[0] if note in shown else note)
             shown.add(note)
-        if also := [*schedules.by_exchange(others)]:
-            rest = len(also) - _OTHERS_SHOWN
-            for place, text in enumerate(
-                also[:_OTHERS_SHOWN] + [f"and {rest:,} more in the report"] * (rest > 0)
-            ):
-                line("" if place else "also", text, wrap=True)
+        for place, text in enumerate(_others(simplest, others)):
+            line("" if place else "also", text, wrap=True)
         if group.needs:
-            why, *ways = schedules.of_needs(group.needs)
+            why, *ways = groups.of_needs(group.needs)
             line("note", why, wrap=True)
             line("", "\n".join(f"  {way}" for way in ways))
-        line("replay", shlex.join(["cyberlab", "run", str(self._artifacts / simplest.file)]))
+        line("replay", shlex.join(["cyberlab", "run", os.path.normpath(self._artifacts / simplest.file)]))
+
+
+def _others(simplest: Violation, others: list[Violation]) -> list[str]:
+    """Name those that need no more faults than the simplest. Single faults at one exchange share a line."""
+    lines: dict[str, list[str]] = {}
+    for each in others:
+        if len(each.schedule) == len(simplest.schedule) == 1:
+            fault, _, exchange = each.schedule[0].partition(", released before ")[0].partition(" at ")
+            lines.setdefault(f"at {exchange}: ", []).append(fault)
+        elif len(in_brief(each.schedule)) == len(in_brief(simplest.schedule)):
+            lines.setdefault(groups.one_line(each), []).append("")
+    shown = [*lines.items()][:_OTHERS_SHOWN]
+    rest = len(others) - sum(len(faults) for _, faults in shown)
+    told = [opening + ", ".join(dict.fromkeys(faults)) for opening, faults in shown]
+    return told + [f"{count(rest, 'more violation')}, in the report"] * bool(rest)
 
 
 def _tally(summary: Summary) -> str:

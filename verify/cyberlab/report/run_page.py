@@ -47,7 +47,7 @@ def render(
     sections: dict[str, Content] = {
         "What happened": _finding(recorded.explanation) if recorded.explanation else None,
         "Checks": tag("ol.card.checks", checks) if checks else None,
-        "Sequence": diagram.render(),
+        "Sequence": diagram.render(shows_log=manifest.verdict is not Verdict.PASSED),
         "Faults": explanation.meanings(event.fault for event in events if event.fault),
         "Ledger": list(_ledgers(manifest, read)),
         "What this does not prove": tag(

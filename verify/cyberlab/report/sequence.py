@@ -45,6 +45,9 @@ class Diagram:
         self._departure = trace.explanation and trace.explanation.departure
         self._routine = sum(event.type == "exchange" and event.is_routine for event in trace.events)
         shown = [moment.event for moment in self._moments]
+        self._connections = timeline.concurrent_connections(
+            e for kind, e, *_ in self._moments if kind == "event"
+        )
         links = dict.fromkeys(tuple(event.link.split("->")) for event in shown if event.link)
         parties = [name for link in links for name in link] + [e.name for e in shown if e.type == "service"]
         self._has_log = bool(trace.log)
@@ -57,16 +60,15 @@ class Diagram:
         places = "".join(f".x{n}{{--x:{n}}}.w{n}{{--w:{n}}}" for n in self._lanes.values())
         return f".diagram{{--lanes:{len(self._lanes) or 1}}}{places}"
 
-    def render(self) -> Content:
+    def render(self, *, shows_log: bool) -> Content:
         if not self._lanes:
             return None
         notes = ["Time runs downwards. Open an arrow to read its message."]
-        if self._has_log:
-            notes.append("Grey lines are from the services' logs, which are in logs/.")
         if self._routine:
             notes.append(f"Only trace.json has {count(self._routine, 'routine exchange')}, such as heartbeats.")
         return [
             tag("p.note", " ".join(notes)),
+            _log_switch(shows_log) if self._has_log else None,
             tag(
                 "div.diagram",
                 tag("div.lanes", (tag("span", tag("b", name, title=name)) for name in self._lanes)),
@@ -108,7 +110,9 @@ class Diagram:
     def _row(self, event: Event) -> Html:
         if event.type == "task":
             result = event.result if event.check or event.went_wrong else "done"
-            return tag(f"li.task.{result}", tag("span", sign(result), clip(event.name, 300)))
+            fate = "stopped, which ended the phase" if event.detail else "skipped"
+            note = tag("i", f" ({fate})") if event.result == "skipped" else None
+            return tag(f"li.task.{result}", tag("span", sign(result), tag("span", clip(event.name, 300), note)))
         if event.type == "service":
             kind = "crash" if event.is_crash else "change"
             said = tag("span", tag("span.unseen", f"{event.name} "), event.state.replace("_", " "))
@@ -159,11 +163,19 @@ class Diagram:
         sender, receiver = event.link.split("->")[:: -1 if kinds.startswith("reply") else 1]
         start, end = self._lanes[sender], self._lanes[receiver]
         place = f"x{min(start, end)}.w{abs(end - start)}.{'right' if end >= start else 'left'}"
+        if number := self._connections.get(event.connection):
+            label = [label, tag("i", f" connection {number}")]
         drawn = [tag("span.unseen", f"{sender} to {receiver}: "), tag("span.label", label), tag("span.arrow")]
         row = (
             tag("details", tag("summary.row", drawn), tag("pre", message)) if message else tag("div.row", drawn)
         )
         return tag(f"li.{kinds}.{place}", row, **more)
+
+
+def _log_switch(is_on: bool) -> Content:
+    """The style sheet hides the lines while this is off, so the page needs no script."""
+    box = Html(f'<input type="checkbox" id="log-switch"{" checked" * is_on}>')
+    return [box, tag("label.note", " Show lines from the services' logs", **{"for": "log-switch"})]
 
 
 def _logged(service: str, lines: Sequence[Line]) -> Html:

@@ -3,7 +3,7 @@
 import heapq
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from math import inf
 from typing import Literal, NamedTuple
@@ -41,6 +41,7 @@ class Event(msgspec.Struct, gc=False):
     # an exchange
     number: int = 0
     link: str = ""
+    connection: int = 0
     operation: str = ""
     method: str = ""
     path: str = ""
@@ -137,6 +138,20 @@ def moments(trace: Trace) -> Iterator[Moment]:
             run = []
         run.append(events[place])
     yield from _interleaved(run, releases, _between(trace.log, since, inf))
+
+
+def concurrent_connections(events: Iterable[Event]) -> dict[int, int]:
+    """Number the connections of the links on which two of them had a request open at once."""
+    latest: dict[str, Event] = {}
+    links: dict[int, str] = {}
+    crowded = set()
+    for event in (each for each in events if each.type == "exchange" and not each.pushed):
+        links[event.connection] = event.link
+        earlier, latest[event.link] = latest.get(event.link, event), event
+        if earlier.connection != event.connection and (earlier.ended or 0) > event.at:
+            crowded.add(event.link)
+    named = (connection for connection, link in links.items() if link in crowded)
+    return {connection: number for number, connection in enumerate(named, 1)}
 
 
 def _next_time(events: Sequence[Event], place: int) -> float:

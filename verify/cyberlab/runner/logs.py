@@ -11,6 +11,7 @@ MAX_LINES = 200
 """For each service."""
 
 _BEFORE_A_FAULT, _AT_THE_END = 40, 60
+_MOST_TIMED = 100_000
 _WIDEST = 500
 
 
@@ -22,9 +23,9 @@ def timed(service: str, log: bytes, writes: Sequence[tuple[float, int]], history
     """
     sent = (event for phase, event in history.with_phases() if phase not in ("start", "setup"))
     began = next((event.at for event in sent if isinstance(event, Sent)), float("inf"))
-    times = [at for at, lines in writes if at >= began for _ in range(lines)]
-    texts = log.rsplit(b"\n", len(times) + 1)[:-1]
-    lines = [pair for pair in zip(reversed(times), reversed(texts), strict=False) if pair[1].strip()][::-1]
+    times = (at for at, lines in reversed(writes) if at >= began for _ in range(lines))
+    texts = log.rsplit(b"\n", _MOST_TIMED + 1)[-_MOST_TIMED - 1 : -1]
+    lines = [pair for pair in zip(times, reversed(texts), strict=False) if pair[1].strip()][::-1]
     if len(lines) > MAX_LINES:
         fired = next((event.at for event in history.of(FaultEvent) if event.state == "fired"), float("inf"))
         start = max(0, min(bisect_left(lines, (fired, b"")) - _BEFORE_A_FAULT, len(lines) - MAX_LINES))

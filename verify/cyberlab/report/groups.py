@@ -1,6 +1,6 @@
-"""Violations' schedules, in the words that the terminal and the page share."""
+"""The words for a finding that the terminal and the page share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from cyberlab.explore.summary import Group, Summary, Violation, in_brief
 from cyberlab.report.wording import count
@@ -13,17 +13,6 @@ def title(group: Group) -> str:
 
 def one_line(violation: Violation) -> str:
     return "; then ".join(in_brief(violation.schedule))
-
-
-def by_exchange(violations: Sequence[Violation]) -> Iterator[str]:
-    """Single faults at one exchange share a line."""
-    faults: dict[str, dict[str, None]] = {}
-    for violation in violations:
-        if len(violation.schedule) == 1:
-            fault, _, exchange = violation.schedule[0].partition(", released before ")[0].partition(" at ")
-            faults.setdefault(exchange, {})[fault] = None
-    yield from (f"at {exchange}: {', '.join(names)}" for exchange, names in faults.items())
-    yield from (one_line(each) for each in violations if len(each.schedule) != 1)
 
 
 def of_needs(faults: Sequence[str]) -> tuple[str, str, str]:
