@@ -4,11 +4,19 @@ protocol: postgres
 packages: [postgresql]
 url: postgresql://lab@ADDRESS/lab
 init: [sh, postgres.sh, init]
+cache_init: true
 command: [sh, postgres.sh, serve]
 ready: [sh, postgres.sh, ready]
 files:
   postgres.sh: |
     set -eu
+    # As pg_ctl does. The file outlives a kill, so its process must be there too.
+    if [ "$1" = ready ]; then
+      { read -r pid; while read -r line; do status=$line; done; } <data/postmaster.pid
+      [ "$status" = ready ] && kill -0 "$pid"
+      exit
+    fi
+
     if ! command -v initdb >/dev/null; then
       PATH=$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -n 1):$PATH
     fi
@@ -21,19 +29,11 @@ files:
       as="setpriv --reuid=65534 --regid=65534 --clear-groups --inh-caps=+dac_override --ambient-caps=+dac_override"
     fi
 
-    if [ "$1" = ready ]; then
-      exec pg_isready -q -h 127.0.0.1 -p {{ port }} -U lab
-    elif [ "$1" = init ]; then
-      # A copy of an untouched cluster takes a fraction of the time of a new one.
-      untouched=$CYBERLAB_CACHE/postgres-$(echo "$(command -v initdb) ${TZ-}" | cksum | tr ' ' -)
-      [ ! -e "$untouched" ] || exec cp -RHp "$untouched" data
+    if [ "$1" = init ]; then
       $as initdb --pgdata=data --username=postgres --encoding=UTF8 --locale=C --auth=reject --no-sync >/dev/null
       echo "host all lab 127.0.0.1/32 trust" >data/pg_hba.conf
       printf '%s\n' "CREATE ROLE lab LOGIN CREATEDB" "CREATE DATABASE lab OWNER lab" |
         $as postgres --single -D data -F postgres >/dev/null
-      copy=$(mktemp -d "$untouched.XXXXXX")
-      cp -Rp data "$copy"
-      ln -sn "$copy/data" "$untouched" 2>/dev/null || rm -r "$copy" # another service was first
     else
       shift
       # Its shared memory is all made by its first process, and so can be found and removed after a kill.

@@ -95,7 +95,7 @@ def explore(folder, behave, faults, holds=lambda applied: True, **limits):
     (folder / "play.yaml").write_text(PLAYBOOK)
     (play,), runs = load(folder / "play.yaml"), []
 
-    async def run(schedule, wait, in_turn):
+    async def run(schedule, wait, manner):
         runs.append(made := Run(schedule, wait))
         behave(made)
         with wait.idle():

@@ -15,12 +15,12 @@ from cyberlab.commands import options
 from cyberlab.commands.batch import Batch
 from cyberlab.evidence.invocation import Invocation
 from cyberlab.evidence.keys import Keys
+from cyberlab.explore.labs import Labs
 from cyberlab.explore.merging import merge_all
 from cyberlab.explore.replays import Replays
 from cyberlab.explore.schedules import VARIANTS, Scope, Shard
 from cyberlab.explore.search import Limits, Search
 from cyberlab.explore.summary import Summary, write
-from cyberlab.explore.trial import Labs
 from cyberlab.lab.connections.pool import Pool
 from cyberlab.model.errors import BadUsage, suggestion
 from cyberlab.model.selection import unmatched
@@ -34,7 +34,8 @@ from cyberlab.report.terminal import Terminal
 from cyberlab.system import machine
 from cyberlab.system.interruption import run_until_interrupted
 
-_MOST_WAITING = 14
+_MOST_WAITING, _MOST_WAITING_CONTAINERS = 62, 14
+_SLOW_START = 2
 _UNITS = {"h": 3600, "m": 60, "s": 1, "": 1}
 _SPAN = r"([0-9]+(?:\.[0-9]+)?) ?([hms]|$) ?"
 
@@ -61,8 +62,26 @@ def _faults(context: click.Context, option: click.Parameter, patterns: tuple[str
     return patterns
 
 
-def _has_room(runs: int) -> bool:
-    return runs < machine.cores() + _MOST_WAITING and machine.has_spare_memory()
+class _Machine(machine.Load):
+    """This machine, as a place for one play's labs."""
+
+    def __init__(self, play: Play, labs: Labs, connection: str) -> None:
+        super().__init__()
+        self._play = play
+        self._labs = labs
+        self._is_local = connection == "local"
+
+    def has_room(self, runs: int) -> bool:
+        """A lab that is kept because it starts slowly is not worth opening for a wait."""
+        is_slow = self._play.lab.compose or (
+            self._play.lab.file.keep and self._labs.quickest_start > _SLOW_START
+        )
+        most = machine.cores() + (_MOST_WAITING if self._is_local else _MOST_WAITING_CONTAINERS)
+        return not is_slow and runs < most and machine.has_spare_memory()
+
+    def idle_cores(self) -> float | None:
+        """An engine's containers may be on another machine."""
+        return super().idle_cores() if self._is_local else None
 
 
 @click.command("explore")
@@ -99,8 +118,10 @@ def _has_room(runs: int) -> bool:
 @click.option(
     "--jobs",
     type=click.IntRange(1, 256),
-    help="Labs at once.  [default: one for each core, and more that only wait]",
+    help="Labs at once.  [default: as many as keep the cores busy]",
 )
+@click.option("--cold", is_flag=True, help="Start each Python command afresh, not from a template.")
+@click.option("--exhaustive", is_flag=True, help="Run even the schedules that are equivalent to others.")
 @click.option("-q", "--quiet", is_flag=True, help="Log no progress.")
 def main(
     playbooks: tuple[str, ...],
@@ -120,23 +141,19 @@ def main(
     overlay: Path | None,
     tags: set[str] | None,
     jobs: int | None,
+    cold: bool,
+    exhaustive: bool,
     quiet: bool,
 ) -> None:
     """Try every fault at every exchange of each play that has invariants.
 
     A schedule that breaks one is written to ARTIFACTS/violations, as a playbook that `cyberlab run` fails on.
+    A lab that is a Compose file always runs in Docker, whatever -c says.
     """
     scope = Scope([links] if links else [], [faults] if faults else [])
     deadline = float("inf") if budget is None else time.monotonic() + budget
     limits = Limits(
-        depth,
-        jobs or machine.cores(),
-        None if jobs else _has_room,
-        shard,
-        scope,
-        deadline,
-        fail_fast,
-        retry_wait,
+        depth, jobs or machine.cores(), None, shard, scope, deadline, fail_fast, retry_wait, cold, exhaustive
     )
     merged = merge_all(map(Path, playbooks), artifacts) if merge else []
     plays = [] if merge else _explorable(playbooks, Options(extra_vars, secrets, overlay, tags))
@@ -146,7 +163,9 @@ def main(
         explorations = _Explorations(batch, artifacts, Progress(terminal, artifacts, logs=not quiet))
         for summary in merged:
             explorations.present(summary)
-        cut_short = run_until_interrupted(explorations.explore(plays, limits), batch.pool.close)
+        cut_short = run_until_interrupted(
+            explorations.explore(plays, limits, by_load=not jobs), batch.pool.close
+        )
         invocation.verdict = worst(explorations.verdicts + [Verdict.INCONCLUSIVE] * cut_short)
     sys.exit(invocation.verdict.exit_code)
 
@@ -171,13 +190,12 @@ class _Explorations:
         self._muted = replace(batch, terminal=Muted(one_at_a_time=False, quiet=True))
         self._progress = progress
 
-    async def explore(self, plays: Sequence[Play], limits: Limits) -> None:
+    async def explore(self, plays: Sequence[Play], limits: Limits, *, by_load: bool) -> None:
         batch = self._batch
         for play in plays:
             labs = Labs(play, batch.pool, limits.depth)
             replays = Replays(play, self._artifacts, self._muted.run_play)
-            is_slow_to_start = play.lab.file.keep or play.lab.compose
-            own = replace(limits, has_room=None) if is_slow_to_start else limits
+            own = replace(limits, machine=_Machine(play, labs, batch.pool.kind)) if by_load else limits
             search = Search(play, labs.run, replays.keep, own, self._progress)
             self._progress.begin(play.name, play.where)
             try:

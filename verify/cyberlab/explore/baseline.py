@@ -1,7 +1,8 @@
-"""What runs without faults show of a play: its exchanges, and names for them that hold in every run."""
+"""What runs without faults show of a play: its exchanges, their names, and whether it can start warm."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 
+from cyberlab.explore.labs import Manner
 from cyberlab.explore.naming import Names, Place
 from cyberlab.explore.openings import named_exchanges
 from cyberlab.explore.schedules import Schedule
@@ -11,10 +12,14 @@ from cyberlab.runner.result import Result
 
 
 class Baseline:
-    def __init__(self, run: Callable[[Schedule], Awaitable[Result]]) -> None:
+    def __init__(
+        self, run: Callable[[Schedule, Manner], Awaitable[Result]], may_be_warm: Iterable[str]
+    ) -> None:
         self.names = Names((), ())
-        self.in_turn = False
-        """Whether the branches of `parallel` take turns, since their order decides which exchanges come."""
+        self.manner = Manner(warm=frozenset(may_be_warm))
+        """Of every later run."""
+        self.not_warm: frozenset[str] = frozenset()
+        """The services that start cold because the play went otherwise with them warm."""
         self._run = run
         self._results: list[Result] = []
 
@@ -22,23 +27,53 @@ class Baseline:
     def trials(self) -> list[Trial]:
         return [judge((), result, self.names) for result in self._results]
 
-    async def learn(self) -> Trial | None:
-        """Return the run that did not pass, if one did not."""
-        self._results = []
-        for _ in range(2):
-            self._results.append(await self._run(()))
-            if (trial := self.trials[-1]).ending != "passed":
-                if trial.broken and trial.course.upset:  # it may have lost a race, whose order needs names
-                    self._name([trial.result, await self._run(())])
-                return self.trials[-1]
+    async def learn(self, *, in_turn: bool = False) -> Trial | None:
+        """Return the run that did not pass, if one did not.
+
+        The first run starts cold and has its imports recorded, and the second starts warm. Unless both pass
+        in the same way, two cold runs take their place.
+        """
+        self.manner = self.manner._replace(in_turn=in_turn)
+        failed = await self._run_twice()
+        if (warm := self.manner).warm and (failed or not self._are_alike(*self._results)):
+            self.manner = warm._replace(warm=frozenset())
+            if not (failed and failed.broken):  # it may be broken by chance, which another run would hide
+                failed = await self._run_twice()
+            if not failed:
+                await self._try_again(warm)
+        if failed:
+            if failed.broken and failed.course.upset:  # it may have lost a race, whose order needs names
+                self._name([failed.result, await self._run((), self.manner)])
+            return judge((), failed.result, self.names)
         self._name(runs := self._results)
         first = self.trials[0].course
         if first.upset:  # no name may depend on who wins a race
-            self._name(runs := [*runs, await self._run(first.upset)])
-        if first.has_parallel_tasks and not self.in_turn and len({*map(self._places, runs)}) > 1:
-            self.in_turn = True
-            return await self.learn()
+            self._name(runs := [*runs, await self._run(first.upset, self.manner)])
+        if first.has_parallel_tasks and not in_turn and len({*map(self._places, runs)}) > 1:
+            return await self.learn(in_turn=True)
         return None
+
+    async def _run_twice(self) -> Trial | None:
+        self._results = []
+        for _ in range(2):
+            self._results.append(result := await self._run((), self.manner))
+            self.manner = self.manner._replace(warm=result.play.warm)
+            if (trial := self.trials[-1]).ending != "passed":
+                return trial
+        return None
+
+    async def _try_again(self, warm: Manner) -> None:
+        """The first difference may have been one of timing, as between any two runs on a busy machine."""
+        result = await self._run((), warm)
+        if judge((), result, self.names).ending == "passed" and self._are_alike(self._results[0], result):
+            self.manner = warm
+        else:
+            self.not_warm = warm.warm
+
+    def _are_alike(self, one: Result, other: Result) -> bool:
+        """The order of parallel tasks may change what a run sends, however it started."""
+        self._name([one, other])
+        return judge((), one, self.names).course.has_parallel_tasks or self._places(one) == self._places(other)
 
     def _name(self, results: Sequence[Result]) -> None:
         one, another, *further = (named_exchanges(each.history) for each in results)

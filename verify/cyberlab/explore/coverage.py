@@ -52,6 +52,10 @@ class Coverage:
         ]
         self._gaps |= dict.fromkeys(gap for gap in found if gap.link is None or self._scope.has_link(gap.link))
 
+    def has_a_new_late_write(self, result: Result) -> bool:
+        found = gaps.late_writes(result.history)
+        return any(gap not in self._gaps and self._scope.has_link(gap.link or "") for gap in found)
+
     def check_scope(self) -> None:
         """A mistyped link must not quietly change what is tried."""
         known = self.links | self._possible

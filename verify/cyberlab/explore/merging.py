@@ -50,6 +50,8 @@ def merge(shards: Sequence[Summary]) -> Summary:
         gaps=[gap for gap in gaps if gap.kind != "idle" or all(gap in shard.gaps for shard in shards)],
         blocked=sum(shard.blocked for shard in shards),
         equivalent=dict(sum((Counter(shard.equivalent) for shard in shards), Counter[str]())),
+        warm=sorted({name for shard in shards for name in shard.warm}),
+        not_warm=sorted({name for shard in shards for name in shard.not_warm}),
         never_gave_up=sorted({link for shard in shards for link in shard.never_gave_up}),
         on_timers=sorted({point for shard in shards for point in shard.on_timers}),
         tally=total(shard.tally for shard in shards),

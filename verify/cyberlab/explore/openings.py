@@ -43,12 +43,12 @@ class Course:
                 continue
             released = [("released", other)] if other and not injection.yields else []
             for state, meant in [("fired", place), *released]:
-                if (hit := self._places.get(self._decided.get((name, state), 0))) != meant:
+                if (hit := self.places.get(self._decided.get((name, state), 0))) != meant:
                     return (
                         f"the fault meant for {meant} hit {hit}" if hit else f"the run did not come to {meant}"
                     )
             is_last = position == len(self._schedule) - 1  # a later fault may keep a rival from coming at all
-            if other and is_last and other not in self._places.values():
+            if other and is_last and other not in self.places.values():
                 return f"the run did not come to {other}"
         return None
 
@@ -67,7 +67,7 @@ class Course:
     def upset(self) -> Schedule:
         """A schedule under which the first race of this run, if it had one, goes the other way."""
         winner = self._order.winner
-        return (Injection(self._places[winner], REORDER),) if winner else ()
+        return (Injection(self.places[winner], REORDER),) if winner else ()
 
     @property
     def overtakers(self) -> list[Place]:
@@ -75,7 +75,7 @@ class Course:
         if not (self._schedule and self._schedule[-1].yields and not self._schedule[-1].other):
             return []
         held = self._history.exchange(self._decided[fault_id(len(self._schedule) - 1), "fired"])
-        return [self._places[number] for number in self._order.overtakers(held)]
+        return [self.places[number] for number in self._order.overtakers(held)]
 
     def pinned(self) -> Schedule:
         """Return a schedule with the same faults, under which rivals come in the order that they had here."""
@@ -87,9 +87,9 @@ class Course:
                 pairs[held] = overtakers[-1]
         taken, timeout = {each.place for each in faults}, self.overtaking_timeout
         pins = [
-            Injection(place, REORDER, self._places[earlier], timeout)
+            Injection(place, REORDER, self.places[earlier], timeout)
             for later, earlier in sorted(pairs.items())
-            if (place := self._places[later]) not in taken
+            if (place := self.places[later]) not in taken
         ]
         return (*faults, *pins) if pins else self._schedule
 
@@ -128,32 +128,32 @@ class Course:
                 acting = tuple(filter(None, (self._aimed(each, exchange, timeout) for each in usable)))
                 late = () if is_disk(event.link) else tuple(p for p in pending.values() if p > after)
                 is_a_write = event.writes and Traits.FROM_A_TASK not in event.traits
-                openings.append(Opening(self._places[event.exchange], acting, late, is_a_write))
+                openings.append(Opening(self.places[event.exchange], acting, late, is_a_write))
         return openings
 
     def _aimed(self, variant: Variant, exchange: Exchange, timeout: float) -> Injection | None:
-        fault, injection = variant.on(exchange.link), Injection(self._places[exchange.number], variant)
+        fault, injection = variant.on(exchange.link), Injection(self.places[exchange.number], variant)
         if not _is_worth_trying(fault, exchange.sent.traits):
             return None
         if Step.YIELD in fault.steps:
             seconds = self._order.hold_for(exchange)
             return injection._replace(seconds=seconds) if seconds else None
         if Step.REFUSE in fault.steps:
-            earlier = (number for number, place in self._places.items() if place.link == exchange.link)
+            earlier = (number for number, place in self.places.items() if place.link == exchange.link)
             return injection._replace(nth_on_link=sum(number <= exchange.number for number in earlier))
         return injection._replace(seconds=timeout) if Step.STALL in fault.steps else injection
 
     @cached_property
     def _order(self) -> Order:
-        return Order(self._history, self._places, in_turn=self._in_turn)
+        return Order(self._history, self.places, in_turn=self._in_turn)
 
     @cached_property
-    def _places(self) -> dict[int, Place]:
+    def places(self) -> dict[int, Place]:
         exchanges = named_exchanges(self._history)
         return dict(zip((each.number for each in exchanges), self._names.places(exchanges), strict=True))
 
     def _is_open(self, sent: Sent, scope: Scope) -> bool:
-        is_named = sent.exchange in self._places and scope.has_link(sent.link)
+        is_named = sent.exchange in self.places and scope.has_link(sent.link)
         return is_named and not self._history.exchange(sent.exchange).fault
 
 

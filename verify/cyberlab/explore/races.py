@@ -14,7 +14,7 @@ from math import inf
 from cyberlab.model.events import Answered, Delivered, Returned, Sent
 from cyberlab.model.faults import Traits
 from cyberlab.model.history import Exchange, History
-from cyberlab.model.types import callee_of, is_disk
+from cyberlab.model.types import callee_of, caller_of, is_disk
 
 _SHORTEST_HOLD, _LONGEST_HOLD = 0.5, 5.0
 
@@ -70,7 +70,7 @@ class Order:
 
         A callee that calls on is left out: its requests take no single moment, and what they send is pinned.
         """
-        callers = {each.link.partition("->")[0] for group in self._by_callee.values() for each in group}
+        callers = {caller_of(each.link) for group in self._by_callee.values() for each in group}
         for callee, group in self._by_callee.items():
             if callee not in callers and any(each.sent.writes for each in group):
                 answered = (each for each in group if each.deliveries and each.number in self._answered)

@@ -4,19 +4,21 @@ import asyncio
 import hashlib
 import time
 import uuid
-from collections import deque
-from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from collections import Counter, deque
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import Protocol
 
 from cyberguard import chain
-from cyberlab.explore import schedules
+from cyberlab.explore import equivalence, schedules
 from cyberlab.explore.baseline import Baseline
 from cyberlab.explore.coverage import Coverage
+from cyberlab.explore.equivalence import Equivalents
+from cyberlab.explore.labs import Manner
 from cyberlab.explore.naming import Place
+from cyberlab.explore.pace import Machine, Pace
 from cyberlab.explore.retries import Retries
 from cyberlab.explore.schedules import Opening, Schedule, Scope, Shard
 from cyberlab.explore.summary import MAX_DOUBTS, PREFIX, Cell, Doubt, Ending, Summary, Violation, conclude
@@ -24,7 +26,7 @@ from cyberlab.explore.tree import Node, ScheduleTree
 from cyberlab.explore.trial import Trial, judge
 from cyberlab.explore.violations import Keep, Violations, stored_variables
 from cyberlab.model.faults import FAULTS
-from cyberlab.model.types import is_disk
+from cyberlab.model.types import callee_of, caller_of, is_disk
 from cyberlab.model.verdict import Verdict
 from cyberlab.playbook.play import Play
 from cyberlab.runner.result import Result
@@ -32,8 +34,7 @@ from cyberlab.runner.retries import RetryWait
 
 _TRIES = 3
 
-Run = Callable[[Schedule, RetryWait, bool], Awaitable[Result]]
-"""The flag says whether the branches of `parallel` take turns."""
+Run = Callable[[Schedule, RetryWait, Manner], Awaitable[Result]]
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,8 @@ class Limits:
     depth: int = 1
     jobs: int = 1
     """How many runs may be at work at once."""
-    has_room: Callable[[int], bool] | None = None
-    """Says whether one more run may start beside so many, because some of them only wait."""
+    machine: Machine | None = None
+    """With one, more may start beside those that only wait."""
     shard: Shard = Shard()  # noqa: RUF009
     scope: Scope = Scope()  # noqa: RUF009
     deadline: float = float("inf")
@@ -50,6 +51,10 @@ class Limits:
     fail_fast: bool = False
     retry_wait: float | None = None
     """Outranks the play's own."""
+    cold: bool = False
+    """Whether no service may start warm."""
+    exhaustive: bool = False
+    """Whether schedules are run although they are equivalent to others."""
 
 
 class Watcher(Protocol):
@@ -71,7 +76,7 @@ class Search:
             [*limits.scope.links, *([] if narrowed.links is None else [narrowed.links])],
             [*limits.scope.faults, *([] if narrowed.faults is None else [narrowed.faults])],
         )
-        self._baseline = Baseline(self._result)
+        self._baseline = Baseline(self._result, () if limits.cold else play.lab.file.services)
         self._tree = ScheduleTree()
         self._on_timers: set[Place] = set()
         self._cells: dict[Node, Cell] = {}
@@ -81,8 +86,9 @@ class Search:
         self._probing: dict[Hashable, list[Node]] = {}
         """For each probe that is under way, the schedules that wait for what it will show."""
         self._ready: deque[Node] = deque()
-        self._running = self._idle = self._reported = 0
-        self._changed = asyncio.Event()
+        self._pace = Pace(limits.jobs, limits.machine)
+        self._skipped: Counter[str] = Counter()
+        self._reported = 0
         self.summary = Summary(
             name=f"{PREFIX}{uuid.uuid4()}",
             lab=play.lab.name,
@@ -115,8 +121,8 @@ class Search:
             summary.seconds = round(time.monotonic() - started, 3)
             self._conclude()
 
-    async def _learn(self) -> bool:
-        summary, failed = self.summary, await self._baseline.learn()
+    async def _learn(self, *, in_turn: bool = False) -> bool:
+        summary, failed = self.summary, await self._baseline.learn(in_turn=in_turn)
         if failed:
             self.passes_unfaulted = False
             summary.reasons.append(f"the play does not pass as it is: {failed.reason or failed.broken[0]}")
@@ -124,10 +130,9 @@ class Search:
                 await self._violations.pursue((), failed)
                 self._report_violations()
             # If that order could not be pinned, taking turns may show it.
-            if self._violations.kept or not failed.course.has_parallel_tasks or self._baseline.in_turn:
+            if self._violations.kept or not failed.course.has_parallel_tasks or self._baseline.manner.in_turn:
                 return False
-            self._baseline.in_turn = True
-            return await self._learn()
+            return await self._learn(in_turn=True)
         openings, again = map(self._openings, trials := self._baseline.trials)
         unsteady = {each.place for each in openings} ^ {each.place for each in again}
         self._on_timers = {place for place in unsteady if is_disk(place.link)}
@@ -143,7 +148,12 @@ class Search:
         if not first:
             summary.reasons.append("the play makes no exchange that can be faulted")
         summary.space = self._space(first, stored_variables(trials[0].result))
-        self._tree = ScheduleTree(each for each in first if self._limits.shard.holds(each[0]))
+        equivalents = self._equivalents((), trials[0], openings)
+        own = {
+            each: equivalents.reason_to_skip((), each) for each in first if self._limits.shard.holds(each[0])
+        }
+        self._skipped.update(filter(None, own.values()))
+        self._tree = ScheduleTree(each for each, reason in own.items() if not reason)
         self._cells = {
             node: Cell(str(node.schedule[0].place), str(node.schedule[0].variant), node.tally)
             for node in self._tree.branches
@@ -154,23 +164,16 @@ class Search:
     async def _try_all(self) -> None:
         async with asyncio.TaskGroup() as runs:
             while True:
-                self._changed.clear()
                 while self._may_start() and (node := self._next()):
-                    self._running += 1
-                    runs.create_task(self._try(node, self._retries.probe_for(node.schedule)))
-                if not self._running:
+                    runs.create_task(
+                        self._try(node, self._retries.probe_for(node.schedule), self._pace.start())
+                    )
+                if not self._pace.running:
                     return
-                await self._changed.wait()
+                await self._pace.change()
 
     def _may_start(self) -> bool:
-        limits = self._limits
-        if (
-            time.monotonic() > limits.deadline
-            or self._has_enough()
-            or self._running - self._idle >= limits.jobs
-        ):
-            return False
-        return self._running < limits.jobs or bool(limits.has_room and limits.has_room(self._running))
+        return time.monotonic() <= self._limits.deadline and not self._has_enough() and self._pace.may_start
 
     def _next(self) -> Node | None:
         while node := self._ready.popleft() if self._ready else self._tree.next():
@@ -183,17 +186,17 @@ class Search:
             return node
         return None
 
-    async def _try(self, node: Node, probe: Hashable | None) -> None:
-        """Background work may take another course by chance, so a schedule gets more than one try."""
-        for _ in range(_TRIES):
-            trial = await self._trial(node.schedule)
+    async def _try(self, node: Node, probe: Hashable | None, end: Callable[[], None]) -> None:
+        """Background work may take another course by chance, so a schedule gets more tries, the last cold."""
+        for tries in range(1, _TRIES + 1):
+            trial = await self._trial(node.schedule, cold=tries == _TRIES)
             if trial.ending != "unreached":
                 break
         if probe is not None:
             if trial.ending in ("passed", "violated") and not trial.course.departure:
                 self._retries.learn(node.schedule, trial.result.history, trial.result.longest_silence)
             self._ready += self._probing.pop(probe)
-            self._changed.set()
+            self._pace.wake()
         if trial.ending == "violated":
             await self._pursue(node, trial)
         elif trial.ending == "unreached" and (point := trial.course.missed_point):
@@ -202,35 +205,60 @@ class Search:
         else:
             self._count(node, trial.ending, trial.reason)
         if trial.ending == "passed":
-            openings, timeout = self._openings(trial), trial.course.overtaking_timeout
-            self._tree.grow(node, partial(schedules.sooner, node.schedule, openings, timeout))
-            self._tree.grow(node, partial(schedules.reordered, node.schedule, trial.course.overtakers, timeout))
-            if len(node.schedule) < self._limits.depth:
-                self._tree.grow(node, partial(schedules.deeper, node.schedule, openings))
-        self._running -= 1
-        self._changed.set()
+            self._grow(node, trial)
+        end()
         self._watcher.tried(self.summary)
 
-    async def _trial(self, schedule: Schedule) -> Trial:
-        return judge(schedule, await self._result(schedule), self._baseline.names)
+    def _grow(self, node: Node, trial: Trial) -> None:
+        schedule, openings, timeout = node.schedule, self._openings(trial), trial.course.overtaking_timeout
+        is_last = len(schedule) == self._limits.depth
+        equivalents = self._equivalents(schedule, trial, openings, is_last=is_last)
+        for children in (
+            partial(schedules.sooner, schedule, openings, timeout),
+            partial(schedules.reordered, schedule, trial.course.overtakers, timeout),
+            partial(schedules.deeper, schedule, () if is_last else openings),
+        ):
+            self._skipped.update(
+                filter(None, (equivalents.reason_to_skip(schedule, each) for each in children()))
+            )
+            self._tree.grow(node, partial(equivalents.needed, schedule, children))
 
-    async def _result(self, schedule: Schedule) -> Result:
-        wait = replace(self._retries.wait_for(schedule), idle=self._idling)
-        self._coverage.add(result := await self._run(schedule, wait, self._baseline.in_turn))
+    def _equivalents(
+        self, schedule: Schedule, trial: Trial, openings: Sequence[Opening], *, is_last: bool = False
+    ) -> Equivalents:
+        """A further fault could change who looks at a callee, so only the last level skips releases."""
+        if self._limits.exhaustive:
+            return Equivalents((), (), ())
+        result = trial.result
+        links = {*result.links, *result.direct, *result.play.lab.unwired_links}
+        reached_directly = {callee_of(link) for link in result.direct}
+        passive = result.play.lab.file.services.keys() - {*map(caller_of, links)} - reached_directly
+        return equivalence.find(
+            schedule,
+            result.history,
+            trial.course.places,
+            openings,
+            self._scope,
+            passive=passive if is_last else (),
+        )
+
+    async def _trial(self, schedule: Schedule, cold: bool = False) -> Trial:
+        manner = self._baseline.manner._replace(warm=frozenset()) if cold else self._baseline.manner
+        return judge(schedule, await self._result(schedule, manner), self._baseline.names)
+
+    async def _result(self, schedule: Schedule, manner: Manner) -> Result:
+        wait = replace(self._retries.wait_for(schedule), idle=self._pace.waiting)
+        result = await self._run(schedule, wait, manner)
+        if wait.limit and result.verdict is Verdict.PASSED and self._coverage.has_a_new_late_write(result):
+            result = await self._run(
+                schedule, RetryWait(wait.limit, idle=wait.idle), manner
+            )  # with no shortcut
+        self._coverage.add(result)
         if not schedule:
             self._retries.learn((), result.history, result.longest_silence)
             if result.verdict is Verdict.PASSED:
                 self._coverage.check_scope()
         return result
-
-    @contextmanager
-    def _idling(self) -> Iterator[None]:
-        self._idle += 1
-        self._changed.set()
-        try:
-            yield
-        finally:
-            self._idle -= 1
 
     async def _pursue(self, node: Node, trial: Trial) -> None:
         found = await self._violations.pursue(node.schedule, trial)
@@ -269,7 +297,9 @@ class Search:
     def _conclude(self) -> None:
         summary, tally = self.summary, self.summary.tally
         summary.gaps = self._coverage.gaps(is_complete=bool(summary.space) and tally.tried == tally.planned)
-        summary.in_turn = self._baseline.in_turn
+        summary.in_turn = self._baseline.manner.in_turn
+        summary.warm, summary.not_warm = sorted(self._baseline.manner.warm), sorted(self._baseline.not_warm)
+        summary.equivalent = dict(self._skipped)
         summary.blocked = self._coverage.blocked
         summary.never_gave_up = sorted(self._coverage.never_gave_up)
         summary.on_timers = sorted(map(str, self._on_timers))

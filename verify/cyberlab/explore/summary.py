@@ -126,6 +126,10 @@ class Summary(Struct, kw_only=True):
     """How many orders could not happen, because one of the requests had to wait for the other."""
     equivalent: dict[str, int] = field(default_factory=dict)
     """For each reason, how many schedules were skipped because another one is sure to do the same."""
+    warm: list[str] = field(default_factory=list)
+    """The services that were forked from a template."""
+    not_warm: list[str] = field(default_factory=list)
+    """Those that could have been, but with which the play then went differently."""
     in_turn: bool = False
     """Whether the branches of `parallel` took turns."""
     never_gave_up: list[str] = field(default_factory=list)

@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, Protocol
 
 from cyberlab.explore import schedules
 from cyberlab.explore.baseline import Baseline
@@ -21,10 +21,14 @@ Keep = Callable[[Schedule, Trial, float, Baseline], Awaitable[Violation | None]]
 """Writes a playbook that replays the schedule with a wait for retries, and keeps it if that fails too."""
 
 
+class Run(Protocol):
+    async def __call__(self, schedule: Schedule, cold: bool = False) -> Trial: ...
+
+
 class Violations:
     def __init__(
         self,
-        trial: Callable[[Schedule], Awaitable[Trial]],
+        trial: Run,
         keep: Keep,
         replay_wait: Callable[[Schedule], float],
         baseline: Baseline,
@@ -48,9 +52,10 @@ class Violations:
             cause = cause_of(trial.result, self._baseline)
             is_news = not any(kept.cause == cause and {*trial.broken} <= {*kept.broken} for kept in self.kept)
             for candidate in _candidates(schedule, trial):
-                if not (await self._trial(candidate)).broken:
+                gets_no_file = len(self.kept) >= MAX_KEPT and not is_news  # whose replay would be cold
+                if not (await self._trial(candidate, cold=gets_no_file)).broken:
                     continue
-                if len(self.kept) >= MAX_KEPT and not is_news:
+                if gets_no_file:
                     return True
                 if violation := await self._keep(
                     candidate, trial, self._replay_wait(candidate), self._baseline

@@ -38,6 +38,9 @@ class Program(StrictStruct):
     autostart: bool
     watch_disk: bool = False
     sync_first_start: bool = False
+    cache_init: bool = False
+    exploration: str | None = None
+    """If it may start warm: names the exploration, whose labs differ only in ports, folders and secrets."""
 
     @property
     def command_lines(self) -> list[str]:

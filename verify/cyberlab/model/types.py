@@ -32,6 +32,10 @@ def disk_link(service: str) -> str:
     return link_name(service, DISK)
 
 
+def caller_of(link: str) -> str:
+    return link.partition("->")[0]
+
+
 def callee_of(link: str) -> str:
     return link.partition("->")[2]
 

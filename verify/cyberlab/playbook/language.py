@@ -110,7 +110,9 @@ class Launcher(StrictStruct):
     files: dict[str, str] = field(default_factory=dict)
     """Written to its `data_dir` before its first start."""
     init: Argv | None = None
-    """Runs once, before its first start. Later labs may find what it puts in `$CYBERLAB_CACHE`."""
+    """Runs once, before its first start."""
+    cache_init: bool = False
+    """Whether later labs of one command get a [copy](exploration.md#slow-services) of what `init` made."""
     ready: str | Argv | None = None
     """A path that must answer 2xx, `tcp`, or a command that must succeed."""
     ready_timeout: Seconds = 30

@@ -50,14 +50,20 @@ class Play:
     """Seconds for which a replay waits for retries."""
     skips_watching: bool = False
     """Whether the services that it starts afresh run untraced, whatever their `watch_disk`."""
+    exploration: str | None = None
+    """Names the exploration that it is a run of."""
+    warm: frozenset[str] = frozenset()
+    """The services that may start warm. Once its lab is up: those that did, or were recorded for that."""
+
+    @property
+    def has_a_disk_fault(self) -> bool:
+        return any(FAULTS[fault.do].needs_a_disk for fault in self.entry.faults)
 
     @property
     def may_use_disks(self) -> bool:
-        """Whether its own faults, tasks or checks could need a watched disk. In doubt, they could."""
+        """Whether its tasks could need a watched disk. A template can name one, so the text is searched."""
         texts = [*(source.data for source in self.sources), repr(self.options.extra_vars).encode()]
-        return any(FAULTS[fault.do].needs_a_disk for fault in self.entry.faults) or any(
-            re.search(rb"power_los|->\s*disk", text) for text in texts
-        )
+        return any(re.search(rb"power_los|->\s*disk", text) for text in texts)
 
     def watches(self, service: str) -> bool:
         file = self.lab.file

@@ -39,7 +39,7 @@ class Proxy:
         self._rivals: dict[Armed, InFlightRequest] = {}
         self._counted: Counter[str] = Counter()
         """By link, how many exchanges the schedule has counted."""
-        self._releases = Releases(self.flights)
+        self.releases = Releases(self.flights)
 
     # Links
 
@@ -96,7 +96,7 @@ class Proxy:
         self._scheduler, self._has_schedule = Scheduler(), False
         self._injections.clear()
         self._strikes.clear()
-        self._releases.cancel()
+        self.releases.cancel()
         for task in self._outages.values():
             task.cancel()
         for state in (self._outages, self._rivals, self._counted):
@@ -139,14 +139,14 @@ class Proxy:
         self._begin_outages()
         if not (armed or overtaking):
             return exchange, None
-        releases = [self._releases.overtake(each, exchange) for each in overtaking]
+        releases = [self.releases.overtake(each, exchange) for each in overtaking]
         injection = None
         if armed:
             record(self.flights, armed, "fired", exchange.number)
             injection = Injection(self.flights, self._scheduler, armed, connection, exchange, self._rivals)
             self._injections.setdefault(armed, []).append(injection)
             if armed.scheduled and connection.is_kept:
-                self._releases.watch(armed, link)
+                self.releases.watch(armed, link)
         return exchange, partial(self._treat, connection, exchange, releases, injection)
 
     def may_pass(self, service: Service, operation: str) -> bool:
@@ -198,7 +198,7 @@ class Proxy:
         await self._release(armed)
 
     async def release_late(self) -> bool:
-        await self._releases.finish()
+        await self.releases.finish()
         waiting = [armed for armed in self._scheduler.armed if armed.scheduled and armed.late]
         for armed in waiting:
             await self._release(armed)
@@ -214,7 +214,7 @@ class Proxy:
         holding = [armed for armed in everything if armed.late or self._waiting_for(armed)]
         for armed in everything:
             armed.is_released = armed.is_released or armed not in holding
-        for release in [self._releases.begin(armed) for armed in holding]:
+        for release in [self.releases.begin(armed) for armed in holding]:
             await release
         await asyncio.gather(*self._outages.values())
         self.follow_callees()
@@ -265,7 +265,7 @@ class Proxy:
         self.follow_callees()
 
     async def _release(self, armed: Armed) -> None:
-        release = self._releases.begin(armed)
+        release = self.releases.begin(armed)
         self.follow_callees()
         await release
 

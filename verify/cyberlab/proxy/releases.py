@@ -14,6 +14,7 @@ class Releases:
     def __init__(self, flights: Flights) -> None:
         self._flights = flights
         self._under_way: set[asyncio.Task[object]] = set()
+        self._blocked: dict[asyncio.Task[object], float] = {}
         self._watches: list[asyncio.Task[object]] = []
 
     def begin(self, armed: Armed, before: int | None = None) -> asyncio.Task[object]:
@@ -47,8 +48,16 @@ class Releases:
                 release.done, armed.fault.before.timeout if may_be_blocked else None
             ):
                 record(self._flights, armed, "blocked", overtaken.number)
+                if armed.scheduled:
+                    self._blocked[release] = armed.fault.before.timeout
 
         return wait
+
+    async def await_blocked(self) -> None:
+        """Let late requests that could not overtake have their turn, or they would race with the next task."""
+        while self._blocked:
+            release, timeout = self._blocked.popitem()
+            await asyncio.wait([release], timeout=timeout)
 
     def watch(self, armed: Armed, link: Link) -> None:
         """A late request's session keeps its locks, so nothing that waits for those can come before it."""
@@ -74,6 +83,7 @@ class Releases:
         for task in (*self._under_way, *self._watches):
             task.cancel()
         self._watches.clear()
+        self._blocked.clear()
 
     def _waiting_on(self, exchange: InFlightRequest) -> set[str]:
         """Name the services whose work may be held up until the exchange ends."""

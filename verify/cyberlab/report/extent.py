@@ -14,7 +14,13 @@ def tried(summary: Summary) -> str:
         f"depth {summary.depth}",
         f"retries awaited for up to {summary.retry_wait:g} s",
     ]
-    return "; ".join(parts + ["parallel tasks in turn"] * summary.in_turn)
+    if summary.in_turn:
+        parts.append("parallel tasks in turn")
+    if summary.warm:
+        parts.append(f"warm starts of {', '.join(summary.warm)}")
+    if summary.not_warm:
+        parts.append(f"{', '.join(summary.not_warm)} started cold, because warm starts changed the play")
+    return "; ".join(parts)
 
 
 def not_tried(summary: Summary) -> str:
@@ -32,6 +38,8 @@ def not_tried(summary: Summary) -> str:
         parts.append(f"{by_chance} that only some runs came to")
     if summary.blocked:
         parts.append(f"{count(summary.blocked, 'order')} that could not happen")
+    for reason, skipped in summary.equivalent.items():
+        parts.append(f"{count(skipped, 'schedule')} equivalent to others, since {reason}")
     return "; ".join(
         [
             *parts,

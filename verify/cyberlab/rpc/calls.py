@@ -50,7 +50,9 @@ class OpenForwardProxy(Call[int]):
     caller: str
 
 
-class Launch(Call[None]):
+class Launch(Call[list[str]]):
+    """Start the services, and name those that started warm, or were recorded for that."""
+
     programs: dict[str, Program]
     ignore: list[Traffic]
     """The exchanges that are routine."""
@@ -210,6 +212,12 @@ class AwaitQuiet(Call[bool]):
     timeout: float
 
 
+class AwaitIdle(Call[None]):
+    """Wait for the lab's processes to finish what they are doing, which on a busy machine may take a while."""
+
+    timeout: float
+
+
 class Healed(StrictStruct):
     shortfalls: dict[str, str]
     """How each fault fell short of what the play says, by its ID."""
@@ -262,6 +270,7 @@ AnyCall = (
     | Release
     | ReleaseLate
     | AwaitQuiet
+    | AwaitIdle
     | Heal
     | AwaitWrites
     | Obeyed

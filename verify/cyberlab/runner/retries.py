@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from cyberlab.model.events import FaultEvent, Sent
 from cyberlab.model.history import History
+from cyberlab.rpc.calls import AwaitIdle
 from cyberlab.runner.session import Session
 
 
@@ -51,15 +52,19 @@ class RetryWatch:
         """Say whether a service began something new in time. A repeated read is nothing new."""
         session, started = self._session, self._session.now()
         seen = len(session.history.of(Sent))
-        while (left := started + self._seconds() - session.now()) > 0:
-            session.request_seen.clear()
-            with self._wait.idle(), suppress(TimeoutError):
-                await asyncio.wait_for(session.request_seen.wait(), left)
+        while True:
+            if (left := started + self._seconds() - session.now()) > 0:
+                session.request_seen.clear()
+                with self._wait.idle(), suppress(TimeoutError):
+                    await asyncio.wait_for(session.request_seen.wait(), left)
+            elif self._wait.limit:  # the wait was cut short, so a service may not have had a core yet
+                await session.call(AwaitIdle(self._wait.limit), self._wait.limit)
             new, seen = session.history.of(Sent)[seen:], len(session.history.of(Sent))
             if sum(map(self._is_new, new)):
                 self.longest_silence = max(self.longest_silence or 0, session.now() - started)
                 return True
-        return False
+            if left <= 0:
+                return False
 
     def _note(self, event: FaultEvent) -> None:
         if event.state == "fired" and any(

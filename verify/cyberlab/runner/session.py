@@ -7,6 +7,7 @@ import time
 import uuid
 from collections import ChainMap
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import msgspec
@@ -20,7 +21,7 @@ from cyberlab.model.history import History
 from cyberlab.model.lab import Address, Outline, Program
 from cyberlab.model.queries import View
 from cyberlab.model.stack import AUTHORITY
-from cyberlab.model.types import CLIENT, DISK, callee_of, is_disk, link_name
+from cyberlab.model.types import CLIENT, DISK, callee_of, caller_of, is_disk, link_name
 from cyberlab.playbook.language import Launcher, Wiring
 from cyberlab.playbook.play import Play
 from cyberlab.playbook.source import PlaybookError, Where
@@ -93,10 +94,10 @@ class Session:
         self._set_variables()
         programs = {name: await self._program(name) for name in lab.file.services}
         self.start_timeout = sum(2 * program.ready_timeout for program in programs.values())
-        await self.call(
+        warm = await self.call(
             calls.Launch(programs, [*self.play.entry.explore.ignore, *lab.routine_traffic]), self.start_timeout
         )
-        self.is_launched = True
+        self.play, self.is_launched = replace(self.play, warm=frozenset(warm)), True
 
     def wiring_of(self, service: str) -> Wiring:
         entries = self.play.lab.file.services
@@ -138,7 +139,7 @@ class Session:
         known = [*self.links, *(link_name(CLIENT, name) for name in self.variables["services"])]
         known += self.play.lab.unwired_links
         if link not in known:
-            if is_disk(link) and (name := link.partition("->")[0]) in self.variables["services"]:
+            if is_disk(link) and (name := caller_of(link)) in self.variables["services"]:
                 raise Invalid(self.play.lab.unwatched(name))
             raise Invalid(f"the lab has no link `{written}`", suggestion(link, known))
         return link
@@ -256,7 +257,11 @@ class Session:
         env = self.proxy_env.get(name, {}) | launcher.env
         fields["env"] = {key: value for key, value in env.items() if value is not None}
         program = Program(
-            **fields, python=entry.wiring.python, after=entry.after, watch_disk=self.play.watches(name)
+            **fields,
+            python=entry.wiring.python,
+            after=entry.after,
+            watch_disk=self.play.watches(name),
+            exploration=self.play.exploration if name in self.play.warm else None,
         )
         self.keep_off_command_line(program.command_lines, node.where)
         self.masker.learn([program.env, program.files, program.command_lines])
@@ -274,5 +279,5 @@ class Session:
         unrecorded = None if is_disk(link) else protocols.named(protocol).unrecorded
         verb = str(filters.get("operation")).partition(" ")[0]
         if unrecorded and re.fullmatch(unrecorded, verb):
-            raise Invalid(f"`{verb}` only tends a session, so it is no exchange and is not recorded")
+            raise Invalid(f"`{verb}` only keeps a session going, so it is not recorded as an exchange")
         return self._exchanges.on(link, filters)

@@ -17,7 +17,8 @@ from cyberlab.rpc.calls import CommandOutcome, ControlService, ServiceStatus
 from cyberlab.runtimes.base import Running
 from cyberlab.runtimes.engine import Engine
 from cyberlab.runtimes.listening import Listening
-from cyberlab.runtimes.service import DidNotStart, ProcessService, Site
+from cyberlab.runtimes.service import DidNotStart, ProcessService
+from cyberlab.runtimes.site import Site
 
 _CANNOT_START = 125
 _TIMEOUT = 60
@@ -226,6 +227,8 @@ class ContainerService(ProcessService):
         return f"It did not listen on {wanted}; give it `port`, or `ready: started` if it serves nothing."
 
     def _did_not_start(self, why: str) -> DidNotStart:
+        if self._run and self._run.started.done() and not self._run.started.result():
+            why = "the engine could not start its container"
         lacks = self._lacks if not self._exit_code else ""
         return super()._did_not_start(f"{why}. {lacks}".rstrip(". "))
 

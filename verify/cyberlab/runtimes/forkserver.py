@@ -1,18 +1,21 @@
 """The ancestor of every process in a lab.
 
-It imports the lab's Python services once and forks them warm, each below a keeper. It never sees a secret: each
-program reads its own command and environment from a socket, after the fork, and in the container from inside a
-Landlock domain of its own. When the supervisor goes, however it goes, this process kills what is left and
-removes the private state.
+It imports the lab's `python:` services once and forks them warm, each below a keeper. It never sees a secret:
+each program reads its own command and environment from a socket, after the fork, and in the container from
+inside a Landlock domain of its own. When the supervisor goes, however it goes, this process kills what is left
+and removes the private state.
 
 The supervisor sends `F` with four descriptors: that socket, one for the keeper's reports, and the program's
 output and error. The first closes when the program runs, or else carries the reason why it cannot. With a
-fifth, the keeper watches the program's disk. `K` kills every process, and is answered with `K`.
+fifth, the keeper watches the program's disk. `K` kills what is left of programs whose keepers were killed, and
+is answered with `K`.
 """
 
+import gc
 import json
 import os
 import pkgutil
+import resource
 import shutil
 import signal
 import socket
@@ -27,19 +30,18 @@ from cyberlab.system import landlock, linux
 
 
 class _Server:
-    def __init__(self, notes: Path) -> None:
-        self._control = socket.socket(fileno=0)
+    def __init__(self, control: socket.socket, notes: Path) -> None:
+        self._control = control
         self._notes = notes
         self._keepers: set[int] = set()
 
     def serve(self) -> socket.socket | None:
-        """Return in each program's process, with its socket; and in the server when it is time to go."""
         with suppress(ConnectionError):
             while True:
                 order, descriptors, _, _ = socket.recv_fds(self._control, 1, 5)
                 self._reap()
                 if order == b"K":
-                    self._kill_all()
+                    self._kill_orphans()
                     self._control.send(b"K")
                 elif order != b"F":
                     break
@@ -71,6 +73,12 @@ class _Server:
             while pid := os.waitpid(-1, os.WNOHANG)[0]:
                 self._keepers.discard(pid)
 
+    def _kill_orphans(self) -> None:
+        while orphans := set(linux.children_of(os.getpid())) - self._keepers:
+            for pid in orphans:
+                os.kill(pid, signal.SIGKILL)
+                os.waitpid(pid, 0)
+
     def _kill_all(self) -> None:
         for pid in self._keepers:
             os.kill(pid, signal.SIGTERM)
@@ -79,6 +87,31 @@ class _Server:
             os.waitpid(self._keepers.pop(), 0)
         keeper.kill_descendants()  # of a keeper that was itself killed
         shared_memory.remove(self._notes.glob("*"))
+
+
+def serve(control: socket.socket, notes: Path) -> socket.socket | None:
+    """Return in each program's process, with its socket; and in the server when it is time to go."""
+    gc.freeze()  # a collection in a fork would copy every page that it looked at
+    return _Server(control, notes).serve()
+
+
+def take_orders(channel: socket.socket) -> dict[str, Any]:
+    """Give the program its folder, input and limits, and return the rest."""
+    if landlock.is_usable():
+        landlock.enter_new_domain()
+    with channel.makefile("rb") as lines:
+        orders: dict[str, Any] = json.loads(lines.readline())
+    os.chdir(orders["cwd"])
+    resource.setrlimit(resource.RLIMIT_NOFILE, orders["files"])
+    if orders["stdin"]:
+        with Path(orders["stdin"]).open("rb") as stdin:
+            os.dup2(stdin.fileno(), 0)
+    return orders
+
+
+def replace_environment(env: dict[str, str]) -> None:
+    os.environ.clear()
+    os.environ.update(env)
 
 
 def _preload(folders: list[str], modules: list[str]) -> None:
@@ -95,15 +128,8 @@ def _preload(folders: list[str], modules: list[str]) -> None:
 
 
 def _become(channel: socket.socket) -> None:
-    if landlock.is_usable():
-        landlock.enter_new_domain()
     with channel:
-        with channel.makefile("rb") as lines:
-            orders: dict[str, Any] = json.loads(lines.readline())
-        os.chdir(orders["cwd"])
-        if orders["stdin"]:
-            with Path(orders["stdin"]).open("rb") as stdin:
-                os.dup2(stdin.fileno(), 0)
+        orders = take_orders(channel)
         if not orders["python"]:
             signal.signal(signal.SIGPIPE, signal.SIG_DFL)
             try:
@@ -111,8 +137,7 @@ def _become(channel: socket.socket) -> None:
             except (OSError, ValueError) as error:
                 channel.sendall(str(getattr(error, "strerror", error)).encode())
                 os._exit(127)
-        os.environ.clear()
-        os.environ.update(orders["env"])
+        replace_environment(orders["env"])
         sys.argv = orders["argv"]
         try:
             entry = pkgutil.resolve_name(orders["python"])
@@ -129,7 +154,7 @@ def main() -> None:
     linux.hide_memory()
     linux.adopt_orphans()
     _preload(folders, modules)
-    if channel := _Server(Path(notes)).serve():
+    if channel := serve(socket.socket(fileno=0), Path(notes)):
         _become(channel)
     else:
         for folder in (notes, state):

@@ -1,13 +1,11 @@
 """A service that runs as a process, across all of its starts and deaths."""
 
 import asyncio
-import os
 import shutil
 import ssl
 import sys
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -21,10 +19,14 @@ from cyberlab.model.lab import Program
 from cyberlab.protocols.base import Protocol
 from cyberlab.protocols.http import composing
 from cyberlab.rpc.calls import ControlService, ServiceStatus
-from cyberlab.runtimes.base import Journal, Running
+from cyberlab.runtimes import shared_memory
+from cyberlab.runtimes.base import Running
 from cyberlab.runtimes.fetch import accepts, fetch
+from cyberlab.runtimes.forks import CannotRun
 from cyberlab.runtimes.output import Output
-from cyberlab.runtimes.processes import CannotRun, ForkServer, Process
+from cyberlab.runtimes.processes import Process
+from cyberlab.runtimes.site import Site
+from cyberlab.runtimes.starts import Starts
 
 if TYPE_CHECKING:
     from cyberlab.runtimes.disk.watch import Watch
@@ -37,31 +39,6 @@ _PAUSES = count(1)
 
 class DidNotStart(CouldNotRun):
     pass
-
-
-@dataclass(frozen=True)
-class Site:
-    """What the services of one lab share."""
-
-    scratch: Path
-    cache: Path
-    """Outlives the lab, so that an `init` can keep what it made for the supervisor's next one."""
-    forks: ForkServer
-    journal: Journal
-    on_change: Callable[[], None]
-    """Called when a service goes up or down."""
-    may_pass: Callable[["ProcessService", str], bool]
-    """Asked at each crash point of a service whose disk is watched."""
-
-    def environment(self, home: Path) -> dict[str, str]:
-        """Return all that a process in the lab inherits."""
-        return {
-            "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)]),
-            "HOME": str(home),
-            "TMPDIR": str(self.scratch),
-            "LANG": "C.UTF-8",
-            "PYTHONUNBUFFERED": "1",
-        }
 
 
 class ProcessService:
@@ -84,6 +61,7 @@ class ProcessService:
         """Whether it was killed or crashed, and has not been started since."""
         self.watch: Watch | None = None
         """Of its disk, from its first start on."""
+        self.starts = Starts(name, data_dir, site)
         self._site = site
         self._lacks_power = False
         self._loss: PowerLost | None = None
@@ -193,7 +171,8 @@ class ProcessService:
     async def renew(self) -> None:
         """Make it as it was before its first start."""
         await self.kill()
-        self._site.forks.remove_shared_memory([each for each in self._processes if isinstance(each, Process)])
+        shared_memory.remove(each.notes for each in self._processes if isinstance(each, Process))
+        self._site.snapshots.take_back(self.data_dir)
         shutil.rmtree(self.data_dir, ignore_errors=True)
         self.data_dir.mkdir()
         self._end_watch()
@@ -202,6 +181,7 @@ class ProcessService:
     def abandon(self) -> None:
         """Record nothing more, because the lab is closing."""
         self._process = None
+        self.starts.play_ended()
         self._end_watch()
 
     async def _lose_power_for_a_task(self) -> list[str]:
@@ -252,26 +232,34 @@ class ProcessService:
         if not self.has_started:
             self._end_watch()
             await self._prepare()
-        argv = [*(program.command or [self.name]), *program.args]
         if program.watch_disk:
             self.watch = self.watch or self._begin_watch()
         disk = self.watch.connect() if self.watch else None
-        return await self._site.forks.spawn(
-            argv, self._env(), self.data_dir, self.log.add, python=program.python, disk=disk
-        )
+        return await self.starts.spawn(program, self._env(), self.log.add, disk)
 
     async def _prepare(self) -> None:
+        program = self.program
+        self._write_files()
+        if program.init and program.cache_init:
+            await self._site.snapshots.fill(
+                self.data_dir, self.port, program, partial(self._init, program.init)
+            )
+            self._write_files()  # the copy has those of another lab
+        elif program.init:
+            await self._init(program.init)
+
+    def _write_files(self) -> None:
         for name, text in self.program.files.items():
             path = self.data_dir / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(text.encode())
-        if init := self.program.init:
-            env = self._env() | {"CYBERLAB_CACHE": str(self._site.cache)}
-            done = await self._site.forks.run(init, env, self.data_dir, self.program.ready_timeout)
-            self.log.add((done.stdout + done.stderr).encode())
-            if done.code != 0:
-                how = "took too long" if done.code is None else f"exited with {done.code}"
-                raise self._did_not_start(f"its `init` {how}")
+
+    async def _init(self, command: list[str]) -> None:
+        done = await self._site.forks.run(command, self._env(), self.data_dir, self.program.ready_timeout)
+        self.log.add((done.stdout + done.stderr).encode())
+        if done.code != 0:
+            how = "took too long" if done.code is None else f"exited with {done.code}"
+            raise self._did_not_start(f"its `init` {how}")
 
     async def _await_ready(self, process: Running) -> None:
         pause = 0.004

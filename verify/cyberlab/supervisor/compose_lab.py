@@ -21,10 +21,8 @@ from cyberlab.runtimes import container_files
 from cyberlab.runtimes.base import Service
 from cyberlab.runtimes.container import ContainerService, Port
 from cyberlab.runtimes.engine import Engine
-from cyberlab.runtimes.processes import ForkServer
 from cyberlab.runtimes.service import ProcessService
-from cyberlab.supervisor.lab import Lab
-from cyberlab.supervisor.outbox import Outbox
+from cyberlab.supervisor.lab import Lab, Place
 from cyberlab.supervisor.resolver import Resolver
 
 _LOOK_EVERY = 0.02
@@ -33,16 +31,8 @@ _HTTP, _HTTPS = 80, 443
 
 
 class ComposeLab(Lab):
-    def __init__(
-        self,
-        root: Path,
-        artifacts: Path,
-        forks: ForkServer,
-        outbox: Outbox,
-        engine: Engine,
-        members: dict[str, Member],
-    ) -> None:
-        super().__init__(root, artifacts, forks, outbox)
+    def __init__(self, place: Place, engine: Engine, members: dict[str, Member]) -> None:
+        super().__init__(place)
         self._engine = engine
         self._members = members
         self._containers: dict[str, ContainerService] = {}
@@ -99,14 +89,14 @@ class ComposeLab(Lab):
                 call = calls.Renew([each.key for name in call.keep for each in self._replicas(name)])
         return await super()._perform(call)
 
-    async def _launch(self, call: calls.Launch) -> None:
+    async def _launch(self, call: calls.Launch) -> list[str]:
         programs = {}
         for key, container in self._containers.items():
             program = call.programs[container.name]
             after = [each.key for name in program.after for each in self._replicas(name)]
             programs[key] = structs.replace(program, after=after)
             container.take(programs[key])
-        await super()._launch(calls.Launch(programs, call.ignore))
+        return await super()._launch(calls.Launch(programs, call.ignore))
 
     def _open_link(self, caller: ProcessService | None, callee: ProcessService) -> int:
         """A service has all its links already."""

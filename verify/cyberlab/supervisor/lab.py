@@ -5,7 +5,7 @@ import shutil
 import time
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from cyberlab import protocols
 from cyberlab.model.errors import CouldNotRun, suggestion
@@ -16,9 +16,12 @@ from cyberlab.proxy.proxy import Proxy
 from cyberlab.rpc import calls
 from cyberlab.runtimes import storage
 from cyberlab.runtimes.base import Service
+from cyberlab.runtimes.forks import Forks
 from cyberlab.runtimes.ports import Ports
-from cyberlab.runtimes.processes import ForkServer
-from cyberlab.runtimes.service import DidNotStart, ProcessService, Site
+from cyberlab.runtimes.service import DidNotStart, ProcessService
+from cyberlab.runtimes.site import Site
+from cyberlab.runtimes.snapshots import Snapshots
+from cyberlab.runtimes.warm.templates import Templates
 from cyberlab.supervisor import collection
 from cyberlab.supervisor.client import Client
 from cyberlab.supervisor.outbox import Outbox
@@ -29,15 +32,24 @@ if TYPE_CHECKING:
 _POLL_SECONDS = 0.005
 
 
+class Place(NamedTuple):
+    """What the supervisor gives a lab."""
+
+    root: Path
+    artifacts: Path
+    forks: Forks
+    templates: Templates
+    snapshots: Snapshots
+    outbox: Outbox
+
+
 class Lab:
-    def __init__(self, root: Path, artifacts: Path, forks: ForkServer, outbox: Outbox) -> None:
-        self._root = root
-        self._data = root / "data"
-        self._artifacts = artifacts
-        self._outbox = outbox
-        self._proxy = Proxy(outbox)
+    def __init__(self, place: Place) -> None:
+        self._root, self._artifacts, forks, templates, snapshots, self._outbox = place
+        self._data = self._root / "data"
+        self._proxy = Proxy(self._outbox)
         self._site = Site(
-            root / "tmp", root.parent / "cache", forks, outbox, self._service_changed, self._proxy.may_pass
+            self._root, forks, templates, snapshots, self._outbox, self._service_changed, self._proxy.may_pass
         )
         self._ports = Ports()
         self._authority: Authority | None = None
@@ -46,11 +58,9 @@ class Lab:
         """The stand-in for each."""
         self._forward_proxies: list[ForwardProxy] = []
         self._client = Client(self._proxy)
-        asyncio.get_running_loop().set_exception_handler(
-            lambda _, context: self._proxy.flights.fail(
-                context.get("exception") or Exception(context["message"])
-            )
-        )
+
+    def fail(self, error: BaseException) -> None:
+        self._proxy.flights.fail(error)
 
     def open(self, call: calls.Open) -> calls.Opened:
         self._data.mkdir()
@@ -64,6 +74,7 @@ class Lab:
         return calls.Opened(addresses, self._authority.paths if self._authority else {})
 
     async def perform(self, call: calls.AnyCall) -> object:
+        await self._proxy.releases.await_blocked()
         async with AsyncExitStack() as sharing:
             if isinstance(call, calls.RunSql | calls.ChangeFile | calls.RunCommand):
                 with_locks = isinstance(call, calls.RunSql)
@@ -83,10 +94,12 @@ class Lab:
         self._proxy.close()
         try:
             await self._site.forks.kill_all()
+            for service in self._services.values():
+                self._site.snapshots.take_back(service.data_dir)
         finally:
             self._ports.release()
             shutil.rmtree(self._artifacts, ignore_errors=True)
-            shutil.rmtree(self._root)
+            await asyncio.to_thread(shutil.rmtree, self._root)
 
     async def _perform(self, call: calls.AnyCall) -> object:  # noqa: C901
         match call:
@@ -97,7 +110,7 @@ class Lab:
             case calls.OpenForwardProxy():
                 return self._open_forward_proxy(self._services.get(call.caller))
             case calls.Launch():
-                await self._launch(call)
+                return await self._launch(call)
             case calls.ControlService():
                 return await self._service(call.name).control(call)
             case calls.RunSql():
@@ -126,6 +139,8 @@ class Lab:
                 return await self._proxy.release_late()
             case calls.AwaitQuiet():
                 return await self._await_quiet(call)
+            case calls.AwaitIdle():
+                await self._site.forks.await_idle(call.timeout)
             case calls.AwaitWrites():
                 return await self._proxy.await_writes(call.timeout)
             case calls.Heal():
@@ -161,7 +176,7 @@ class Lab:
         self._forward_proxies.append(ForwardProxy(self._proxy, caller, stand_ins, self._authority.server, port))
         return port
 
-    async def _launch(self, call: calls.Launch) -> None:
+    async def _launch(self, call: calls.Launch) -> list[str]:
         self._proxy.ignored = call.ignore
         starts: dict[str, asyncio.Task[None]] = {}
 
@@ -180,8 +195,11 @@ class Lab:
             for task in starts.values():
                 task.cancel()
             await asyncio.gather(*starts.values(), return_exceptions=True)
+        return [name for name, service in self._services.items() if service.starts.is_warm]
 
     async def _renew(self, call: calls.Renew) -> None:
+        for name, service in self._services.items():
+            service.starts.play_ended(is_kept=name in call.keep)
         await asyncio.gather(*(each.renew() for name, each in self._services.items() if name not in call.keep))
         self._client.disconnect()
         self._proxy.reset(call.keep)

@@ -1,6 +1,7 @@
 """Process controls that only Linux has. Elsewhere they do nothing."""
 
 import ctypes
+import os
 import socket
 import struct
 import sys
@@ -9,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 _PROC = Path("/proc")
-_PR_SET_DUMPABLE = 4
+_PR_GET_DUMPABLE, _PR_SET_DUMPABLE = 3, 4
 _PR_SET_CHILD_SUBREAPER = 36
 _IP_MINTTL, _SO_MEMINFO = 21, 55
 _LISTS_CHILDREN = (_PROC / "thread-self/children").exists()
@@ -24,6 +25,15 @@ def hide_memory() -> None:
 
 def show_memory() -> None:
     _prctl(_PR_SET_DUMPABLE, 1)
+
+
+def is_memory_hidden() -> bool:
+    return bool(libc.prctl(_PR_GET_DUMPABLE, 0, 0, 0, 0) != 1)
+
+
+def threads_and_files() -> tuple[int, int]:
+    """Count those of this process."""
+    return len(os.listdir("/proc/self/task")), len(os.listdir("/proc/self/fd"))  # noqa: PTH208
 
 
 def adopt_orphans() -> None:
@@ -43,7 +53,7 @@ def packets_ignored(listening: socket.socket) -> int:
 
 def children_of(pid: int) -> list[int]:
     if not _LISTS_CHILDREN:
-        return [number for number, (_, parent) in _stats(_PROC) if int(parent) == pid]
+        return [number for number, stat in _stats(_PROC) if int(stat[1]) == pid]
     children: list[int] = []
     for thread in _numbered(_PROC / f"{pid}/task"):
         with suppress(OSError):
@@ -59,9 +69,16 @@ def descendants_of(pid: int) -> list[int]:
     return found
 
 
+def running_threads(pid: int) -> dict[int, float]:
+    """Return the CPU seconds so far of each thread of a process that runs, or waits for a core or a disk."""
+    threads = _stats(_PROC / f"{pid}/task")
+    ticks = {thread: int(stat[11]) + int(stat[12]) for thread, stat in threads if stat[0] in b"RD"}
+    return {thread: spent / os.sysconf("SC_CLK_TCK") for thread, spent in ticks.items()}
+
+
 def is_awake(pid: int) -> bool:
     """Say whether a thread of the process could still run. SIGSTOP takes a moment to reach them all."""
-    return any(state in b"RS" for _, (state, _) in _stats(_PROC / f"{pid}/task"))
+    return any(stat[0] in b"RS" for _, stat in _stats(_PROC / f"{pid}/task"))
 
 
 def _numbered(folder: Path) -> list[Path]:
@@ -71,10 +88,10 @@ def _numbered(folder: Path) -> list[Path]:
 
 
 def _stats(folder: Path) -> Iterator[tuple[int, list[bytes]]]:
-    """Yield the state and parent of each process or thread in a folder of /proc."""
+    """Yield the fields, from the state on, of each process or thread in a folder of /proc."""
     for entry in _numbered(folder):
         with suppress(OSError):
-            if fields := (entry / "stat").read_bytes().rpartition(b")")[2].split()[:2]:
+            if fields := (entry / "stat").read_bytes().rpartition(b")")[2].split():
                 yield int(entry.name), fields
 
 

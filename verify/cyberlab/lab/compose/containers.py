@@ -22,7 +22,7 @@ from cyberlab.lab.connections.docker_watchdog import remove
 from cyberlab.lab.images import archive, engine
 from cyberlab.model.errors import CouldNotRun
 from cyberlab.rpc import orders
-from cyberlab.runtimes.processes import MAX_OUTPUT
+from cyberlab.runtimes.forks import MAX_OUTPUT
 from cyberlab.system.threads import in_thread
 
 T = TypeVar("T")

@@ -14,19 +14,18 @@ class Launched(NamedTuple):
     """If it is never used, it ends by itself when the runner does."""
 
     process: subprocess.Popen[bytes]
-    calls: socket.socket
-    reports: socket.socket
+    control: socket.socket
+    """Each socket that is sent over it becomes the stream of one more lab."""
 
 
 def launch() -> Launched:
-    calls, its_input = socket.socketpair()
-    reports, its_output = socket.socketpair()
-    with its_input, its_output:
+    control, its_input = socket.socketpair()
+    with its_input:
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "cyberlab.supervisor"],
+            [sys.executable, "-P", "-m", "cyberlab.supervisor", "--shared"],
             stdin=its_input.fileno(),
-            stdout=its_output.fileno(),
+            stdout=subprocess.DEVNULL,
             env={name: os.environ[name] for name in _INHERITED if name in os.environ} | {"LANG": "C.UTF-8"},
             start_new_session=True,  # Ctrl-C must reach the runner alone, which has a bundle to write
         )
-    return Launched(process, calls, reports)
+    return Launched(process, control)

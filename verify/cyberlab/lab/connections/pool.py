@@ -5,16 +5,16 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib import import_module
 
-from cyberlab.lab.connections import local
 from cyberlab.lab.connections.base import Connection, Needs
 from cyberlab.lab.connections.launch import Launched
+from cyberlab.lab.connections.local import Supervisors
 
 
 class Pool:
     def __init__(self, kind: str, launched: Launched | None = None) -> None:
         """`launched` is a local supervisor that got a head start, for the first play."""
         self.kind = kind
-        self._launched = launched
+        self._local = Supervisors(launched)
         self._idle: list[tuple[Needs, Connection]] = []
 
     @asynccontextmanager
@@ -27,7 +27,8 @@ class Pool:
 
     async def close(self) -> None:
         idle, self._idle = self._idle, []
-        for failure in await asyncio.gather(*(c.close() for _, c in idle), return_exceptions=True):
+        closing = [*(connection.close() for _, connection in idle), self._local.close()]
+        for failure in await asyncio.gather(*closing, return_exceptions=True):
             if failure:
                 raise failure
 
@@ -38,9 +39,8 @@ class Pool:
                 return self._idle.pop(index)[1]
         if self._idle:  # so there are never more connections than plays that run at once
             await self._idle.pop(0)[1].close()
-        if kind == "local" and (launched := self._launched):
-            self._launched = None
-            return await local.connect(needs, launched)
+        if kind == "local":
+            return await self._local.connect()
         fresh: Connection = await import_module(f"cyberlab.lab.connections.{kind}").connect(needs)
         return fresh
 

@@ -1,0 +1,265 @@
+"""Runs a Python program, and writes a line for each of its imports that says what the import depended on.
+
+An import can be made ahead of time only if it does no more than define things. One that opens a connection,
+starts a thread, touches the lab's files or draws a random number has to happen in each process.
+"""
+
+import _thread
+import builtins
+import json
+import os
+import pkgutil
+import site
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from importlib.util import resolve_name
+from operator import is_
+from pathlib import Path
+from types import BuiltinFunctionType, FunctionType, ModuleType
+from typing import Any
+
+from cyberlab.runtimes.warm.program import Program
+from cyberlab.system import linux
+
+EVERY_VARIABLE = "*"
+
+_EFFECTS = frozenset(
+    [
+        "os.chdir",
+        "os.exec",
+        "os.fork",
+        "os.posix_spawn",
+        "os.putenv",
+        "os.system",
+        "os.unsetenv",
+        "socket.connect",
+        "socket.sendto",
+        "sqlite3.connect",
+        "subprocess.Popen",
+    ]
+)
+_WRITES = frozenset(["os.mkdir", "os.remove", "os.rename", "os.rmdir", "os.symlink"])
+_USUALLY_PATCHED = ("_thread", "queue", "select", "selectors", "socket", "ssl", "threading", "time")
+"""These are watched at every import. The others only around the service's own code, which costs less."""
+_MADE_FOR_FORKING = ("billiard.process", "multiprocessing.process")
+"""Each draws a key that a process shares with its children alone."""
+_OF_PYTHON_SERVERS = ("CELERY_", "DJANGO_", "FLASK_", "SERVER_SOFTWARE", "WERKZEUG_", "_MP_FORK_")
+"""Variables that those set for themselves, and that no compiled library reads."""
+
+
+@dataclass
+class Import:
+    name: str
+    began: int
+    file: str | None = None
+    succeeded: bool = False
+    uses: list[str] = field(default_factory=list)
+    """The modules that it imported, and those that had patched another before it."""
+    reads: list[str] = field(default_factory=list)
+    """Variables of the environment. To ask for the working folder is to read `HOME`."""
+    obstacle: str | None = None
+    """Why it cannot be made ahead of time."""
+
+
+def run(orders: str, *command: str) -> None:
+    log, root = json.loads(orders)
+    program = Program.of(command)
+    own = {module.name for module in pkgutil.iter_modules(program.first_on_path)}
+    if own & sys.modules.keys() - {"__main__"}:  # it has a module of a name that we have already imported
+        os.execvp(command[0], command)
+    _Recorder(Path(log), root).install()
+    program.run()
+
+
+class _Definitions:
+    """The functions and classes of some modules, watched for monkey patches."""
+
+    def __init__(self) -> None:
+        self._modules: list[dict[str, Any]] = []
+        self._names: list[str] = []
+        self._values: list[object] = []
+
+    def add(self, module: ModuleType) -> None:
+        members = object.__getattribute__(module, "__dict__")  # a lazy module would load at `vars`
+        for name, value in list(members.items()):
+            if _is_a_definition(value):
+                self._modules.append(members)
+                self._names.append(name)
+                self._values.append(value)
+
+    def were_patched(self) -> bool:
+        """Say whether, since it was last asked, one package has put something of its own into another."""
+        before, self._values = self._values, list(map(dict.get, self._modules, self._names))
+        if all(map(is_, before, self._values)):
+            return False
+        return any(
+            _package(str(now.__module__)) not in (None, _package(module["__name__"]))
+            for module, then, now in zip(self._modules, before, self._values, strict=False)
+            if now is not then and _is_a_definition(now)
+        )
+
+
+class _Recorder:
+    def __init__(self, log: Path, root: str) -> None:
+        self._log = log
+        self._root = root
+        self._environment = dict(os.environ)
+        self._sites = (*site.getsitepackages(), str(Path(os.__file__).parent))
+        self._stacks: dict[int, list[Import | None]] = defaultdict(lambda: [None])
+        """By thread, the imports that are under way. `None` is on top while there is nothing to record."""
+        self._usual, self._others = _Definitions(), _Definitions()
+        self._patchers: list[str] = []
+        self._hooks = len(sys.meta_path)
+        self._resources = linux.threads_and_files()
+        self._random: object = None
+
+    def install(self) -> None:
+        _spy(os, "getcwd", lambda: self._read("HOME"))
+        _spy(os, "getpid", lambda: self._depends_on("the process ID"))
+        _spy(os, "urandom", lambda size: self._depends_on("chance"))
+        _spy(os, "stat", lambda path, **_: self._opened(path, 0))
+        _spy(type(os.environ), "__getitem__", lambda _, name: self._read(os.fsdecode(name)))
+        _spy(type(os.environ), "__iter__", lambda _: self._read(EVERY_VARIABLE))
+        _spy(builtins, "__import__", self._imported)
+        machinery: Any = sys.modules["_frozen_importlib"]
+        load = machinery._find_and_load  # every import that loads a module comes through it
+        machinery._find_and_load = lambda name, *more: self._load(name, lambda: load(name, *more))
+        sys.addaudithook(self._audit)
+        for name, module in list(sys.modules.items()):
+            if isinstance(module, ModuleType):
+                self._watch(name, module)
+
+    @property
+    def _stack(self) -> list[Import | None]:
+        return self._stacks[_thread.get_ident()]
+
+    def _load(self, name: str, load: Callable[[], ModuleType]) -> ModuleType:
+        stack = self._stack
+        if importer := stack[-1]:
+            importer.uses.append(name)
+        if name in sys.modules:
+            return load()
+        stack.append(None)
+        self._look_around(importer)
+        patchers = [*self._patchers]
+        stack[-1] = record = Import(name, time.monotonic_ns(), uses=[name.rpartition(".")[0]])
+        try:
+            module = load()
+            record.succeeded = True
+            record.uses += patchers
+            return module
+        finally:
+            stack[-1] = None
+            self._finish(record, importer)
+            stack.pop()
+
+    def _finish(self, record: Import, importer: Import | None) -> None:
+        self._look_around(record)
+        if isinstance(module := sys.modules.get(record.name), ModuleType):
+            self._watch(record.name, module)
+            record.file = file_of(module)
+        if self._is_own(record):
+            record.obstacle = "it is the service's own code"
+        elif self._is_own(importer):
+            self._others.were_patched()  # by libraries, as they were imported
+        is_compiled = (record.file or "").endswith(".so") and _package(record.name)
+        if is_compiled and any(not name.startswith(_OF_PYTHON_SERVERS) for name in self._changed_variables()):
+            record.obstacle = "it may read a variable that the service has set"
+        with self._log.open("ab", buffering=0) as log:  # each time, since a program may close every file
+            log.write(json.dumps(vars(record)).encode() + b"\n")
+
+    def _watch(self, name: str, module: ModuleType) -> None:
+        (self._usual if name in _USUALLY_PATCHED else self._others).add(module)
+
+    def _look_around(self, running: Import | None) -> None:
+        """Charge what has changed since the last look to the code that has run since."""
+        before = self._resources, self._random
+        self._resources = linux.threads_and_files()
+        self._random = getattr(sys.modules.get("random"), "getstate", lambda: None)()
+        if running and before[0] != self._resources:
+            running.obstacle = "it starts a thread or keeps a file open"
+        if running and before[1] not in (None, self._random):
+            running.obstacle = "it depends on chance"
+        has_patched = self._usual.were_patched() | (self._is_own(running) and self._others.were_patched())
+        if has_patched or self._hooks != len(sys.meta_path):
+            self._hooks = len(sys.meta_path)
+            self._patchers.append(running.name if running else "__main__")
+
+    def _is_own(self, record: Import | None) -> bool:
+        if record is None:
+            return True
+        module = sys.modules.get(record.name)
+        file = file_of(module) if isinstance(module, ModuleType) else None
+        return file is not None and not file.startswith(self._sites)
+
+    def _changed_variables(self) -> set[str]:
+        return {name for name, _ in os.environ.items() ^ self._environment.items()}
+
+    def _imported(
+        self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+    ) -> None:
+        if importer := self._stack[-1]:
+            package = (globals or {}).get("__package__") if level else None
+            whole = resolve_name("." * level + name, package) if package else name
+            importer.uses += [whole, *(f"{whole}.{each}" for each in fromlist or ())]
+
+    def _read(self, name: str) -> None:
+        if importer := (stack := self._stack)[-1]:
+            importer.reads.append(name)
+            stack.append(None)
+            if (changed := self._changed_variables()) and name in (*changed, EVERY_VARIABLE):
+                importer.obstacle = "it reads a variable that the service has set"
+            stack.pop()
+
+    def _depends_on(self, what: str) -> None:
+        if (importer := self._stack[-1]) and importer.name not in _MADE_FOR_FORKING:
+            importer.obstacle = f"it depends on {what}"
+
+    def _audit(self, event: str, details: tuple[Any, ...]) -> None:
+        if event == "open":
+            self._opened(details[0], details[2])
+        elif event in _WRITES:
+            self._opened(details[0], os.O_WRONLY)
+        elif event in _EFFECTS and (importer := self._stack[-1]):
+            importer.obstacle = f"it calls {event}"
+
+    def _opened(self, file: object, flags: int) -> None:
+        if (importer := self._stack[-1]) and isinstance(file, str | bytes | os.PathLike):
+            path = os.fsdecode(file)
+            is_the_labs = path.startswith(self._root) or not path.startswith("/")
+            is_home = path in (".", "", self._environment.get("HOME"))  # a search of `sys.path` looks at it
+            if (is_the_labs or flags & os.O_ACCMODE) and not (is_home or "__pycache__" in path):
+                importer.obstacle = f"it uses {path}"
+
+
+def file_of(module: ModuleType) -> str | None:
+    """A namespace package has a folder instead."""
+    members = object.__getattribute__(module, "__dict__")
+    file = members.get("__file__") or next(iter(members.get("__path__") or ()), None)
+    return file if isinstance(file, str) else None
+
+
+def _package(module: str) -> str | None:
+    """Return `None` for the standard library."""
+    top = module.partition(".")[0]
+    return None if top in sys.stdlib_module_names else top
+
+
+def _is_a_definition(value: object) -> bool:
+    return issubclass(type(value), FunctionType | BuiltinFunctionType | type)
+
+
+def _spy(owner: object, name: str, notice: Callable[..., object]) -> None:
+    original = getattr(owner, name)
+
+    def spied(*arguments: Any, **keywords: Any) -> Any:
+        notice(*arguments, **keywords)
+        return original(*arguments, **keywords)
+
+    setattr(owner, name, spied)
+    for functions in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
+        if original in functions:
+            functions.add(spied)
