@@ -14,6 +14,7 @@ NAMES = (
     "waiting",
     "verification",
     "exploration",
+    "first_violation",
     "links",
     "presets",
     "disk",

@@ -9,11 +9,15 @@ from dataclasses import dataclass
 
 from tests.support import ROOT
 
+RELEASE = "5c9eabe"
 PEERS = {
     "chaostoolkit": ["chaostoolkit==1.19.*"],
     "tavern": ["tavern==3.7.*", "pytest==9.0.*"],
     "ansible": ["ansible-core==2.19.*"],
     "dbos": ["dbos==3.9.*"],
+    "release": [f"git+{ROOT.as_uri()}@{RELEASE}"],
+    "cold": [f"git+{ROOT.as_uri()}@148acee"],  # the last commit without warm starts
+    "apps": ["celery[redis]", "flask", "gunicorn", "psycopg[binary]", "requests"],
 }
 
 # An installed program has its bytecode cached, and so must every contender here.

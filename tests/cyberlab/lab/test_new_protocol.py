@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import cyberlab
+from cyberlab.system import bundled
 from tests.cyberlab.explore.summaries import explore
 from tests.cyberlab.proxy import lines
 
@@ -58,6 +59,7 @@ services:
 def extended(project, tmp_path):
     copy = shutil.copytree(Path(cyberlab.__file__).parent, tmp_path / "copy/cyberlab")
     shutil.copy(lines.__file__, copy / "protocols")
+    (tmp_path / "playbooks").symlink_to(bundled.PLAYBOOKS)
     project.env |= {"PYTHONPATH": str(copy.parent)}
     project.write("services.py", SERVICES)
     project.write("lab.yaml", LAB)

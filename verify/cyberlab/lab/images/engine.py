@@ -18,7 +18,7 @@ _AS_PODMAN_SAYS = {"amd64": "x86_64", "arm64": "aarch64"}
 
 class NoEngine(CouldNotRun):
     def __init__(self, problem: str, remedy: str) -> None:
-        super().__init__(f"{problem}. To fix it: {remedy}\nOnly -c docker and Compose labs need Docker.")
+        super().__init__(f"{problem}. To fix it: {remedy}\nWith -c local, only Compose labs need Docker.")
         self.problem = problem
         self.remedy = remedy
 
