@@ -11,6 +11,7 @@ import subprocess
 import tarfile
 import warnings
 import zipfile
+import zlib
 
 import pytest
 
@@ -227,6 +228,10 @@ PACKINGS = {
         WHOLE,
     ),
     "zip": ("python3 -m zipfile -c packed artifacts", WHOLE),
+    "zip written to a pipe": (
+        "python3 -m zipfile -c /dev/stdout artifacts | cat > packed",
+        WHOLE,
+    ),
     "zip from Finder": ("python3 -m zipfile -c packed artifacts/{bundle} __MACOSX", ALONE),
 }
 
@@ -318,3 +323,73 @@ DAMAGE = {
 def test_a_damaged_archive_is_refused(evidence, pack, message):
     code, out = verify_bytes(evidence, pack(evidence.bundle))
     assert (code, message in out) == (1, True), out
+
+
+def zip_with_a_unicode_path(folder, *, only_locally=False):
+    field = b"\1" + struct.pack("<I", zlib.crc32(b".DS_Store")) + b"report.html"
+    with zipfile.ZipFile(packed := io.BytesIO(as_zip(folder, [])), "a") as archive:
+        entry = zipfile.ZipInfo(".DS_Store")
+        entry.extra = struct.pack("<HH", 0x7075, len(field)) + field
+        archive.writestr(entry, PAGE)
+        entry.extra *= not only_locally
+    return packed.getvalue()
+
+
+def zip_with_an_unlisted_member(folder):
+    with zipfile.ZipFile(packed := io.BytesIO(as_zip(folder, [])), "a") as archive:
+        archive.writestr("summary.html", PAGE)
+        archive.filelist.pop()
+    return packed.getvalue()
+
+
+def header(name, data=b"", kind=tarfile.REGTYPE, prefix=""):
+    """Return a member with a GNU header, which has no place for the prefix of a path."""
+    entry = tarfile.TarInfo(name)
+    entry.type, entry.size, entry.linkname = kind, len(data), "./report.html" * (kind == tarfile.LNKTYPE)
+    block = bytearray(entry.tobuf(tarfile.GNU_FORMAT))
+    block[345 : 345 + len(prefix)], block[148:156] = prefix.encode(), b" " * 8
+    block[148:155] = b"%06o\0" % sum(block)
+    return bytes(block) + data + bytes(-len(data) % 512)
+
+
+def tar_with(*members):
+    def pack(folder):
+        with tarfile.open(fileobj=io.BytesIO(whole := as_tar(folder, []))) as archive:
+            archive.getmembers()
+            return whole[: archive.offset] + b"".join(members) + bytes(1024)
+
+    return pack
+
+
+LONG_NAME = header("././@LongLink", b".DS_Store\0", tarfile.GNUTYPE_LONGNAME)
+AS_CLUTTER, AS_REPORT = (
+    header("pax", path, tarfile.XHDTYPE) for path in (b"18 path=.DS_Store\n", b"20 path=report.html\n")
+)
+AMBIGUOUS = {
+    "a Unicode path": zip_with_a_unicode_path,
+    "a Unicode path in the local header": lambda f: zip_with_a_unicode_path(f, only_locally=True),
+    "another local name": lambda f: as_zip(f, [("a/Thumbs.db", PAGE)]).replace(
+        b"a/Thumbs.db", b"report.html", 1
+    ),
+    "a member that the directory omits": zip_with_an_unlisted_member,
+    "a long name and a pax name": tar_with(LONG_NAME, AS_REPORT, header("x", PAGE)),
+    "two pax names": tar_with(AS_CLUTTER, AS_REPORT, header("x", PAGE)),
+    "a global pax name": tar_with(
+        header("g", b"18 path=.DS_Store\n", tarfile.XGLTYPE), header("report.html", PAGE)
+    ),
+    "a prefix that tar ignores": tar_with(header("report.html", PAGE, prefix="x")),
+    "a hard link with data": tar_with(header("Thumbs.db", header(".DS_Store", PAGE), tarfile.LNKTYPE)),
+}
+
+
+@pytest.mark.parametrize("pack", AMBIGUOUS.values(), ids=AMBIGUOUS)
+def test_an_archive_that_programs_unpack_differently_is_refused(evidence, pack):
+    code, out = verify_bytes(evidence, pack(evidence.bundle))
+    assert (code, "programs would unpack it differently" in out) == (1, True), out
+
+
+@pytest.mark.parametrize("spelling", [str.lower, "{}.".format])
+def test_a_member_that_lands_in_a_bundle_on_macos_or_windows_is_refused(evidence, spelling):
+    name = f"{spelling(evidence.bundle.name)}/report.html"
+    code, out = verify_bytes(evidence, as_zip(evidence.folder, [(name, PAGE)]))
+    assert (code, "which are one name on macOS or Windows" in out) == (1, True), out
