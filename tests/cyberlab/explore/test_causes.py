@@ -80,7 +80,8 @@ class Written:
 
 
 def explain(failed, *usual, secrets=None):
-    run, *others = (Run(each.history, Masker(secrets or {}), Names((), ())) for each in (failed, *usual))
+    names = Names((), (), Masker(secrets or {}).changes)
+    run, *others = (Run(each.history, Masker(secrets or {}), names) for each in (failed, *usual))
     return Story(run, others).explanation()
 
 
@@ -212,6 +213,37 @@ def test_no_credential_or_hidden_request_is_told():
         "Authorization: Bearer [credential:1] → Bearer [credential:2]",
     ]
     assert ("4711" in repr(hidden), "again" in hidden.sentence, hidden.retry) == (False, False, None)
+
+
+def test_no_piece_of_a_secret_in_a_path_or_an_error_is_told():
+    path, secrets = "POST /hooks/wJalrXUtn/K7MDENG/bPxRfiCY/send", {"hook": "wJalrXUtn/K7MDENG/bPxRfiCY"}
+    repeated = explain(Written().lost(path).call(path), secrets=secrets)
+    refused = explain(Written().lost(outcome=f"ERROR {secrets['hook']}"), secrets=secrets)
+
+    assert repeated.cause == "shop repeats `POST /hooks/*/*/*/send` to bank"
+    assert "with `ERROR [secret:hook]`" in refused.sentence
+
+
+def test_requests_that_differ_under_a_long_path_are_not_the_same():
+    one, other = ({"spec" * 30: {"to": name, "sum": 1}} for name in ("ann", "bob"))
+
+    assert "shop sent another" in explain(Written().lost(body=one).call(body=other)).sentence
+
+
+def test_an_answer_on_tcp_is_not_said_to_accept():
+    told = explain(Written().lost("turn", outcome="answer").call("turn", outcome="answer"))
+
+    assert told.sentence == (
+        "bank answered shop's `turn`, but the reply was lost; shop sent it again, and bank answered both."
+    )
+
+
+def test_a_write_during_the_invariants_is_not_said_to_be_unsent():
+    failed = Written().lost("GET /due").add(e.PhaseBegan(0, "invariants")).call()
+
+    told = explain(failed, Written().call("GET /due").call())
+
+    assert told.sentence.endswith("shop sent `POST /pay` to bank only after the invariants had begun.")
 
 
 def order(written, on, inserted="INSERT 0 1"):

@@ -129,3 +129,10 @@ def test_a_name_leads_a_fault_to_its_own_exchange(one, another, requests, is_ste
     for position, place in enumerate(places):
         matching = [index for index, each in enumerate(requests) if place.match.fits(each)]
         assert matching[place.nth - 1] == position
+
+
+def test_no_name_holds_a_piece_of_a_secret_that_spans_segments():
+    exchanges = run("/h/ann/Qwerty/go", "/h/bob/Asdfgh/go", "/h/ann/Qwerty/x/bob/Asdfgh")
+    names = Names(exchanges, exchanges, lambda text: "ann/Qwerty" in text or "bob/Asdfgh" in text)
+
+    assert named(names, exchanges) == ["/h/*/*/go #1", "/h/*/*/go #2", "/h/*/*/x/*/* #1"]

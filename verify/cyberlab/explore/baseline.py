@@ -77,7 +77,7 @@ class Baseline:
 
     def _name(self, results: Sequence[Result]) -> None:
         one, another, *further = (named_exchanges(each.history) for each in results)
-        self.names = Names(one, another, lambda text: results[0].masker.text(text) != text, further)
+        self.names = Names(one, another, results[0].masker.changes, further)
 
     def _places(self, result: Result) -> frozenset[Place]:
         places = self.names.places(named_exchanges(result.history))

@@ -7,6 +7,7 @@ the same.
 
 import json
 import re
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -22,6 +23,7 @@ from cyberlab.model.matching import path_matches
 from cyberlab.model.messages import Message, MessageView, Unread
 
 _VERSION = re.compile(r"v[0-9.]+((alpha|beta)[0-9]*)?")
+_SEPARATORS = ("", " ", ":", "/")
 _LONGEST_MARK = 80
 _NO_MARK = re.compile(r"headers (content-length .*|date .*|host .*:[0-9]+)")
 """A host with a port is one that the lab chose for this run."""
@@ -104,8 +106,8 @@ class Names:
         """A mark must also hold in the `reordered` runs, where they have as many such requests."""
         self._is_secret = is_secret
         self._constants: dict[_Prefix, set[str]] = {}
-        """Where segments vary: those that did not."""
-        runs = [{_segments(exchange) for exchange in run} for run in (one_run, another)]
+        """For each prefix after which the segments varied between runs: those that did not."""
+        runs = [{self._segments(exchange) for exchange in run} for run in (one_run, another)]
         for depth in range(2, max((len(path) for run in runs for path in run), default=0)):
             ours, theirs = (self._segments_at(depth, run) for run in runs)
             for prefix in ours.keys() & theirs.keys():
@@ -192,7 +194,7 @@ class Names:
                 for path, value in _leaves(MessageView(request)["json"], ())
                 if path
             }
-        for place, (masked, value) in enumerate(zip(group[1], _route(request), strict=False)):
+        for place, (masked, value) in enumerate(zip(group[1], self._hidden(_route(request)), strict=False)):
             if masked == "*" and "*" not in value:
                 found[Feature("segment", (str(place),))] = value
         if not self._is_secret(request.body.decode(errors="replace")):  # a digest would confirm a guess
@@ -206,7 +208,7 @@ class Names:
         }
 
     def _group(self, exchange: Exchange) -> _Group:
-        return exchange.link, self._mask(_segments(exchange))[1:]
+        return exchange.link, self._mask(self._segments(exchange))[1:]
 
     def _grouped(self, run: Iterable[Exchange]) -> dict[_Group, list[Message]]:
         groups: dict[_Group, list[Message]] = {}
@@ -215,6 +217,22 @@ class Names:
             if Traits.PUSHED not in exchange.sent.traits:  # which poll brings the work is chance
                 requests.append(exchange.request)
         return groups
+
+    def _segments(self, exchange: Exchange) -> tuple[str, ...]:
+        return exchange.link, *self._hidden(_split(exchange.request))
+
+    def _hidden(self, segments: Sequence[str]) -> list[str]:
+        """Put `*` for each segment of a secret. One with a `/` or `:` in it spans several."""
+        shown, done = [*segments], 1
+        while done < len(shown) and self._is_secret("".join(shown[done:])):
+            places = range(done, len(shown))
+            last = places[
+                bisect_left(places, True, key=lambda at: self._is_secret("".join(shown[done : at + 1])))
+            ]
+            first = next(at for at in range(last, 0, -1) if self._is_secret("".join(shown[at : last + 1])))
+            shown[first : last + 1] = (each if each in _SEPARATORS else "*" for each in shown[first : last + 1])
+            done = last + 1
+        return shown
 
     def _segments_at(self, depth: int, run: Iterable[tuple[str, ...]]) -> dict[_Prefix, set[str]]:
         found: dict[_Prefix, set[str]] = defaultdict(set)
@@ -230,10 +248,6 @@ class Names:
             varies = masked in self._constants and segment not in self._constants[masked]
             masked += ("*" if is_numbered or varies or self._is_secret(segment) else segment,)
         return masked
-
-
-def _segments(exchange: Exchange) -> tuple[str, ...]:
-    return (exchange.link, *_split(exchange.request))
 
 
 def _split(request: Message) -> tuple[str, ...]:

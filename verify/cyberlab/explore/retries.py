@@ -13,13 +13,12 @@ from typing import NamedTuple
 
 from cyberlab.explore.schedules import Schedule, fault_id
 from cyberlab.model.events import Returned, Sent
-from cyberlab.model.faults import Step
+from cyberlab.model.faults import KILLS, Step
 from cyberlab.model.history import History
 from cyberlab.model.types import is_clients, is_disk
 from cyberlab.runner.retries import RetryWait, sent_since
 
 _MARGIN = 0.1
-_KILLS = {Step.KILL_CALLER, Step.KILL_CALLEE, Step.POWER_OFF_CALLER, Step.POWER_OFF_CALLEE}
 _UNNOTICED = (Step.FORWARD, Step.RETURN)
 
 
@@ -73,7 +72,7 @@ def _trouble(schedule: Schedule) -> Hashable | None:
     place, variant = schedule[-1].place, schedule[-1].variant
     if is_disk(place.link):  # the same file is synced at quite different stages of the work
         return len(schedule), place, variant
-    steps, killed = variant.steps, _KILLS.intersection(variant.steps)
+    steps, killed = variant.steps, KILLS.intersection(variant.steps)
     felt = next((step for step in steps if step in (Step.STALL, Step.CUT)), steps[-1])
     if not killed and (is_clients(place.link) or felt in _UNNOTICED):
         return None

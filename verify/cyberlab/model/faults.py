@@ -52,6 +52,10 @@ class Step(Enum):
 
 Steps = tuple[Step, ...]
 
+KILLS = frozenset({Step.KILL_CALLER, Step.KILL_CALLEE, Step.POWER_OFF_CALLER, Step.POWER_OFF_CALLEE})
+LATE = (Step.KEEP, Step.HANG_UP)
+"""The caller loses its connection, and the callee gets the request when it is released."""
+
 
 class Traits(Flag):
     """What decides, of a protocol or an exchange, which faults a real network or server could cause."""
@@ -148,7 +152,7 @@ FAULTS = {
         FaultKind(
             "late",
             "The caller's connection closes, and the callee sees the request when it is released.",
-            (Step.KEEP, Step.HANG_UP),
+            LATE,
             settings=("before",),
         ),
         FaultKind(

@@ -86,6 +86,9 @@ class Masker:
             return text
         return self.raw(_encoded(text)).decode(errors="replace")
 
+    def changes(self, text: str) -> bool:
+        return self.text(text) != text
+
     def raw(self, data: bytes) -> bytes:
         """Mask a file or a log. Bytes that are not text stay as they are."""
         return self._masked(data, _found_in(data))

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from cyberlab.model.explanation import Explanation
-from cyberlab.model.faults import Fault, Step
+from cyberlab.model.faults import LATE, Fault
 from cyberlab.model.types import is_clients, is_disk
 
 MAX_EVENTS = 400
@@ -64,7 +64,7 @@ class Event(msgspec.Struct, gc=False):
     @property
     def is_late(self) -> bool:
         """Whether its caller lost the connection, and the callee got the request only on its release."""
-        return self.fault is not None and Fault("", self.fault).steps == (Step.KEEP, Step.HANG_UP)
+        return self.fault is not None and Fault("", self.fault).steps == LATE
 
     @property
     def went_wrong(self) -> bool:

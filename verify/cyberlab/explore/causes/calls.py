@@ -23,6 +23,7 @@ _COMMITS = {"COMMIT", "EXEC"}
 _ABORTS = {"ROLLBACK", "DISCARD"}
 _REFUSALS = {"basic.nack", "SKIPPED", "ROLLBACK", "RESET"}
 _NO_ROWS = {"INSERT 0 0", "UPDATE 0", "DELETE 0", "MERGE 0"}
+_UNREAD_TURNS = {"turn", "more"}
 _LONGEST = 80
 _NEAR = 50
 
@@ -47,6 +48,7 @@ class Call:
     kind: Kind
     name: str
     """Its own operation, masked and quoted."""
+    masker: Masker
     sent: int = 0
     delivered: list[int] = field(default_factory=list)
     replies: dict[int, tuple[int, Message]] = field(default_factory=dict)
@@ -78,7 +80,7 @@ class Call:
 
     @property
     def is_write(self) -> bool:
-        """A query that takes a lock is none here, and nor is a commit, for which its writes stand."""
+        """A query that only takes a lock does not count. Nor does a commit, since its writes do."""
         operation = self.kind.operation
         is_framing = operation in _COMMITS or operation.startswith("SELECT ")
         return self.exchange.sent.writes and not (is_framing or self.is_pushed)
@@ -101,6 +103,18 @@ class Call:
         return own
 
     @property
+    def took(self) -> str:
+        """The verb for `accepted`. On `tcp` the lab cannot tell a success from an error."""
+        if self.is_one_way:
+            return "got"
+        return "answered" if self.exchange.request.operation in _UNREAD_TURNS else "accepted"
+
+    def outcome(self, reply: Message) -> str:
+        """Return a reply in a word, masked and quoted, such as `503` or `INSERT 0 1`."""
+        word = reply.fields.get("result") or reply.fields.get("status") or reply.operation
+        return quoted(self.masker.text(str(word)))
+
+    @property
     def is_in_doubt(self) -> bool:
         """Whether the callee got it, or its commit, and never answered."""
         is_silent = not self.is_one_way and len(self.replies) < len(self.delivered)
@@ -120,7 +134,7 @@ class Run:
                 own = general = f"{own.partition(' ')[0]} [hidden]"
             caller, _, callee = exchange.link.partition("->")
             kind = Kind(caller, callee, masker.text(general))
-            self.calls[exchange.number] = call = Call(exchange, kind, quoted(masker.text(own)))
+            self.calls[exchange.number] = call = Call(exchange, kind, quoted(masker.text(own)), masker)
             self.by_kind[kind].append(call)
         self._find_moments()
         self._find_transactions()
@@ -176,16 +190,11 @@ class Run:
 
 
 def is_success(reply: Message) -> bool:
-    """A statement that changed no row does not count as one."""
+    """A statement that changed no row is not a success."""
     status, result = reply.fields.get("status"), reply.fields.get("result")
     if isinstance(status, int):
         return status < 400 and result in (None, "OK")
     return not ("error" in reply.fields or result in _REFUSALS or result in _NO_ROWS)
-
-
-def outcome(reply: Message) -> str:
-    """Return a reply in a word, such as `503` or `INSERT 0 1`."""
-    return str(reply.fields.get("result") or reply.fields.get("status") or reply.operation)
 
 
 def times(number: int) -> str:
@@ -203,7 +212,8 @@ def quoted(text: str) -> str:
 
 
 def leaves(value: object, name: str = "json") -> Iterator[tuple[str, str]]:
-    """Yield each single value in JSON data, as JSON, with its path."""
+    """Yield each single value in JSON data, as JSON, with its path. Long paths are cut, and may be equal."""
+    name = shortened(name)
     if isinstance(value, dict) and value:
         for key, item in value.items():
             yield from leaves(item, f"{name}.{key}")
@@ -211,4 +221,4 @@ def leaves(value: object, name: str = "json") -> Iterator[tuple[str, str]]:
         for index, item in enumerate(value):
             yield from leaves(item, f"{name}[{index}]")
     else:
-        yield shortened(name), encode(value).decode()
+        yield name, encode(value).decode()

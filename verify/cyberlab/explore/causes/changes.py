@@ -1,6 +1,7 @@
 """Finds the retry of a request, and what differs between the two."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -20,6 +21,8 @@ _MOST_NAMED = 2
 class _Part(NamedTuple):
     name: str
     is_header: bool = False
+    position: int = 0
+    """Tells apart the parts whose names were cut to the same text."""
 
     @property
     def is_key(self) -> bool:
@@ -98,7 +101,11 @@ _KNOWN_PARTS: WeakKeyDictionary[Call, dict[_Part, str]] = WeakKeyDictionary()
 
 def _parts(run: Run, call: Call) -> dict[_Part, str]:
     if call not in _KNOWN_PARTS:
-        _KNOWN_PARTS[call] = dict(_masked_parts(run, call))
+        parts, seen = {}, Counter[_Part]()
+        for part, value in _masked_parts(run, call):
+            parts[part._replace(position=seen[part])] = value
+            seen[part] += 1
+        _KNOWN_PARTS[call] = parts
     return _KNOWN_PARTS[call]
 
 

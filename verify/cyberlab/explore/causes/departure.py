@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from cyberlab.explore.causes.calls import Call, Kind, Run, leaves, outcome, quoted, times
+from cyberlab.explore.causes.calls import Call, Kind, Run, leaves, quoted, times
 from cyberlab.explore.causes.comparison import expected, least_of, most_of
 from cyberlab.model.explanation import Departure
 from cyberlab.model.matching import json_in
@@ -80,11 +80,11 @@ def _aspects(run: Run, call: Call) -> dict[str, str]:
         }
     elif is_shown and _is_steady(body := run.body_of(reply)):
         parts = {"body": body}
-    return {"outcome": quoted(outcome(reply)), **parts}
+    return {"outcome": call.outcome(reply), **parts}
 
 
 def _is_steady(value: str) -> bool:
-    """Each run numbers its credentials afresh."""
+    """Say whether runs can be compared by it. A credential cannot, since each run numbers them afresh."""
     return sum(map(str.isdigit, value)) <= _MOST_DIGITS and "[credential" not in value
 
 

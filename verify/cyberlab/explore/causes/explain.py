@@ -29,7 +29,7 @@ _Clause = tuple[float, str]
 
 
 def explain(result: Result, baseline: Baseline | None = None) -> Explanation | None:
-    names = baseline.names if baseline else Names((), ())
+    names = baseline.names if baseline else Names((), (), result.masker.changes)
     passed = [trial.result for trial in baseline.trials if trial.ending == "passed"] if baseline else []
     run, *usual = (Run(each.history, each.masker, names) for each in (result, *passed))
     return Story(run, usual).explanation()
@@ -168,13 +168,16 @@ class Story:
         if not self._missing:
             return
         caller, callee, _ = kind = self._missing[0].kind
-        ours = [call for call in self._run.by_kind.get(kind, ()) if call.is_work]
-        if not ours:
+        alike = self._run.by_kind.get(kind, ())
+        ours = [call for call in alike if call.is_work]
+        if not ours and any(call.exchange.phase == "invariants" for call in alike):
+            yield inf, f"{caller} sent {kind} to {callee} only after the invariants had begun"
+        elif not ours:
             yield inf, f"{caller} never sent {kind} to {callee}"
         elif any(call.accepted for call in ours):
-            yield inf, f"{callee} accepted {kind} less often than without faults"
+            yield inf, f"{callee} {ours[0].took} {kind} less often than without faults"
         elif any(call.delivered for call in ours):
-            yield inf, f"{callee} never {'committed' if ours[0].is_in_transaction else 'accepted'} {kind}"
+            yield inf, f"{callee} never {'committed' if ours[0].is_in_transaction else ours[0].took} {kind}"
 
     # The cause
 
@@ -212,7 +215,7 @@ def _sent_again(pair: Pair, request: str) -> str:
     if again.exchange.fault or not again.delivered:  # its own fault tells the rest
         return said
     if pair.are_accepted_writes:
-        return f"{said}, and {callee} {'got' if again.is_one_way else 'accepted'} both"
+        return f"{said}, and {callee} {again.took} both"
     return f"{said}, and {callee} {reception(again, 'that')}"
 
 

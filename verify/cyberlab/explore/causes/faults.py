@@ -6,12 +6,10 @@ had worked, and a new fault needs no words of its own.
 
 from dataclasses import dataclass, field
 
-from cyberlab.explore.causes.calls import Call, Run, is_success, outcome, quoted, times
+from cyberlab.explore.causes.calls import Call, Run, is_success, times
 from cyberlab.model.events import FaultEvent, PowerLost, ServiceEvent
-from cyberlab.model.faults import Fault, Step, Steps
+from cyberlab.model.faults import KILLS, LATE, Fault, Step, Steps
 from cyberlab.model.types import is_disk
-
-_KILLS = {Step.KILL_CALLER, Step.KILL_CALLEE, Step.POWER_OFF_CALLER, Step.POWER_OFF_CALLEE}
 
 
 @dataclass
@@ -44,7 +42,7 @@ class Strike:
 
     @property
     def steps(self) -> Steps:
-        """Those of the fault without settings, which the history does not hold."""
+        """The fault's steps with its default settings, since the history does not hold the settings."""
         return Fault(self.call.exchange.link, self.do).steps
 
     @property
@@ -58,7 +56,7 @@ class Strike:
 
     @property
     def is_late(self) -> bool:
-        return self.steps == (Step.KEEP, Step.HANG_UP)
+        return self.steps == LATE
 
     @property
     def troubles_the_caller(self) -> bool:
@@ -94,10 +92,10 @@ class Strike:
         if self.is_late:
             return f"{caller} lost its connection while sending {name}, which reached {callee} late"
         if len(call.delivered) > 1:
-            answers = " and then ".join(quoted(outcome(reply)) for _, reply in call.replies.values())
+            answers = " and then ".join(call.outcome(reply) for _, reply in call.replies.values())
             said = f"{request} reached {callee} {times(len(call.delivered))}"
             if len(call.accepted) == len(call.delivered) and call.is_write:
-                return f"{said}, and {callee} accepted it each time"
+                return f"{said}, and {callee} {call.took} it each time"
             return f"{said}, and {callee} answered {answers}" if answers else said
         if Step.WAIT in self.steps:
             return f"{request} was held up on its way to {callee}"
@@ -113,7 +111,7 @@ class Strike:
             return f"{self.death} before {own} reached {'it' if self.death.event.name == callee else callee}"
         if not got:
             return f"{request} never reached {callee}"
-        reply = f"an earlier reply, {quoted(outcome(got))}" if self.repeats else quoted(outcome(got))
+        reply = f"an earlier reply, {self.call.outcome(got)}" if self.repeats else self.call.outcome(got)
         return f"{request} never reached {callee}, and {caller} got {reply}"
 
     def _of_reply(self) -> str:
@@ -130,7 +128,7 @@ class Strike:
             return ", but the reply was held up" * (Step.STALL in self.steps)
         if not got.complete:
             return ", but the reply was cut off"
-        return f", but {caller} got {quoted(outcome(got))} instead"
+        return f", but {caller} got {self.call.outcome(got)} instead"
 
 
 def reception(call: Call, request: str) -> str:
@@ -141,7 +139,7 @@ def reception(call: Call, request: str) -> str:
     if not call.exchange.sent.writes and is_success(reply):
         return f"answered {request}"
     is_accepted = call.accepted or (call.is_in_transaction and is_success(reply))
-    return f"accepted {request}" if is_accepted else f"answered {request} with {quoted(outcome(reply))}"
+    return f"{call.took} {request}" if is_accepted else f"answered {request} with {call.outcome(reply)}"
 
 
 def strikes_and_deaths(run: Run) -> tuple[list[Strike], list[Death]]:
@@ -154,7 +152,7 @@ def strikes_and_deaths(run: Run) -> tuple[list[Strike], list[Death]]:
             strikes.setdefault(event.id, strike).firings += strikes[event.id] is not strike
         elif isinstance(event, FaultEvent) and event.id in strikes:
             strikes[event.id].states.add(event.state)
-    killers = [each for each in firing if _KILLS.intersection(each.steps) and "ineffective" not in each.states]
+    killers = [each for each in firing if KILLS.intersection(each.steps) and "ineffective" not in each.states]
     others = []
     for death in _deaths(run):
         service = death.event.name.partition("@")[0]

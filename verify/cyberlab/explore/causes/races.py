@@ -46,7 +46,7 @@ def stale_read(run: Run) -> Race | None:
                 second,
                 f"{who} race between {one.kind} and {write.kind}",
                 f"{who} sent {one.name} to {callee} and got the same answer{answer}; "
-                f"after that, {write.kind.callee} accepted {write.kind} {times(len(alike))}",
+                f"after that, {write.kind.callee} {write.took} {write.kind} {times(len(alike))}",
             )
     return None
 
