@@ -37,11 +37,11 @@ class Run:
         for position, injection in enumerate(schedule):
             self._scheduler.arm(injection.fault(fault_id(position)), scheduled=True)
 
-    def post(self, path):
+    def post(self, path, traits=Traits.NONE):
         """Say whether the caller got the callee's reply."""
         number, message = len(self._deliveries) + 1, request(path, "POST")
         self._deliveries[number] = 0
-        self.history.append(events.Sent(0, number, LINK, 1, message, counts=True))
+        self.history.append(events.Sent(0, number, LINK, 1, message, counts=True, traits=traits))
         armed, overtaking, _ = self._scheduler.admit(
             LINK, message, Traits.HAS_STATUS | Traits.HAS_ERROR, counts=True
         )

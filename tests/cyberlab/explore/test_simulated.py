@@ -7,7 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cyberlab.explore.merging import merge
 from cyberlab.explore.schedules import Shard
+from cyberlab.model.faults import Traits
 from cyberlab.model.verdict import Verdict
 from tests.cyberlab.explore.simulation import LINK, explore
 
@@ -55,6 +57,19 @@ def test_no_schedule_is_tried_twice_and_the_shards_add_up(tmp_path_factory, path
     assert (summary.covered, summary.tally.passed) == (True, len(tried))
     assert len(set(tried)) == len(tried) == sum(cell.tally.tried for cell in summary.cells)
     assert Counter(run.schedule for runs in shards for run in runs if run.schedule) == Counter(tried)
+
+
+@pytest.mark.parametrize("is_seen_by_its_shard", [True, False])
+def test_a_merge_names_a_schedule_that_only_another_shard_found(tmp_path, is_seen_by_its_shard):
+    def part(shard):
+        connects = shard.holds("refuse", f"{LINK} POST /a #1") == is_seen_by_its_shard
+        traits = Traits.CONNECTS if connects else Traits.NONE
+        return explore(tmp_path, lambda run: run.post("/a", traits), ["refuse", "drop_*"], shard=shard)[0]
+
+    merged = merge([part(Shard(number, 2)) for number in (1, 2)])
+
+    missed = [reason for reason in merged.reasons if f"no shard tried refuse at {LINK} POST /a #1" in reason]
+    assert (merged.covered, len(missed)) == ((True, 0) if is_seen_by_its_shard else (False, 1))
 
 
 def test_a_fault_that_hits_another_exchange_is_no_pass(tmp_path):

@@ -1,4 +1,4 @@
-"""Shards' summaries into one, which says whether together they tried every schedule."""
+"""Merges the shards' summaries into one, which says whether together they tried every schedule."""
 
 import os
 import uuid
@@ -9,8 +9,10 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from cyberlab.explore.schedules import Shard
 from cyberlab.explore.summary import FORMAT_VERSION, MAX_DOUBTS, PREFIX, Summary, conclude, total
 from cyberlab.model.errors import BadUsage
+from cyberlab.model.types import is_disk
 from cyberlab.model.verdict import Verdict
 
 
@@ -36,12 +38,23 @@ def merge(shards: Sequence[Summary]) -> Summary:
     reasons = [f"shard {shard.shards[0]}: {reason}" for shard in shards for reason in shard.reasons]
     if missing := sorted(set(range(1, first.shard_count + 1)) - set(numbers)):
         reasons.append(f"shards are missing: {', '.join(map(str, missing))} of {first.shard_count}")
-    if len({shard.space for shard in shards if shard.space}) > 1:
+    is_one_space = len({shard.space for shard in shards if shard.space}) <= 1
+    if not is_one_space:
         reasons.append("the shards differ in playbook, options or exchanges, so they do not add up")
+    on_timers = {point for shard in shards for point in shard.on_timers}
+    for exchange, fault in sorted(_missed(shards)) if is_one_space else ():
+        if is_disk(link := exchange.split()[0]):
+            on_timers.add(exchange)
+        else:
+            reasons.append(
+                f"no shard tried {fault} at {exchange}, which only some runs without faults made possible; "
+                f"explore it unsharded, with --link '{link}' --fault {fault.split()[0]}"
+            )
     gaps = dict.fromkeys(gap for shard in shards for gap in shard.gaps)
     merged = replace(
         first,
         name=f"{PREFIX}{uuid.uuid4()}",
+        first_faults={},
         shards=numbers,
         started_at=min(shard.started_at for shard in shards),
         seconds=round(sum(shard.seconds for shard in shards), 3),
@@ -53,7 +66,7 @@ def merge(shards: Sequence[Summary]) -> Summary:
         warm=sorted({name for shard in shards for name in shard.warm}),
         not_warm=sorted({name for shard in shards for name in shard.not_warm}),
         never_gave_up=sorted({link for shard in shards for link in shard.never_gave_up}),
-        on_timers=sorted({point for shard in shards for point in shard.on_timers}),
+        on_timers=sorted(on_timers),
         tally=total(shard.tally for shard in shards),
         exchanges=list(dict.fromkeys(row for shard in shards for row in shard.exchanges)),
         faults=list(dict.fromkeys(column for shard in shards for column in shard.faults)),
@@ -65,6 +78,22 @@ def merge(shards: Sequence[Summary]) -> Summary:
     if any(shard.verdict is Verdict.FAILED for shard in shards):
         merged.verdict = Verdict.FAILED
     return merged
+
+
+def _missed(shards: Sequence[Summary]) -> set[tuple[str, str]]:
+    """Return each exchange and first fault that some shard found, but not the one whose part it is."""
+    found = [
+        {(exchange, fault) for exchange, faults in shard.first_faults.items() for fault in faults}
+        for shard in shards
+    ]
+    everything = set[tuple[str, str]]().union(*found)
+    return {
+        (exchange, fault)
+        for shard, own in zip(shards, found, strict=True)
+        if own
+        for exchange, fault in everything - own
+        if Shard(shard.shards[0], shard.shard_count).holds(fault, exchange)
+    }
 
 
 def _read(path: Path, into: Path) -> Summary:

@@ -94,9 +94,9 @@ class Shard(NamedTuple):
     number: int = 1
     total: int = 1
 
-    def holds(self, first: Injection) -> bool:
-        """A schedule belongs where its first fault does, since only that fault's run can show it."""
-        digest = hashlib.sha256(f"{first.variant} at {first.place}".encode()).digest()
+    def holds(self, fault: object, exchange: object) -> bool:
+        """Say whether it takes the schedules that begin with this fault at this exchange, or their names."""
+        digest = hashlib.sha256(f"{fault} at {exchange}".encode()).digest()
         return int.from_bytes(digest) % self.total == self.number - 1
 
 

@@ -149,9 +149,11 @@ class Search:
             summary.reasons.append("the play makes no exchange that can be faulted")
         summary.space = self._space(first, stored_variables(trials[0].result))
         equivalents = self._equivalents((), trials[0], openings)
-        own = {
-            each: equivalents.reason_to_skip((), each) for each in first if self._limits.shard.holds(each[0])
-        }
+        shard = self._limits.shard
+        for (injection,) in first if shard.total > 1 else ():
+            summary.first_faults.setdefault(str(injection.place), []).append(str(injection.variant))
+        held = (each for each in first if shard.holds(each[0].variant, each[0].place))
+        own = {each: equivalents.reason_to_skip((), each) for each in held}
         self._skipped.update(filter(None, own.values()))
         self._tree = ScheduleTree(each for each, reason in own.items() if not reason)
         self._cells = {

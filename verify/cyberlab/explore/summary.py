@@ -108,6 +108,8 @@ class Summary(Struct, kw_only=True):
     retry_wait: float = 0
     space: str = ""
     """A digest of the play and of what every shard has to try. Only summaries of one space merge."""
+    first_faults: dict[str, list[str]] = field(default_factory=dict)
+    """In one shard of several: by exchange, the faults that it found possible, whichever shard takes them."""
     shards: list[int]
     shard_count: int
     started_at: datetime
