@@ -110,3 +110,14 @@ def test_an_id_names_one_fault(scheduler):
         arm(scheduler, id="lost")
     with pytest.raises(CouldNotRun, match="Did you mean `lost`"):
         scheduler.find("last")
+
+
+def test_a_request_is_not_compared_with_faults_that_are_spent(scheduler):
+    for _ in range(3):
+        arm(scheduler)
+    late = arm(scheduler, "late", before={"link": LINK, "match": {"path": "/next"}})
+
+    met(scheduler, "/", "/", "/", "/")
+    assert scheduler.active == [late]
+    met(scheduler, "/next")
+    assert scheduler.active == []

@@ -76,7 +76,7 @@ class Proxy:
 
     def takes_connections(self, link: Link) -> bool:
         """A link refuses connections while its callee is down, unless a `fault` task is armed on it."""
-        awaited = (each.fault.link for each in self._scheduler.armed if each.can_fire and not each.scheduled)
+        awaited = (each.fault.link for each in self._scheduler.active if each.can_fire and not each.scheduled)
         return link.callee.is_up or link.name in awaited
 
     def follow_callees(self) -> None:

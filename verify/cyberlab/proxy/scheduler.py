@@ -40,6 +40,12 @@ class ArmedFault(Generic[T]):
     def can_fire(self) -> bool:
         return not self.is_released and self.fired != self.fault.times
 
+    @property
+    def is_active(self) -> bool:
+        """Whether it may still fire, or awaits its `before` or `after`. Once it is not, it never is again."""
+        other = self.fault.after or (not self.is_released and self.fault.before)
+        return self.can_fire or bool(other and self.seen_before < other.nth)
+
     def release(self) -> list[T]:
         """Disarm it, and hand over its late requests in the order in which they came."""
         self.is_released = True
@@ -76,17 +82,25 @@ class Admission(NamedTuple, Generic[T]):
 class Scheduler(Generic[T]):
     def __init__(self) -> None:
         self._armed: dict[str, ArmedFault[T]] = {}
+        self._active: list[ArmedFault[T]] = []
         self._replies: dict[str, deque[Reply]] = defaultdict(lambda: deque(maxlen=_REPLAYABLE))
 
     @property
     def armed(self) -> Iterable[ArmedFault[T]]:
         return self._armed.values()
 
+    @property
+    def active(self) -> list[ArmedFault[T]]:
+        """The faults that a request can still concern, in the order in which they were armed."""
+        self._active = [armed for armed in self._active if armed.is_active]
+        return self._active
+
     def arm(self, fault: Fault, *, scheduled: bool = False) -> ArmedFault[T]:
         name = fault.id or f"fault-{len(self._armed) + 1}"
         if name in self._armed:
             raise CouldNotRun(f"a fault with the id `{name}` was armed before")
         self._armed[name] = ArmedFault(name, fault, scheduled)
+        self._active.append(self._armed[name])
         return self._armed[name]
 
     def find(self, name: str) -> ArmedFault[T]:
@@ -97,7 +111,7 @@ class Scheduler(Generic[T]):
     def admit(self, link: str, request: Message, traits: Traits, *, counts: bool) -> Admission[T]:
         """Count a request. Of the faults that could fire on it, the one that was armed first does."""
         overtaking, yielding, ready = [], [], []
-        for armed in self._armed.values():
+        for armed in self.active:
             if counts or not armed.scheduled:
                 try:
                     if self._is_awaited(armed, link, request):
@@ -113,7 +127,7 @@ class Scheduler(Generic[T]):
 
     def outages_due(self) -> list[ArmedFault[T]]:
         """Return the faults that are to refuse the next connection on their link."""
-        refusing = (armed for armed in self._armed.values() if Step.REFUSE in armed.fault.steps)
+        refusing = (armed for armed in self.active if Step.REFUSE in armed.fault.steps)
         return [armed for armed in refusing if armed.can_fire and armed.seen >= armed.fault.nth - 1]
 
     def remember(self, link: str, reply: Reply) -> None:
