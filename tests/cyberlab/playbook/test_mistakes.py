@@ -56,6 +56,12 @@ MISTAKES = {
         "",
         "needs quotes",
     ),
+    "a tab before a template": ('- lab: identity\n\tname: "{{ a }}" #!', "not valid YAML", "not tabs"),
+    "a no-break space in an only entry": (
+        "- lab: identity\n  settle: #!\n    quiet:\xa01",
+        "expected a mapping",
+        "`quiet` has a no-break space",
+    ),
     "a tab": ("- lab: identity\n\ttasks: [] #!", "not valid YAML", "not tabs"),
     "a colon in a name": (task("name: Step: one #!"), "not valid YAML", "needs quotes"),
     "a colon in a condition": (

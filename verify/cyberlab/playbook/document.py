@@ -32,9 +32,11 @@ _NUMBER = re.compile(
 _QUOTE_HINT = (
     'A value that starts with `{{` needs quotes: "{{ name }}". So does any `{{` inside {...} or [...].'
 )
+_PASTED_KEY = re.compile(r"[\w.-]+:\xa0")
+_PASTED = "has a no-break space after its colon, as pasted text may; type a plain one."
 _SYNTAX_HINTS = {
-    r"\{\{": _QUOTE_HINT,
     r"\| *\t": "YAML is indented with spaces, not tabs.",
+    r"\{\{": _QUOTE_HINT,
     r"""[:-] +(['"]).*\1 *\w""": "A value that starts with a quote must be quoted as a whole.",
     r": [^{\['\"]*: ": "A value with `: ` in it needs quotes.",
 }
@@ -60,6 +62,8 @@ class Node(Struct, eq=False, gc=False):
         return Node(value, self.text, self.source, self.line, self.size, self.height)
 
     def error(self, problem: str, hint: str = "") -> PlaybookError:
+        if _PASTED_KEY.match(self.text):  # YAML has read `key: value` as one text
+            hint = f"`{self.text.partition(':')[0]}` {_PASTED}"
         return PlaybookError(self.where, problem, hint)
 
 
@@ -86,7 +90,7 @@ def parse(source: Source) -> Node:
         hint = next((hint for pattern, hint in _SYNTAX_HINTS.items() if re.search(pattern, text)), "")
         if (pasted := source.data.find(":\xa0".encode())) >= 0:
             line = source.data.count(b"\n", 0, pasted) + 1
-            hint = f"Line {line} has a no-break space after its colon, as pasted text may; type a plain one."
+            hint = f"Line {line} {_PASTED}"
         if error.context_mark and error.context_mark.line + 1 != where.line:
             hint = hint or f"This is {error.context} that starts on line {error.context_mark.line + 1}."
         raise PlaybookError(where, f"not valid YAML: {error.problem}", hint) from None
