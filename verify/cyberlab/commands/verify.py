@@ -15,8 +15,8 @@ from cyberlab.evidence.survey import Survey
 from cyberlab.evidence.verification import Trust
 from cyberlab.model.errors import BadUsage
 from cyberlab.model.verdict import Verdict, worst
-from cyberlab.report.findings import Demands, Line, lines
 from cyberlab.report.terminal import Terminal, printable
+from cyberlab.report.verification import Demands, Line, lines
 from cyberlab.report.wording import clip, count
 
 _NAMED = 5
