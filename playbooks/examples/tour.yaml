@@ -1,4 +1,4 @@
-# Something to look at, and to approve: `cyberlab up examples/tour`.
+# Fills the console with incidents, one of which you can approve: `cyberlab up examples/tour`.
 - name: Three incidents, of which the last awaits an operator
   lab: identity
   vars: {incident_id: INC-1001, run_id: first-run}

@@ -1,5 +1,5 @@
 # The bug: an order is committed, and then queued.     cyberlab explore examples/celery
-# The fix: the worker sweeps up what is still owed.    cyberlab explore examples/celery -e fixed=true
+# The fix: the worker also looks for unpaid orders.    cyberlab explore examples/celery -e fixed=true
 - name: An accepted order is charged exactly once
   lab:
     name: celery

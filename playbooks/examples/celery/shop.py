@@ -41,7 +41,7 @@ def charge(order):
 
 
 def sweep():
-    """The fix: the table says what is still owed, and the queue only makes it quick."""
+    """The fix: find the unpaid orders in the table, so that a lost message only delays a charge."""
     overdue = """
         UPDATE orders SET due = now() + '1 s'
         WHERE id IN (SELECT id FROM orders WHERE state = 'new' AND due < now() FOR UPDATE SKIP LOCKED)

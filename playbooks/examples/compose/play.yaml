@@ -1,4 +1,4 @@
-# The shop of examples/celery, from its Compose file. No link is written: every call between containers is one.
+# The shop of examples/celery, from its Compose file. It needs no `link()`: every call between containers is seen.
 # The bug: an order is committed, and then queued.     cyberlab explore examples/compose -x
 - name: An accepted order is charged exactly once
   lab:

@@ -18,6 +18,6 @@
         - {http: {service: api, method: POST, path: /deposits/10}, expect: {status: 200}}
         - {http: {service: api, method: POST, path: /deposits/5}, expect: {status: 200}}
   invariants:
-    - name: The balance has both
+    - name: The balance includes both deposits
       sql: {service: db, query: SELECT balance FROM wallet}
       expect: {rows: [{balance: 15}]}

@@ -88,13 +88,13 @@ def _read_source_tree(play: Play) -> _Tree:
 def _explained(result: Result, baseline: "Baseline | None") -> Result:
     if result.verdict is not Verdict.FAILED:
         return result
-    from cyberlab.explore.causes.explain import explain  # which a run that passes need not load
+    from cyberlab.explore.causes.explain import explain  # a run that passes need not load it
 
     return replace(result, explanation=explain(result, baseline))
 
 
 def _write(bundle: Bundle, result: Result, tree: dict[str, Any]) -> None:
-    """Draw the reports from what is already masked, since a secret that is cut short is not found."""
+    """Draw the reports from files that are already masked, since a clipped secret could not be masked."""
     manifest = bundle.record(result, tree)
     bundle.write(junit.NAME, junit.render(manifest))
     with bundle.open(trace.NAME) as events:

@@ -94,7 +94,7 @@ def _port_hint(found: dict[str, Serving]) -> str:
 
 
 def _request(project: Project, found: dict[str, Serving]) -> dict[str, str]:
-    """The likeliest entry point is no database or broker, publishes a port, and has the most dependencies."""
+    """The likeliest entry point is not a database or broker, publishes a port, and depends on the most."""
     if servers := [name for name, each in found.items() if each.ports and each.ports[0] not in each.protocols]:
         name = max(
             servers, key=lambda name: (bool((each := project.services[name]).ports), len(each.depends_on))

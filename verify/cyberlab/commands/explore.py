@@ -72,7 +72,7 @@ class _Machine(machine.Load):
         self._is_local = connection == "local"
 
     def has_room(self, runs: int) -> bool:
-        """A lab that is kept because it starts slowly is not worth opening for a wait."""
+        """Say whether one more lab may start while others wait. That does not pay if it starts slowly."""
         is_slow = self._play.lab.compose or (
             self._play.lab.file.keep and self._labs.quickest_start > _SLOW_START
         )
@@ -80,13 +80,15 @@ class _Machine(machine.Load):
         return not is_slow and runs < most and machine.has_spare_memory()
 
     def idle_cores(self) -> float | None:
-        """An engine's containers may be on another machine."""
+        """This is unknown for containers, which may run on another machine."""
         return super().idle_cores() if self._is_local else None
 
 
 @click.command("explore")
 @options.playbooks
-@click.option("--depth", type=click.IntRange(1, 4), default=1, show_default=True, help="Faults in one run.")
+@click.option(
+    "--depth", type=click.IntRange(1, 4), default=1, show_default=True, help="The most faults per run."
+)
 @click.option(
     "--budget", callback=_seconds, metavar="TIME", help="Start no schedule after this long, as in 10m."
 )
@@ -97,7 +99,7 @@ class _Machine(machine.Load):
     help="Wait this long for retries.  [default: the play's, or 5s]",
 )
 @click.option("--shard", callback=_shard, default="1/1", metavar="I/N", help="Try the Ith of N parts.")
-@click.option("--merge", is_flag=True, help="Add up shards. The arguments are their summaries or folders.")
+@click.option("--merge", is_flag=True, help="Merge the shards whose summaries or folders are given.")
 @click.option(
     "--link",
     "links",
@@ -120,9 +122,9 @@ class _Machine(machine.Load):
     type=click.IntRange(1, 256),
     help="Labs at once.  [default: as many as keep the cores busy]",
 )
-@click.option("--cold", is_flag=True, help="Start each Python command afresh, not from a template.")
+@click.option("--cold", is_flag=True, help="Start each Python command afresh, instead of forking it.")
 @click.option("--exhaustive", is_flag=True, help="Run even the schedules that are equivalent to others.")
-@click.option("-q", "--quiet", is_flag=True, help="Log no progress.")
+@click.option("-q", "--quiet", is_flag=True, help="Print no progress.")
 def main(
     playbooks: tuple[str, ...],
     depth: int,

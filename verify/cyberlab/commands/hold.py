@@ -28,11 +28,8 @@ class Hold:
 
     async def run(self, play: Play) -> None:
         async with self.pool.lease(play.needs) as connection:
-            session, report, task = (
-                Session(play, connection),
-                PlayReport(self.terminal, play),
-                asyncio.current_task(),
-            )
+            session, report = Session(play, connection), PlayReport(self.terminal, play)
+            task = asyncio.current_task()
             try:
                 result = await perform(session, report, leave_open=True)
                 setup_failed = any(each.went_wrong and each.phase == "setup" for each in result.tasks)
@@ -52,9 +49,7 @@ class Hold:
             raise BadUsage(session.masker.text(str(error))) from None
         self.verdict = verdict
         channel = session.connection.channel
-        channel.on_event = (
-            self._tell
-        )  # and no longer to the history, which would grow for as long as it is open
+        channel.on_event = self._tell  # the history would grow for as long as the lab is open
         title = self.terminal.style(f"The lab {session.play.lab.name} is up.", bold=True)
         self.terminal.write(f"{title}\n\n{message}\n\n{self.terminal.style('Ctrl-C closes it.')}")
         while not channel.broken:
@@ -66,12 +61,12 @@ class Hold:
 
 
 def _hand_out(session: Session) -> str:
-    """Write the lab's `up.files`, and give its `up.message`: by default, each service's address."""
+    """Write the lab's `up.files`, and return its `up.message`: by default, each service's address."""
     handout, services = session.play.lab.file.up, session.variables["services"]
     if not services:
         raise CouldNotRun("the lab has no service to hold open")
-    # Beside the services' folders, the supervisor removes it even if the runner is killed. No service can
-    # have this name.
+    # It lies beside the services' folders, so the supervisor removes it even if the runner is killed. No
+    # service can have this name.
     folder = Path(next(iter(services.values()))["data_dir"]).with_name("_up")
     scope = session.variables | {"up_dir": str(folder)}
     try:

@@ -84,7 +84,7 @@ extra_vars = click.option(
     multiple=True,
     callback=_variables,
     metavar="NAME=VALUE",
-    help="Set a variable to text, or several to any values with a JSON object.",
+    help="Set a variable to text. A JSON object sets several, to values of any type.",
 )
 secrets = click.option(
     "--secret",
@@ -97,7 +97,7 @@ secrets = click.option(
 overlay = click.option(
     "--overlay",
     type=YAML_FILE,
-    help="A lab file to lay over each play's lab, as to put in a service of your own.",
+    help="A lab file that overrides each play's lab, for example to put in a service of your own.",
 )
 tags = click.option(
     "--tags",

@@ -51,7 +51,7 @@ def main(file: Path, fast: bool, artifacts: Path, keys: Keys, jobs: int) -> None
 
     path = artifacts / ("proof-fast.json" if fast else "proof.json")
     try:
-        path.unlink(missing_ok=True)  # an earlier run's must not pass for this one's
+        path.unlink(missing_ok=True)  # an earlier report must not be taken for this run's
         report = Prover(definition.read(file, fast=fast), artifacts, keys, masker, say).prove(jobs)
         replace(path, documents.pretty(report), 0o666)
     except OSError as error:

@@ -37,7 +37,7 @@ def main(
     A PLAYBOOK is a file, a folder, or a bundled name such as identity/lifecycle.
     """
     started = time.monotonic()
-    launched = launch() if connection == "local" else None  # it loads on another core while the runner does
+    launched = launch() if connection == "local" else None  # it starts up while the imports below load
 
     from cyberlab.commands.batch import Batch
     from cyberlab.evidence.invocation import Invocation

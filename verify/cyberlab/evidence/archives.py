@@ -16,8 +16,8 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
-from itertools import pairwise
-from os.path import commonprefix
+from itertools import pairwise, takewhile
+from operator import eq
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -93,7 +93,7 @@ def _clashes(names: Iterable[str]) -> Iterator[tuple[str, Violation]]:
         return [part.rstrip(". ") for part in unicodedata.normalize("NFD", name.upper()).lower().split("/")]
 
     for (folded, name), (other_folded, other) in pairwise(sorted((as_unpacked(name), name) for name in names)):
-        shared = len(commonprefix([folded, other_folded]))
+        shared = sum(takewhile(bool, map(eq, folded, other_folded)))
         one, another = ("/".join(each.split("/")[:shared]) for each in (name, other))
         if one != another:
             yield one, Malformed(f"{_WHOLE} holds {one} and {another}, which are one name on macOS or Windows")

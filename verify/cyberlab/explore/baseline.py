@@ -42,13 +42,15 @@ class Baseline:
             if not failed:
                 await self._try_again(warm)
         if failed:
-            if failed.broken and failed.course.upset:  # it may have lost a race, whose order needs names
+            if (
+                failed.broken and failed.course.reversed_race
+            ):  # it may have lost a race, whose order needs names
                 self._name([failed.result, await self._run((), self.manner)])
             return judge((), failed.result, self.names)
         self._name(runs := self._results)
         first = self.trials[0].course
-        if first.upset:  # no name may depend on who wins a race
-            self._name(runs := [*runs, await self._run(first.upset, self.manner)])
+        if first.reversed_race:  # no name may depend on who wins a race
+            self._name(runs := [*runs, await self._run(first.reversed_race, self.manner)])
         if first.has_parallel_tasks and not in_turn and len({*map(self._places, runs)}) > 1:
             return await self.learn(in_turn=True)
         return None

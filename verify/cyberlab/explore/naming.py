@@ -24,9 +24,10 @@ from cyberlab.model.messages import Message, MessageView, Unread
 
 _VERSION = re.compile(r"v[0-9.]+((alpha|beta)[0-9]*)?")
 _SEPARATORS = ("", " ", ":", "/")
+_PREFERENCE = ("query", "json", "segment", "headers", "sha256")
 _LONGEST_MARK = 80
 _NO_MARK = re.compile(r"headers (content-length .*|date .*|host .*:[0-9]+)")
-"""A host with a port is one that the lab chose for this run."""
+"""Headers that cannot be marks. A host with a port is an address that the lab chose for this run."""
 
 _Prefix = tuple[str, ...]
 """A link, then the first segments of a masked operation."""
@@ -35,21 +36,22 @@ _Group = tuple[str, tuple[str, ...]]
 
 
 class Feature(NamedTuple):
-    """A part of a request that may tell it from others. Earlier kinds are preferred."""
+    """A part of a request that may tell it from others."""
 
     kind: Literal["query", "json", "segment", "headers", "sha256"]
     path: tuple[str, ...] = ()
 
 
-_KINDS = ("query", "json", "segment", "headers", "sha256")
 Marks = tuple[tuple[Feature, str], ...]
-"""Each value is JSON text, so that `1` and `true` differ."""
+"""Features with their values. Each value is JSON text, so that `1` and `true` differ."""
 
 
 class Place(NamedTuple):
+    """The name of one exchange."""
+
     link: str
     segments: tuple[str, ...]
-    """Of its masked operation."""
+    """The pieces of its operation, with `*` for each ID."""
     marks: Marks
     nth: int
 
@@ -94,7 +96,7 @@ class Place(NamedTuple):
 
 
 class Names:
-    """A segment is masked if it has a digit and is no version, or if it varied."""
+    """Names exchanges. A segment becomes `*` if it varied between runs, or has a digit and is not a version."""
 
     def __init__(
         self,
@@ -103,7 +105,7 @@ class Names:
         is_secret: Callable[[str], bool] = lambda _: False,
         reordered: Iterable[Sequence[Exchange]] = (),
     ) -> None:
-        """A mark must also hold in the `reordered` runs, where they have as many such requests."""
+        """A mark must also hold in each `reordered` run that has the same number of such requests."""
         self._is_secret = is_secret
         self._constants: dict[_Prefix, set[str]] = {}
         """For each prefix after which the segments varied between runs: those that did not."""
@@ -114,20 +116,22 @@ class Names:
                 if ours[prefix] - theirs[prefix] and theirs[prefix] - ours[prefix]:
                     self._constants[prefix] = ours[prefix] & theirs[prefix]
         first, second, *further = map(self._grouped, (one_run, another, *reordered))
-        self._telling: dict[_Group, list[Feature]] = {}
+        self._distinguishing: dict[_Group, list[Feature]] = {}
         for group, requests in first.items():
             alike = (run[group] for run in further if len(run.get(group, ())) == len(requests))
-            self._telling[group] = self._telling_features(group, requests, second.get(group, []), *alike)
+            self._distinguishing[group] = self._distinguishing_features(
+                group, requests, second.get(group, []), *alike
+            )
         self._known: dict[str, dict[Feature, set[str]]] = defaultdict(lambda: defaultdict(set))
-        """By link, the values that those features had."""
-        for group, features in self._telling.items():
+        """By link, the values that the distinguishing features had in the first run."""
+        for group, features in self._distinguishing.items():
             for request in first[group] if features else ():
                 for feature, value in self._features(group, request).items():
                     if feature in features:
                         self._known[group[0]][feature].add(value)
 
     def places(self, exchanges: Sequence[Exchange]) -> list[Place]:
-        """The ordinal counts all that the name's `match` fits, as a fault's `nth` does."""
+        """Name each exchange. Its ordinal counts all requests that fit its `match`, like a fault's `nth`."""
         groups = [self._group(exchange) for exchange in exchanges]
         marks = [
             self._marks(group, exchange.request) for group, exchange in zip(groups, exchanges, strict=True)
@@ -153,14 +157,14 @@ class Names:
         return places
 
     def _marks(self, group: _Group, request: Message) -> Marks:
-        """An operation that only a fault brings about is told apart by what tells others on its link apart."""
+        """An operation that appears only under faults borrows the features of the others on its link."""
         known = self._known.get(group[0], {})
-        if not (features := self._telling.get(group, [*known])):
+        if not (features := self._distinguishing.get(group, [*known])):
             return ()
         values = self._features(group, request)
         return tuple((each, values[each]) for each in features if values.get(each) in known.get(each, ()))
 
-    def _telling_features(
+    def _distinguishing_features(
         self, group: _Group, one_run: Sequence[Message], *others: Sequence[Message]
     ) -> list[Feature]:
         """Choose few features that had the same values in each run, and that tell the most requests apart."""
@@ -175,7 +179,7 @@ class Names:
         candidates = {feature for values in runs[0] for feature in values}
         chosen: list[Feature] = []
         for each in sorted(
-            candidates, key=lambda f: (f.kind == "sha256", -distinct([f]), _KINDS.index(f.kind), f)
+            candidates, key=lambda f: (f.kind == "sha256", -distinct([f]), _PREFERENCE.index(f.kind), f)
         ):
             if distinct([*chosen, each]) > distinct(chosen):
                 chosen.append(each)
@@ -214,7 +218,7 @@ class Names:
         groups: dict[_Group, list[Message]] = {}
         for exchange in run:
             requests = groups.setdefault(self._group(exchange), [])
-            if Traits.PUSHED not in exchange.sent.traits:  # which poll brings the work is chance
+            if Traits.PUSHED not in exchange.sent.traits:  # it is chance which poll brings the work
                 requests.append(exchange.request)
         return groups
 
@@ -251,7 +255,7 @@ class Names:
 
 
 def _split(request: Message) -> tuple[str, ...]:
-    """Cut an operation into segments. The name of a call over HTTP holds no ID, so it stays whole."""
+    """Cut an operation into segments. An RPC's name, such as a gRPC method, holds no ID and stays whole."""
     route = _route(request)
     return route if "".join(route) == request.operation else (request.operation,)
 

@@ -12,7 +12,7 @@ from cyberlab.model.faults import Fault, Step, Traits
 from cyberlab.model.history import Exchange, History
 from cyberlab.model.types import is_disk
 
-_SHORTEST_OVERTAKING = 2
+_LEAST_OVERTAKING_TIMEOUT = 2
 
 
 def named_exchanges(history: History) -> list[Exchange]:
@@ -21,7 +21,7 @@ def named_exchanges(history: History) -> list[Exchange]:
 
 
 class Course:
-    """The way that one run took under its schedule."""
+    """What happened in one run, compared with its schedule."""
 
     def __init__(self, schedule: Schedule, history: History, names: Names, *, in_turn: bool = False) -> None:
         self._in_turn = in_turn
@@ -64,14 +64,14 @@ class Course:
         return self._order.has_parallel_tasks
 
     @property
-    def upset(self) -> Schedule:
+    def reversed_race(self) -> Schedule:
         """A schedule under which the first race of this run, if it had one, goes the other way."""
         winner = self._order.winner
         return (Injection(self.places[winner], REORDER),) if winner else ()
 
     @property
     def overtakers(self) -> list[Place]:
-        """If the schedule ends by holding a request until all is quiet: the rivals that did not wait for it."""
+        """The rivals that were answered while the schedule's last fault held a request until all was quiet."""
         if not (self._schedule and self._schedule[-1].yields and not self._schedule[-1].other):
             return []
         held = self._history.exchange(self._decided[fault_id(len(self._schedule) - 1), "fired"])
@@ -95,12 +95,12 @@ class Course:
 
     @property
     def overtaking_timeout(self) -> int:
-        """How long a callee that is not blocked may take over a late request, judging by this run."""
+        """The seconds that a callee gets to answer a late request before it counts as blocked."""
         slowest = max((each.seconds_in_callee for each in named_exchanges(self._history)), default=0)
-        return max(_SHORTEST_OVERTAKING, math.ceil(3 * slowest))
+        return max(_LEAST_OVERTAKING_TIMEOUT, math.ceil(3 * slowest))
 
     def openings(self, scope: Scope, timeout: float, given: Collection[str | None] = ()) -> list[Opening]:
-        """`given` names the faults of the play's own schedule, which are decisions too."""
+        """Return where a further fault could go: after the last one, counting the play's own in `given`."""
         positions = {fault_id(position): position for position in range(len(self._schedule))}
         last = max(
             (at for (name, _), at in self._decided.items() if name in positions or name in given), default=0
@@ -119,24 +119,24 @@ class Course:
             elif isinstance(event, Answered):
                 if _can_be_replayed(exchange := self._history.exchange(event.exchange), event):
                     replayable.add(_kind(exchange.sent))
-            elif isinstance(event, Sent) and event.exchange >= last and self._is_open(event, scope):
+            elif isinstance(event, Sent) and event.exchange >= last and self._can_be_faulted(event, scope):
                 after = max(released_there, default=-1) if event.exchange == last else -1
                 exchange = self._history.exchange(event.exchange)
                 usable = (
                     each for each in variants if Step.REPLAY not in each.steps or _kind(event) in replayable
                 )
-                acting = tuple(filter(None, (self._aimed(each, exchange, timeout) for each in usable)))
+                acting = tuple(filter(None, (self._injection_at(each, exchange, timeout) for each in usable)))
                 late = () if is_disk(event.link) else tuple(p for p in pending.values() if p > after)
                 is_a_write = event.writes and Traits.FROM_A_TASK not in event.traits
                 openings.append(Opening(self.places[event.exchange], acting, late, is_a_write))
         return openings
 
-    def _aimed(self, variant: Variant, exchange: Exchange, timeout: float) -> Injection | None:
+    def _injection_at(self, variant: Variant, exchange: Exchange, timeout: float) -> Injection | None:
         fault, injection = variant.on(exchange.link), Injection(self.places[exchange.number], variant)
         if not _is_worth_trying(fault, exchange.sent.traits):
             return None
         if Step.YIELD in fault.steps:
-            seconds = self._order.hold_for(exchange)
+            seconds = self._order.seconds_to_hold(exchange)
             return injection._replace(seconds=seconds) if seconds else None
         if Step.REFUSE in fault.steps:
             earlier = (number for number, place in self.places.items() if place.link == exchange.link)
@@ -152,17 +152,17 @@ class Course:
         exchanges = named_exchanges(self._history)
         return dict(zip((each.number for each in exchanges), self._names.places(exchanges), strict=True))
 
-    def _is_open(self, sent: Sent, scope: Scope) -> bool:
+    def _can_be_faulted(self, sent: Sent, scope: Scope) -> bool:
         is_named = sent.exchange in self.places and scope.has_link(sent.link)
         return is_named and not self._history.exchange(sent.exchange).fault
 
 
 def _is_worth_trying(fault: Fault, traits: Traits) -> bool:
-    """To an `http` task, one way to lose a reply is as good as another, and so is any error."""
+    """An `http` task treats all lost replies alike, and all errors, so one variant of each is enough."""
     if Step.REFUSE in fault.steps:
         return Traits.CONNECTS in traits
-    is_a_repeat = Traits.FROM_A_TASK in traits and (fault.status or {Step.STALL, Step.CUT} & {*fault.steps})
-    return fault.can_meet(traits) and not (is_a_repeat or fault.kills_the_playbook)
+    is_redundant = Traits.FROM_A_TASK in traits and (fault.status or {Step.STALL, Step.CUT} & {*fault.steps})
+    return fault.can_meet(traits) and not (is_redundant or fault.kills_the_playbook)
 
 
 def _kind(sent: Sent) -> tuple[str, object]:

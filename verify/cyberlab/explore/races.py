@@ -1,8 +1,8 @@
 """Which exchanges of a run could have come in another order, where that could matter. Pure.
 
-An exchange's rivals go to the same callee, or to its caller, which is waiting for the reply; and one of the two
-must write. Whether rivals are concurrent cannot be seen from outside, so it is tried: a run holds the exchange
-until all else has gone quiet, and what was answered in the meantime did not depend on it.
+An exchange's rivals are the requests to its callee or to its caller, where at least one of the two writes.
+Whether a rival is concurrent cannot be seen from outside, so it is tried: a run holds the exchange until all
+else has gone quiet. A rival that was answered in the meantime did not depend on it.
 """
 
 from collections import defaultdict
@@ -36,25 +36,23 @@ class Order:
             elif isinstance(event, Answered | Returned):
                 self._answered.setdefault(event.exchange, moment)
                 self._returned[event.exchange] = moment
-        playbooks = (each for group in self._by_callee.values() for each in group if _is_the_playbooks(each))
-        self._playbooks = sorted(playbooks, key=lambda each: each.number)
-        self.has_parallel_tasks = in_turn or any(self._overlaps(self._playbooks))
+        from_tasks = (each for group in self._by_callee.values() for each in group if _is_from_a_task(each))
+        self._from_tasks = sorted(from_tasks, key=lambda each: each.number)
+        self.has_parallel_tasks = in_turn or any(self._overlaps(self._from_tasks))
 
     @property
     def winner(self) -> int | None:
-        """Of the first two requests that a callee or the playbook had open at once, the first answered."""
+        """The exchange that was answered first, of the first two that a callee or the playbook had open."""
         pairs = (
-            pair for group in (self._playbooks, *self._by_callee.values()) for pair in self._overlaps(group)
+            pair for group in (self._from_tasks, *self._by_callee.values()) for pair in self._overlaps(group)
         )
         numbers = [each.number for each in next(pairs, ())]
         return min(numbers, key=lambda number: self._answered.get(number, inf), default=None)
 
-    def hold_for(self, exchange: Exchange) -> float | None:
-        """Say for how long all must be quiet before no rival is to be expected; or None, if it has no rival."""
+    def seconds_to_hold(self, exchange: Exchange) -> float | None:
+        """Return the length of silence after which no rival is expected, or `None` if it has no rival."""
         for rival in self._rivals(exchange):
-            is_in_turn = (
-                _is_the_playbooks(exchange) and _is_the_playbooks(rival) and not self.has_parallel_tasks
-            )
+            is_in_turn = _is_from_a_task(exchange) and _is_from_a_task(rival) and not self.has_parallel_tasks
             if rival.number > exchange.number and rival.phase == exchange.phase and not is_in_turn:
                 return round(min(max(3 * (rival.sent.at - exchange.sent.at), _SHORTEST_HOLD), _LONGEST_HOLD), 1)
         return None
@@ -68,7 +66,8 @@ class Order:
     def pins(self) -> Iterator[tuple[int, int]]:
         """Yield each exchange with the one that its callee answered before it.
 
-        A callee that calls on is left out: its requests take no single moment, and what they send is pinned.
+        A callee that calls other services is left out. It handles a request in several steps, and the order of
+        its own calls is pinned instead.
         """
         callers = {caller_of(each.link) for group in self._by_callee.values() for each in group}
         for callee, group in self._by_callee.items():
@@ -89,14 +88,13 @@ class Order:
     def _overlaps(self, exchanges: list[Exchange]) -> Iterator[tuple[Exchange, Exchange]]:
         for earlier, later in pairwise(exchanges):
             is_open = self._sent[later.number] < self._returned.get(earlier.number, inf)
-            if is_open and not _follows_on(earlier, later):
+            if is_open and not _share_an_ordered_connection(earlier, later):
                 yield earlier, later
 
 
-def _is_the_playbooks(exchange: Exchange) -> bool:
+def _is_from_a_task(exchange: Exchange) -> bool:
     return Traits.FROM_A_TASK in exchange.sent.traits
 
 
-def _follows_on(one: Exchange, other: Exchange) -> bool:
-    """Say whether their connection alone keeps them in order."""
+def _share_an_ordered_connection(one: Exchange, other: Exchange) -> bool:
     return one.sent.connection == other.sent.connection and Traits.MULTIPLEXED not in one.sent.traits

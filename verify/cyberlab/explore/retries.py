@@ -1,10 +1,9 @@
 """Learns from a few long runs how long the others must wait for retries. Pure.
 
-A caller cannot tell a lost request from a lost reply, so it reacts to both alike. The first schedule that gives
-one request one kind of trouble is a probe: it waits until the services have been silent for
-`explore.retry_wait`. If they sent nothing of their own accord, later schedules of that kind do not wait.
-Otherwise those wait until as many requests have come as in the probe, and then for twice the silence that the
-probe saw broken.
+A caller cannot tell a lost request from a lost reply, so both are one kind of trouble. The first schedule that
+gives a request some kind of trouble is a probe: it waits until the services have been silent for
+`explore.retry_wait`. If they sent nothing in the background, later schedules of that kind do not wait.
+Otherwise those wait for as many requests as the probe saw, and then for twice its longest pause before one.
 """
 
 from collections import Counter
@@ -22,37 +21,39 @@ _MARGIN = 0.1
 _UNNOTICED = (Step.FORWARD, Step.RETURN)
 
 
-class _Habit(NamedTuple):
+class _Reaction(NamedTuple):
+    """What the services did after one kind of trouble."""
+
     expected: Counter[str]
-    """The requests on each link. It is empty if services sent none of their own accord."""
+    """The number of requests on each link. It is empty if none was sent in the background."""
     silence: float
 
 
 class Retries:
     def __init__(self, limit: float) -> None:
         self._limit = limit
-        self._habits: dict[Hashable, _Habit] = {}
+        self._reactions: dict[Hashable, _Reaction] = {}
 
     def probe_for(self, schedule: Schedule) -> Hashable | None:
-        """Name what a run of the schedule would find out, unless that is known or does not matter."""
+        """Return the kind of trouble that this schedule would probe, or `None` if it needs no probe."""
         trouble = _trouble(schedule)
-        return None if trouble in self._habits or not self._limit else trouble
+        return None if trouble in self._reactions or not self._limit else trouble
 
     def wait_for(self, schedule: Schedule) -> RetryWait:
-        habits = {fault: self._habits.get(trouble) for fault, trouble in _troubles(schedule).items()}
-        if None in habits.values():
+        reactions = {fault: self._reactions.get(trouble) for fault, trouble in _troubles(schedule).items()}
+        if None in reactions.values():
             return RetryWait(self._limit)
-        known = {fault: habit for fault, habit in habits.items() if habit}
-        expected = {fault: habit.expected for fault, habit in known.items() if habit.expected}
-        return RetryWait(max(habit.silence for habit in known.values()), expected, self._limit)
+        known = {fault: reaction for fault, reaction in reactions.items() if reaction}
+        expected = {fault: reaction.expected for fault, reaction in known.items() if reaction.expected}
+        return RetryWait(max(reaction.silence for reaction in known.values()), expected, self._limit)
 
     def learn(self, schedule: Schedule, history: History, longest_silence: float | None) -> None:
         sent = sent_since(history, fault_id(len(schedule) - 1) if schedule else None)
         is_background = not _in_the_foreground(history).issuperset(each.exchange for each in sent)
         expected = Counter(each.link for each in sent if is_background)
         silence = 0 if longest_silence is None else min(self._limit, 2 * longest_silence + _MARGIN)
-        earlier = self._habits.get(trouble := _trouble(schedule), _Habit(Counter(), 0))
-        self._habits[trouble] = _Habit(earlier.expected | expected, max(earlier.silence, silence))
+        earlier = self._reactions.get(trouble := _trouble(schedule), _Reaction(Counter(), 0))
+        self._reactions[trouble] = _Reaction(earlier.expected | expected, max(earlier.silence, silence))
 
     def for_replay(self, schedule: Schedule, *, settles: bool) -> float:
         """Say how long a replay must wait. `settles` is whether the play itself says when its work is done."""
@@ -73,10 +74,10 @@ def _trouble(schedule: Schedule) -> Hashable | None:
     if is_disk(place.link):  # the same file is synced at quite different stages of the work
         return len(schedule), place, variant
     steps, killed = variant.steps, KILLS.intersection(variant.steps)
-    felt = next((step for step in steps if step in (Step.STALL, Step.CUT)), steps[-1])
-    if not killed and (is_clients(place.link) or felt in _UNNOTICED):
+    noticed = next((step for step in steps if step in (Step.STALL, Step.CUT)), steps[-1])
+    if not killed and (is_clients(place.link) or noticed in _UNNOTICED):
         return None
-    return len(schedule), place._replace(nth=0), felt, variant.on("").status, *killed
+    return len(schedule), place._replace(nth=0), noticed, variant.on("").status, *killed
 
 
 def _in_the_foreground(history: History) -> set[int]:

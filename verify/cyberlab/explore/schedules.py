@@ -1,8 +1,8 @@
 """Schedules, and which ones follow from a run. Pure.
 
 A schedule is a series of decisions in the order of the run: to fault an exchange, or to release a late request
-before one. A run shows which exchanges come after its last decision, and each of them offers further ones.
-Up to there the new run is the same, so the new decision is reached; and no series is planned twice.
+before one. A run shows which exchanges come after its last decision, and each allows a further one.
+The longer schedule's run is the same up to that exchange, so it gets there. No schedule is planned twice.
 """
 
 import hashlib
@@ -38,14 +38,16 @@ REORDER = Variant("reorder", "")
 
 
 class Injection(NamedTuple):
+    """One fault of a schedule."""
+
     place: Place
     variant: Variant
     other: Place | None = None
-    """What a late request is released before, or a reordered one after. Without it, that is last of all."""
+    """The exchange that a late request is released before, or a reordered one after. By default, none."""
     seconds: float = 0
-    """With `other`: how long a callee that may be blocked is given to answer. Else the fault's own setting."""
+    """With `other`, how long to wait for a callee that may be blocked. Otherwise the fault's `seconds`."""
     nth_on_link: int = 0
-    """For a fault that comes before its request can be seen."""
+    """For `refuse`, which fires before its request can be matched: the request's number on its link."""
 
     def __str__(self) -> str:
         relation = "until after" if self.yields else "released before"
@@ -84,7 +86,7 @@ class Opening(NamedTuple):
 
     place: Place
     injections: tuple[Injection, ...]
-    """Those that could act on it."""
+    """The faults that could act on it."""
     pending: tuple[int, ...] = ()
     """The positions in the schedule of the late requests that could be released before it."""
     is_a_services_write: bool = False
@@ -101,7 +103,7 @@ class Shard(NamedTuple):
 
 
 class Scope(NamedTuple):
-    """Each is a list of selections, all of which must choose a link or a fault."""
+    """What is explored. A link or a fault is in scope if every one of its selections includes it."""
 
     links: Sequence[Sequence[str]] = ()
     faults: Sequence[Sequence[str]] = ()
@@ -119,9 +121,7 @@ def deeper(schedule: Schedule, openings: Sequence[Opening]) -> Iterator[Schedule
 
     def rank(opening: Opening, injection: Injection) -> tuple[bool, int]:
         name = str(injection.variant)
-        return not opening.is_a_services_write, _LIKELIEST.index(name) if name in _LIKELIEST else len(
-            _LIKELIEST
-        )
+        return not opening.is_a_services_write, (*_LIKELIEST, name).index(name)
 
     choices = ((opening, injection) for opening in openings for injection in opening.injections)
     for _, injection in sorted(choices, key=lambda choice: rank(*choice)):
@@ -136,13 +136,13 @@ def sooner(schedule: Schedule, openings: Sequence[Opening], timeout: float) -> I
 
 
 def reordered(schedule: Schedule, overtakers: Sequence[Place], timeout: float) -> Iterator[Schedule]:
-    """Yield the schedule with its last request let go after each of those that overtook it, but the last."""
+    """Yield the schedule with its held request released after each overtaker. The run tried the last."""
     for place in overtakers[:-1]:
         yield (*schedule[:-1], schedule[-1]._replace(other=place, seconds=timeout))
 
 
 def simpler(schedule: Schedule) -> Iterator[Schedule]:
-    """Yield the schedule with one fault fewer, then with one release less particular."""
+    """Yield the schedule with one fault fewer, and then with one late request released last."""
     if len(schedule) > 1:
         for position in range(len(schedule)):
             yield _with(schedule, position)

@@ -126,7 +126,9 @@ class Search:
         if failed:
             self.passes_unfaulted = False
             summary.reasons.append(f"the play does not pass as it is: {failed.reason or failed.broken[0]}")
-            if failed.broken and failed.course.upset:  # a race that was lost by chance would not recur at will
+            if (
+                failed.broken and failed.course.reversed_race
+            ):  # a race that was lost by chance would not recur at will
                 await self._violations.pursue((), failed)
                 self._report_violations()
             # If that order could not be pinned, taking turns may show it.

@@ -17,7 +17,7 @@ class Node:
     schedule: Schedule
     parent: "Node | None" = None
     tally: Tally = field(default_factory=Tally)
-    """Of this schedule and all below it."""
+    """Counts this schedule and all below it."""
 
     @property
     def lineage(self) -> list["Node"]:
@@ -29,7 +29,7 @@ class ScheduleTree:
     def __init__(self, first: Iterable[Schedule] = ()) -> None:
         self.root = Node(())
         self.branches = [Node(schedule, self.root, Tally(planned=1)) for schedule in first]
-        """One for each first fault."""
+        """The root's children: one node for each first fault."""
         self.root.tally.planned = len(self.branches)
         self._untried: dict[int, deque[Iterator[Node]]] = defaultdict(deque, {1: deque([iter(self.branches)])})
 
@@ -47,12 +47,12 @@ class ScheduleTree:
             each.tally.count(ending)
 
     def drop(self, node: Node) -> None:
-        """Take back a schedule that turns out not to be one."""
+        """Remove a schedule from the plan, because its exchange does not come in every run."""
         for each in node.lineage:
             each.tally.planned -= 1
 
     def grow(self, node: Node, children: Callable[[], Iterator[Schedule]]) -> None:
-        """Add children, which all have one number of faults. Those with no more than their parent come next."""
+        """Add children that all have the same number of faults. If that is their parent's, they go first."""
         if not (first := next(children(), None)):
             return
         count = sum(1 for _ in children())

@@ -58,7 +58,7 @@ LATE = (Step.KEEP, Step.HANG_UP)
 
 
 class Traits(Flag):
-    """What decides, of a protocol or an exchange, which faults a real network or server could cause."""
+    """Properties of a protocol or exchange. They decide which faults a real network or server could cause."""
 
     NONE = 0
     SESSION = auto()
@@ -76,7 +76,7 @@ class Traits(Flag):
     FROM_A_TASK = auto()
     """An `http` task sent it."""
     CONNECTS = auto()
-    """Its caller connected for it, since the link's previous exchange."""
+    """Its caller opened a new connection for it after the link's previous exchange."""
     DISK = auto()
     """It is a crash point: a sync, rename or removal that a service is about to make."""
     CALLER_IS_WATCHED = auto()
@@ -135,7 +135,7 @@ FAULTS = {
         ),
         FaultKind(
             "refuse",
-            "The next connection, and any that follow at once, are refused. So nothing was sent.",
+            "The next connection, and any that follow at once, are refused, so nothing is sent.",
             (Step.REFUSE,),
         ),
         FaultKind(
@@ -256,7 +256,7 @@ class Rival(Moment, omit_defaults=True):
     """The request that is to be answered first."""
 
     timeout: Seconds = 10
-    """Seconds to wait for that. After those the order counts as one that cannot happen."""
+    """Seconds to wait for its answer. After that, this order counts as impossible."""
 
 
 class Fault(StrictStruct, omit_defaults=True):
@@ -269,9 +269,9 @@ class Fault(StrictStruct, omit_defaults=True):
     match: Match = msgspec.field(default_factory=Match)
     """Which requests count."""
     nth: Positive = 1
-    """The first of those on which it fires."""
+    """The first matching request on which it fires."""
     times: Positive | Literal["always"] = 1
-    """On how many."""
+    """On how many requests it fires."""
     optional: bool = False
     """Whether the play can pass although it fires fewer `times`, or never."""
     before: Overtaking | UnsetType = UNSET
@@ -316,7 +316,7 @@ class Fault(StrictStruct, omit_defaults=True):
         if Step.YIELD in self.steps:
             return self.after.timeout if self.after else self.seconds or 0.5
         if Step.REFUSE in self.steps:
-            return 1.4  # the caller's kernel tries again after one; see proxy/outage.py
+            return 1.4  # the caller's kernel tries again after a second; see proxy/outage.py
         if Step.STALL in self.steps:  # so that a caller whose own timeout is just as long always gives up first
             return (self.seconds or 5) * 1.2
         return self.seconds or 0
@@ -369,7 +369,7 @@ def objection(do: str, given: Mapping[str, object]) -> str | None:
         if name not in given:
             return f"{do} needs `{name}`"
     if do == "refuse" and (given.get("match") or given.get("times", 1) != 1):
-        return "refuse comes before a request can be seen, and once; it takes no `match` or `times`"
+        return "refuse fires once, before any request can be seen, so it takes no `match` or `times`"
     if "after" in given and "seconds" in given:
         return "give `after` or `seconds`, not both"
     if "json" in given and "body" in given:

@@ -69,7 +69,7 @@ class Lab:
 
     @property
     def unwired_links(self) -> list[str]:
-        """Anyone may use these, and nobody has to."""
+        """The links that exist without a `link()`. It is no gap if one of them carries nothing."""
         between_containers = starmap(link_name, permutations(self.file.services if self.compose else (), 2))
         return [*self.links_to_stand_ins, *self.disk_links, *between_containers]
 
@@ -238,12 +238,12 @@ def _check_services(file: LabFile, services: Node) -> None:
             and Path(program.value[0].text).name in _ENGINES
         ):
             raise program.error(
-                "the lab could kill only this client, and its container would live on",
+                "the lab could kill only this command, and its container would live on",
                 "Start the server itself, and use -c docker with a `dockerfile` to run it in a container.",
             )
         if entry.wiring.tls and entry.wiring.protocol == "postgres":
             raise node.value["tls"].error(
-                "PostgreSQL agrees on TLS inside the session, which the proxy cannot read"
+                "PostgreSQL negotiates TLS inside the session, which the proxy cannot read"
             )
         for earlier in entry.after:
             if earlier not in file.services:
@@ -252,7 +252,7 @@ def _check_services(file: LabFile, services: Node) -> None:
                 )
             if file.services[earlier].launcher.raw.get("autostart") is False:
                 raise node.value["after"].error(
-                    f"`{earlier}` does not start by itself, so nothing can follow it"
+                    f"`{earlier}` has `autostart: false`, so no service can start after it"
                 )
     try:
         TopologicalSorter({name: entry.after for name, entry in file.services.items()}).prepare()

@@ -93,7 +93,7 @@ class Keywords(StrictStruct):
     tags: str | list[str] = field(default_factory=list)
     """For `--tags`. Inner tasks inherit them, and `always` is always chosen."""
     no_log: bool = False
-    """Hides the task's values, in the trace too. Text that `set_fact` stores so is masked like a secret."""
+    """Hides the task's values, in the trace too. With `set_fact`, the stored text is masked like a secret."""
     observed: Variables = field(default_factory=dict)
     """Values to keep beside a task's result in the trace, such as a count. A proof reports those of checks."""
 
@@ -127,13 +127,13 @@ class Wiring(StrictStruct):
     """The part of a service's entry that must be known before any template is filled in."""
 
     python: Annotated[str, Meta(pattern=r"^[\w.]+:[\w.]+$", description="module:function")] | None = None
-    """`module:function`, forked warm. The lab file's folder is on the import path."""
+    """`module:function`, which is imported once and forked. The lab file's folder is on the import path."""
     protocol: ProtocolName = "http"
     """What it speaks on its `port`."""
     port: Annotated[int, Meta(ge=1, le=65535)] | None = None
     """In a [Compose lab](compose.md#ports): the port for its `protocol`, and for `http` and `sql` tasks."""
     use: str | None = None
-    """A [preset](protocols.md#presets), over which the other keys are laid."""
+    """A [preset](protocols.md#presets). The other keys override its settings."""
     packages: list[Package] = field(default_factory=list)
     """For `-c docker`: Debian packages to add to the image."""
     url: (
@@ -144,7 +144,7 @@ class Wiring(StrictStruct):
     ) = None
     """The URL that clients get, with `ADDRESS` for its host and port. By default just the protocol's scheme."""
     ignore: list[Match] = field(default_factory=list)
-    """Requests to it that come at times of their own, as in `explore.ignore`."""
+    """Periodic requests to it, such as polls, to be treated as in `explore.ignore`."""
     ports: list[Identifier] = field(default_factory=list)
     """Names of further ports to reserve, as `ports.NAME`."""
     tls: bool = False
@@ -180,7 +180,7 @@ class EvidenceEntry(StrictStruct):
     key: Identifier | None = None
     """For a chain: the secret under which it is keyed."""
     optional: bool = False
-    """Whether a 404 is no trouble."""
+    """Whether the run can pass if the reply is 404."""
 
 
 class Handout(StrictStruct):
@@ -194,7 +194,7 @@ class Handout(StrictStruct):
 
 class LabFile(StrictStruct):
     services: dict[Slug, ServiceEntry]
-    """By name. With `compose`, these are laid over the Compose files' services, and null leaves one out."""
+    """By name. With `compose`, these override the Compose files' services, and null leaves one out."""
     compose: str | list[str] | None = None
     """[Compose files](compose.md), relative to this one, whose services each run in a container."""
     name: Slug | None = None
@@ -241,7 +241,7 @@ class Exploration(StrictStruct):
     retry_wait: Wait = 5
     """The longest that a service is given, in seconds, to retry or go on after the lab seems quiet."""
     ignore: list[Traffic] = field(default_factory=list)
-    """Exchanges that come at times of their own, such as polls. They meet no fault and disturb no `quiet`."""
+    """Periodic exchanges, such as polls. They are not faulted, and do not count against `settle.quiet`."""
 
 
 class Goal(Tasks):
@@ -283,7 +283,7 @@ class PlayEntry(StrictStruct):
     recover: Tasks = field(default_factory=Tasks)
     """What a client or operator does after trouble."""
     invariants: Tasks = field(default_factory=Tasks)
-    """What must hold, whatever happened. Each is tried."""
+    """What must hold, whatever happened. All are checked, even after one has failed."""
     breaks: list[str] = field(default_factory=list)
     """The evidence files that the play damages on purpose."""
     faults: Schedule = field(default_factory=Schedule)
@@ -302,7 +302,7 @@ class Original(StrictStruct, omit_defaults=True):
     play: str | None = None
     """Its name."""
     number: Positive = 1
-    """Its place in the playbook, which decides unless exactly one play is named `play`."""
+    """Its position in the playbook. It is used unless exactly one play has the name in `play`."""
     overlay: str | None = None
     """As `--overlay`."""
     extra_vars: dict[str, Any] = field(default_factory=dict)
@@ -320,7 +320,7 @@ class Original(StrictStruct, omit_defaults=True):
 
 
 class ReplayEntry(StrictStruct):
-    """A play that runs another under a schedule of its own. Violations are written so."""
+    """A play that runs another under a schedule of its own. `explore` writes violations in this form."""
 
     replay: Original
     """The play to run."""
@@ -331,4 +331,4 @@ class ReplayEntry(StrictStruct):
     in_turn: bool = False
     """Whether the branches of `parallel` [take turns](exploration.md#races), as they did when it was found."""
     retry_wait: Wait = 0
-    """Seconds for which no service may have begun a write, before the invariants are checked."""
+    """The invariants are checked once no service has begun a write for this many seconds."""

@@ -1,4 +1,4 @@
-"""Carries out a fault's steps, and says so when one did not do what it stands for."""
+"""Carries out a fault's steps, and records it as ineffective if one of them did not take effect."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -34,9 +34,9 @@ class Injection:
     connection: Connection
     exchange: InFlightRequest
     rivals: Mapping[Armed, InFlightRequest]
-    """For each fault with an `after`, that request, once it has come."""
+    """By fault, the request that its `after` matched."""
     has_fired: bool = False
-    """A fault that waits has fired as soon as it has the request. Any other, when it is done with it."""
+    """A fault that waits has fired once it holds the request. Any other has fired after its last step."""
     _withheld: Delivery | None = None
 
     def __post_init__(self) -> None:
@@ -153,7 +153,7 @@ class Injection:
         return delivery
 
     def _confirm(self, delivery: Delivery) -> None:
-        """A request cannot reach a callee that another fault has killed, and that is no shortcoming."""
+        """The fault is ineffective if the callee never got the request, unless another fault had killed it."""
         if not (delivery.number or self.exchange.link.callee.was_killed or self.connection.died_with_callee):
             self.ineffective(f"the callee never got the request: {delivery.error}")
 

@@ -1,8 +1,9 @@
 """The fault `refuse`: a link refuses connections for a moment, beginning with the next one.
 
-A closed port refuses unseen, so the lab could not tell whether anyone had called. The port is therefore deaf at
-first, and the kernel counts the attempts that it ignores. Then the port closes, and the caller's kernel, which
-tries again after a second, is refused. So are retries that follow at once, which leaves nothing to chance.
+A closed port leaves no trace of whom it refused, so the lab could not tell whether anyone had called. The port
+therefore first drops connection attempts, which the kernel counts. After the first attempt it closes, and the
+caller's kernel is refused when it tries again a second later. The port stays closed a little longer, so that
+an immediate retry is refused in every run.
 """
 
 import asyncio

@@ -34,7 +34,7 @@ class Proxy:
         self._listeners: dict[Link, Listener] = {}
         self._connections: set[Connection] = set()
         self._injections: dict[Armed, list[Injection]] = {}
-        self._strikes: dict[Armed, list[asyncio.Task[object]]] = {}
+        self._disk_faults: dict[Armed, list[asyncio.Task[object]]] = {}
         self._outages: dict[Armed, asyncio.Task[object]] = {}
         self._rivals: dict[Armed, InFlightRequest] = {}
         self._counted: Counter[str] = Counter()
@@ -92,10 +92,10 @@ class Proxy:
         self._connections.discard(connection)
 
     def reset(self, keep: Iterable[str]) -> None:
-        """Drop every fault and all that one could deliver. Kept services keep their sound connections."""
+        """Drop every fault and held request. Only reusable connections between kept services stay open."""
         self._scheduler, self._has_schedule = Scheduler(), False
         self._injections.clear()
-        self._strikes.clear()
+        self._disk_faults.clear()
         self.releases.cancel()
         for task in self._outages.values():
             task.cancel()
@@ -150,7 +150,7 @@ class Proxy:
         return exchange, partial(self._treat, connection, exchange, releases, injection)
 
     def may_pass(self, service: Service, operation: str) -> bool:
-        """Record a crash point, and say whether the service lives to make its call."""
+        """Record a crash point. Return `False` if a fault kills the service there."""
         link, request = DiskLink(service), Request(b"", Message(operation, {}))
         routine = sorting.is_ignored(link, request, self.ignored)
         counts = self._has_schedule and not routine
@@ -160,7 +160,9 @@ class Proxy:
             return True
         record(self.flights, armed, "fired", point.number)
         self.flights.in_faults.add(point)
-        self._strikes.setdefault(armed, []).append(self.flights.spawn(strike(self.flights, armed.fault, point)))
+        self._disk_faults.setdefault(armed, []).append(
+            self.flights.spawn(strike(self.flights, armed.fault, point))
+        )
         return False
 
     # Faults
@@ -182,9 +184,9 @@ class Proxy:
         times = 1 if armed.fault.times == "always" else armed.fault.times
 
         def has_fired() -> bool:
-            struck = sum(each.done() for each in self._strikes.get(armed, ()))
-            struck += armed in self._outages and self._outages[armed].done()
-            return struck + sum(each.has_fired for each in self._injections.get(armed, ())) >= times
+            done = sum(each.done() for each in self._disk_faults.get(armed, ()))
+            done += armed in self._outages and self._outages[armed].done()
+            return done + sum(each.has_fired for each in self._injections.get(armed, ())) >= times
 
         if not await self.flights.until(has_fired, timeout):
             raise CouldNotRun(
@@ -211,7 +213,7 @@ class Proxy:
             for armed in everything
             if armed.shortfall
         }
-        holding = [armed for armed in everything if armed.late or self._waiting_for(armed)]
+        holding = [armed for armed in everything if armed.late or self._holds_a_request(armed)]
         for armed in everything:
             armed.is_released = armed.is_released or armed not in holding
         for release in [self.releases.begin(armed) for armed in holding]:
@@ -232,7 +234,7 @@ class Proxy:
         return [f"{each.link.name} {each.request.message.operation}" for each in unanswered()]
 
     def _begin_outages(self) -> None:
-        """A link has one at a time."""
+        """Start each `refuse` that is due. A link has only one outage at a time."""
         for armed in self._scheduler.outages_due():
             listeners = {link: each for link, each in self._listeners.items() if link.name == armed.fault.link}
             if listeners and not any(each.is_in_an_outage for each in listeners.values()):
@@ -269,8 +271,7 @@ class Proxy:
         self.follow_callees()
         await release
 
-    def _waiting_for(self, armed: Armed) -> bool:
-        """Say whether a request is waiting for the fault to let it go."""
+    def _holds_a_request(self, armed: Armed) -> bool:
         waiting = (each for each in self._injections.get(armed, ()) if each.exchange in self.flights.in_faults)
         return not armed.is_released and Step.WAIT in armed.fault.steps and any(waiting)
 

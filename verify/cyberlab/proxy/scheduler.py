@@ -26,15 +26,16 @@ class ArmedFault(Generic[T]):
     scheduled: bool
     """Whether it belongs to the play's schedule, and so counts only the requests that a schedule can name."""
     seen: int = 0
+    """How many requests have fitted its `match`."""
     fired: int = 0
-    seen_before: int = 0
+    seen_other: int = 0
     """How many requests have matched its `before` or `after`."""
     is_released: bool = False
     late: list[T] = field(default_factory=list)
     unread: str | None = None
     """Why a request could not be compared with its `match`."""
-    misfit: str | None = None
-    """An operation that it matched, and could not meet."""
+    unfit_operation: str | None = None
+    """An operation that fitted its `match`, but to which this fault cannot happen."""
 
     @property
     def can_fire(self) -> bool:
@@ -44,7 +45,7 @@ class ArmedFault(Generic[T]):
     def is_active(self) -> bool:
         """Whether it may still fire, or awaits its `before` or `after`. Once it is not, it never is again."""
         other = self.fault.after or (not self.is_released and self.fault.before)
-        return self.can_fire or bool(other and self.seen_before < other.nth)
+        return self.can_fire or bool(other and self.seen_other < other.nth)
 
     def release(self) -> list[T]:
         """Disarm it, and hand over its late requests in the order in which they came."""
@@ -54,15 +55,17 @@ class ArmedFault(Generic[T]):
 
     @property
     def shortfall(self) -> str | None:
-        """Say how it has done less than the play says, if it has."""
+        """How it did less than the play asked for, if it did."""
         fault = self.fault
         if self.unread:
             return f"may have missed a request: {self.unread}"
         if fault.optional:
             return None
         if not self.fired:
-            return "never fired" + (f", as it cannot happen to `{self.misfit}`" if self.misfit else "")
-        if fault.after and self.seen_before < fault.after.nth:
+            return "never fired" + (
+                f", as it cannot happen to `{self.unfit_operation}`" if self.unfit_operation else ""
+            )
+        if fault.after and self.seen_other < fault.after.nth:
             return "never met its `after`"
         if self.is_released:
             return None
@@ -136,7 +139,7 @@ class Scheduler(Generic[T]):
             self._replies[link].append(reply)
 
     def earlier_reply(self, fault: Fault, request: Message) -> Reply | None:
-        """Find the latest reply to a request like `of`; by default of its operation, path or method."""
+        """Find the latest reply to a request that fits `of`, or has this one's operation, path or method."""
         method, path = str(request.fields.get("method")), str(request.fields.get("path"))
         alike = [Match(operation=request.operation), Match(method=method, path=path), Match(method=method)]
         for match in [fault.of] if fault.of else alike:
@@ -151,10 +154,10 @@ class Scheduler(Generic[T]):
             return False
         armed.seen += 1
         if not fault.can_meet(traits):
-            armed.misfit = request.operation
+            armed.unfit_operation = request.operation
             return False
         if Step.REFUSE in fault.steps and Traits.FROM_A_TASK not in traits:
-            return False  # it has connected already
+            return False  # too late, since its caller has connected
         can_act = Step.REPLAY not in fault.steps or self.earlier_reply(fault, request) is not None
         return armed.seen >= fault.nth and can_act
 
@@ -162,5 +165,5 @@ class Scheduler(Generic[T]):
         other = armed.fault.before or armed.fault.after
         if not (other and link == other.link and other.match.fits(request)):
             return False
-        armed.seen_before += 1
-        return armed.seen_before == other.nth
+        armed.seen_other += 1
+        return armed.seen_other == other.nth

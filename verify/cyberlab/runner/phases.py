@@ -28,18 +28,19 @@ class Phases:
         self.retries = RetryWatch(session, wait)
         self._session = session
         self._entry = entry
-        self._runner = TaskRunner(session, observer, self._is_excusing)
+        self._runner = TaskRunner(session, observer, self._excuses_failures)
         self._timeout = (entry.settle or Settle()).timeout
         self._longest_wait = max(wait.silence, wait.limit)
-        self._amiss: str | None = None
-        """What the latest wait for the lab to settle ended on."""
+        self._unsettled: str | None = None
+        """Why the latest wait for the lab to settle timed out, if it did."""
         self._unfinished: str | None = None
-        self._settled_after = 0
-        """The schedule's progress when that wait began. A service may crash on a timer after it."""
+        """Why the wait for retries or for open writes timed out, if it did."""
+        self._faults_at_last_settle = 0
+        """A fault may fire after the lab has settled, as at a sync on a timer. Then it must settle again."""
 
     @property
     def unsettled(self) -> str | None:
-        return self._amiss or self._unfinished
+        return self._unsettled or self._unfinished
 
     async def run(self) -> None:
         session, entry = self._session, self._entry
@@ -47,9 +48,9 @@ class Phases:
         await self._runner.run(session.play.lab.file.setup)
         session.after_setup = dict(session.variables)
         if entry.pre_tasks:
-            await self._act("pre_tasks")
+            await self._run_phase("pre_tasks")
         await self._arm_schedule()
-        await self._act("tasks")
+        await self._run_phase("tasks")
         await self._recover()
         await self._heal()
         if entry.invariants:
@@ -57,19 +58,19 @@ class Phases:
         armed = len(session.history.of(FaultEvent))
         session.begin("invariants")
         for invariant in entry.invariants:
-            with suppress(Halt):  # each stands alone, so all are tried
+            with suppress(Halt):  # one that fails does not stop the others
                 await self._runner.run([invariant], self.tags)
         if len(session.history.of(FaultEvent)) > armed:
             await self._heal()
-        self.doubts += self._missing_proof()
+        self.doubts += self._reasons_for_doubt()
 
-    def _missing_proof(self) -> Iterator[str]:
+    def _reasons_for_doubt(self) -> Iterator[str]:
         history = self._session.history
         checked = {task.phase for task in history.ended_tasks() if task.check and task.result != "skipped"}
         if self.unsettled:
             yield self.unsettled
-        if self._progress() and "invariants" not in checked:
-            yield "under a schedule invariants alone decide, and the play checked none"
+        if self._fault_count() and "invariants" not in checked:
+            yield "only `invariants` decide a play once its `faults` have fired, and this one checked none"
         elif not checked - {"setup"}:
             yield "the play made no check"
         yield from map(str, gaps.ineffective(history))
@@ -78,8 +79,8 @@ class Phases:
             if event.link in faulted:
                 yield f"a fault may have missed its request: {gaps.unread(event).problem}"
 
-    def _is_excusing(self) -> bool:
-        return self._session.history.phase in ("tasks", "recover") and self._progress() > 0
+    def _excuses_failures(self) -> bool:
+        return self._session.history.phase in ("tasks", "recover") and self._fault_count() > 0
 
     async def _arm_schedule(self) -> None:
         try:
@@ -88,25 +89,25 @@ class Phases:
             raise PlaybookError(self._session.play.where, f"in `faults`: {error}", error.hint) from None
         await self._session.call(calls.ArmSchedule(faults))
 
-    async def _act(self, phase: Phase) -> None:
+    async def _run_phase(self, phase: Phase) -> None:
         self._session.begin(phase)
         try:
             await self._runner.run(getattr(self._entry, phase), self.tags)
         except Halt:
-            if not self._progress():
+            if not self._fault_count():
                 raise
         await self._settle()
 
     async def _recover(self) -> None:
-        """Recover until a round has met no new trouble. A fault that fires without end gets two rounds."""
+        """Repeat `recover` until no fault fires during it. The limit is two rounds for each fault, plus one."""
         for _ in range(2 * len(self._entry.faults) + 1):
-            before = self._progress()
-            if before > self._settled_after:
+            before = self._fault_count()
+            if before > self._faults_at_last_settle:
                 await self._settle()
             if self._entry.recover:
-                await self._act("recover")
+                await self._run_phase("recover")
             await self._await_retries()
-            if self._progress() == before:
+            if self._fault_count() == before:
                 if not (before and await self._session.call(calls.ReleaseLate(), _LATE_SECONDS)):
                     return
                 await self._settle()
@@ -118,7 +119,7 @@ class Phases:
             if time.monotonic() > deadline:
                 self._unfinished = (
                     f"the lab did not settle within {self._timeout:g} s: its services kept writing\n"
-                    "Raise `settle.timeout`, or list what comes at times of its own in `explore.ignore`."
+                    "Raise `settle.timeout`, or list periodic requests in `explore.ignore`."
                 )
                 return
 
@@ -132,25 +133,25 @@ class Phases:
 
     async def _heal(self) -> None:
         healed = await self._session.call(calls.Heal())
-        if healed.released or self._progress() > self._settled_after:
+        if healed.released or self._fault_count() > self._faults_at_last_settle:
             await self._settle()
         scheduled = {fault.id for fault in self._entry.faults}
         for name, what in healed.shortfalls.items():
-            if name in scheduled or not self._progress():
+            if name in scheduled or not self._fault_count():
                 self.doubts.append(f"the fault {name} {what}, so the play did not test what it says")
 
     async def _settle(self) -> None:
         """After a fault, a lab that does not settle still gets its `recover`, and its invariants."""
-        self._settled_after = self._progress()
+        self._faults_at_last_settle = self._fault_count()
         revive = bool(self._entry.faults) and self._session.history.phase != "pre_tasks"
         try:
-            self._amiss = await settle(self._session, revive=revive)
+            self._unsettled = await settle(self._session, revive=revive)
         except CouldNotRun as error:
-            self._amiss = str(error)
-        if self._amiss and not self._progress():
-            raise CouldNotRun(self._amiss)
+            self._unsettled = str(error)
+        if self._unsettled and not self._fault_count():
+            raise CouldNotRun(self._unsettled)
 
-    def _progress(self) -> int:
+    def _fault_count(self) -> int:
         """Count how often the schedule's faults have fired or been released."""
         scheduled = {fault.id for fault in self._entry.faults}
         events = self._session.history.of(FaultEvent)

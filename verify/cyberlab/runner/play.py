@@ -26,14 +26,12 @@ async def perform(
     wait: RetryWait | None = None,
     leave_open: bool = False,
 ) -> Result:
-    """However the play ends, `collect` gets to see the lab, and the lab is closed unless it is to be left open.
+    """Run the play. However it ends, `collect` is called, and then the lab is closed unless `leave_open`.
 
     A cancellation ends the play as inconclusive, and is not passed on.
     """
-    started_at, phases = (
-        datetime.now(UTC),
-        Phases(session, observer, wait or RetryWait(session.play.retry_wait)),
-    )
+    started_at = datetime.now(UTC)
+    phases = Phases(session, observer, wait or RetryWait(session.play.retry_wait))
     doubts = phases.doubts
     try:
         await session.open()

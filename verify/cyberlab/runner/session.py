@@ -52,7 +52,7 @@ class Session:
         self.masker = self.credentials.masker
         self.links: dict[str, str] = kept.links if kept else {}
         self.proxy_env: dict[str, dict[str, str]] = kept.proxy_env if kept else {}
-        """By caller, the variables that lead it to the stand-ins for outside hosts."""
+        """By caller, the environment variables that send its calls to outside hosts through the proxy."""
         self.addresses: dict[str, Address] = kept.addresses if kept else {}
         self.direct: DirectAddresses = kept.direct if kept else DirectAddresses()
         self.variables: dict[str, Any] = (kept.after_setup if kept else {}) | {
@@ -104,7 +104,7 @@ class Session:
         if service not in entries:
             raise CouldNotRun(f"the lab has no service `{service}`. {suggestion(service, entries)}")
         wiring, found = entries[service].wiring, self.addresses.get(service)
-        if found and found.protocols:  # its image had a say
+        if found and found.protocols:  # a container's image may settle these
             return msgspec.structs.replace(wiring, protocol=found.protocols[0], url=wiring.url or found.url)
         return wiring
 
@@ -114,7 +114,10 @@ class Session:
         return port
 
     async def as_service(self, name: str, scope: Scope, render: Callable[[Scope], T]) -> T:
-        """Render with a service's own names. `link()` cannot wait, so new links open between two passes."""
+        """Render with a service's `port`, `link()` and so on. A template cannot await, so it may run twice.
+
+        The first pass finds the links that are not open yet, and the second gets their addresses.
+        """
         self.wiring_of(name)
         addresses, wanted = self.variables["services"], []
 
@@ -145,7 +148,7 @@ class Session:
         return link
 
     def resolved(self, fault: Fault) -> Fault:
-        """Return the fault with its links as the lab names them, if the lab can inject it."""
+        """Return the fault with its links' names normalised. Raise `Invalid` if the lab cannot inject it."""
         fault = msgspec.structs.replace(fault, link=self.link_named(fault.link))
         if fault.before:
             fault.before = msgspec.structs.replace(fault.before, link=self.link_named(fault.before.link))
@@ -216,7 +219,7 @@ class Session:
         return {key: getattr(address, key) for key in ("host", "port", "ports", "data_dir")} | {"url": url}
 
     def _protocol_of(self, link: str) -> str:
-        """A container may speak several, and of those HTTP allows the most."""
+        """A container may speak several protocols. Then HTTP counts, since it allows the most faults."""
         if is_disk(link):
             return DISK
         callee = callee_of(link)
@@ -238,7 +241,7 @@ class Session:
             ready = [name for name, value in pending.items() if value.names.isdisjoint(pending)]
             if not ready:
                 raise next(iter(pending.values())).node.error(
-                    f"these depend on each other: {', '.join(pending)}"
+                    f"these variables depend on each other: {', '.join(pending)}"
                 )
             for name in ready:
                 self.set_variable(name, pending.pop(name).render(self.variables))
@@ -272,10 +275,9 @@ class Session:
 
     def _exchanges_on(self, link: str, **filters: Any) -> list[View]:
         protocol = self._protocol_of(link := self.link_named(link))
-        for name in (
-            sorted(filters.keys() & {"method", "path", "query", "status"}) if protocol != "http" else ()
-        ):
-            raise Invalid(f"no exchange on {protocol} has a `{name}`", "Filter by `operation`, or by `reply`.")
+        if protocol != "http" and (of_http := filters.keys() & {"method", "path", "query", "status"}):
+            problem = f"no exchange on {protocol} has a `{min(of_http)}`"
+            raise Invalid(problem, "Filter by `operation`, or by `reply`.")
         unrecorded = None if is_disk(link) else protocols.named(protocol).unrecorded
         verb = str(filters.get("operation")).partition(" ")[0]
         if unrecorded and re.fullmatch(unrecorded, verb):

@@ -13,17 +13,15 @@ _LONGEST_PAUSE = 0.25
 
 
 async def settle(session: Session, *, revive: bool) -> str | None:
-    """Return what was still amiss when the time was up."""
+    """Wait for the lab to settle, and say why if it did not. With `revive`, killed services are restarted."""
     entry = session.play.entry
     if not (entry.settle or revive):
         return None
     wanted = entry.settle or Settle()
-    deadline, pause = (
-        time.monotonic() + wanted.timeout + sum(each.duration for each in entry.faults),
-        _FIRST_PAUSE,
-    )
+    deadline = time.monotonic() + wanted.timeout + sum(each.duration for each in entry.faults)
+    pause = _FIRST_PAUSE
 
-    async def amiss_after(quiet: float | None) -> str | None:
+    async def problem_after(quiet: float | None) -> str | None:
         call = AwaitQuiet(revive, quiet, max(deadline - time.monotonic(), 0) + (quiet or 0))
         if not await session.call(call, call.timeout + session.start_timeout):
             return (
@@ -33,9 +31,9 @@ async def settle(session: Session, *, revive: bool) -> str | None:
             )
         return await _unmet(wanted.until, session)
 
-    while amiss := await amiss_after(None) or (entry.settle and await amiss_after(wanted.quiet)):
+    while problem := await problem_after(None) or (entry.settle and await problem_after(wanted.quiet)):
         if time.monotonic() > deadline:
-            return f"the lab did not settle within {wanted.timeout:g} s: {amiss}"
+            return f"the lab did not settle within {wanted.timeout:g} s: {problem}"
         await asyncio.sleep(pause)
         pause = min(pause * 1.5, _LONGEST_PAUSE)
     return None

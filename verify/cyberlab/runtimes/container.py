@@ -1,4 +1,4 @@
-"""A service whose process is the first of a container. Its life is that of any other service."""
+"""A service that runs as a container's main process. It starts, dies and restarts like any other service."""
 
 import asyncio
 import ssl
@@ -30,7 +30,7 @@ _HEALTHCHECK_TIMEOUT = 30
 
 
 class ContainerProcess:
-    """One run of a container. The engine takes its orders in turn, so it can be killed while it starts."""
+    """One run of a container. The engine takes orders in turn, so a kill can follow a start at once."""
 
     def __init__(self, engine: Engine, start: orders.Start, log: Callable[[bytes], None]) -> None:
         self._engine = engine
@@ -91,15 +91,15 @@ class ContainerService(ProcessService):
         self.host = member.network.address
         self.engine = engine
         self.files: dict[str, bytes] = {}
-        """Put into its container before it starts."""
+        """The files to put into its container before it starts."""
         self.follows: list[ContainerService] = []
+        """The containers that must have started before it does."""
         self.lost_ports: frozenset[int] = frozenset()
-        """Those on which it listened when it was killed, and does not yet again."""
-        self._has_come_up = asyncio.Event()
+        """The ports on which it listened when it was killed, and has not listened since."""
+        self._has_started = asyncio.Event()
         self._healthcheck = member.serving.healthcheck
         self._awaits_idle = member.serving.awaits_idle
-        self._lacks = ""
-        """What the wait for its readiness last found amiss."""
+        self._why_not_ready = ""
         self._run: ContainerProcess | None = None
         self._restarting: asyncio.Task[None] | None = None
         self._restarts = 0
@@ -110,8 +110,8 @@ class ContainerService(ProcessService):
         known, open_now = self.member.serving.ports, self.listening.ports
         return next(iter([*(port for port in known if port in open_now), *sorted(open_now), *known]), 0)
 
-    def take(self, program: Program) -> None:
-        """A `ready` of the lab file's replaces the healthcheck, and the wait for a port too."""
+    def set_program(self, program: Program) -> None:
+        """A `ready` in the lab file replaces both the healthcheck and the wait for a port."""
         self.program, program.env = program, self.member.env | program.env
         if program.ready is not None:
             self._awaits_idle = False
@@ -130,7 +130,7 @@ class ContainerService(ProcessService):
 
     async def start(self) -> None:
         for earlier in self.follows:
-            await earlier._has_come_up.wait()
+            await earlier._has_started.wait()
         while True:
             try:
                 return await super().start()
@@ -151,7 +151,7 @@ class ContainerService(ProcessService):
         )
 
     def check_port(self) -> None:
-        """One listener may take another's place between two looks, as after a database's first set-up."""
+        """Until it is up, its sockets are also listed each second, since a new listener may replace an old."""
         if not self.is_running:
             return
         if afresh := not self.is_up and time.monotonic() > self._next_fresh_look:
@@ -166,7 +166,7 @@ class ContainerService(ProcessService):
         self._cancel_restart()
         await self.kill()
         await self.engine.ask(orders.Discard(self.key))
-        self._has_come_up.clear()
+        self._has_started.clear()
         self._reset()
         self.lost_ports, self._restarts = frozenset(), 0
 
@@ -196,29 +196,31 @@ class ContainerService(ProcessService):
             return False
         self.check_port()
         if serving.is_job:
-            self._has_come_up.set()
-            self._lacks = "It was to exit with 0."
+            self._has_started.set()
+            self._why_not_ready = "It was expected to exit with 0."
             return await asyncio.shield(run.ended) == 0
         if not await super()._is_ready():
-            self._lacks = self._lacking_port() if not self.is_up else f"{self.program.ready} gave no 2xx."
+            self._why_not_ready = (
+                self._why_no_port() if not self.is_up else f"{self.program.ready} gave no 2xx."
+            )
             return False
         if self._awaits_idle:
             await self.engine.ask(
                 orders.AwaitIdle(self.key, min(_IDLE_TIMEOUT, self.program.ready_timeout / 2))
             )
             self.check_port()
-        self._has_come_up.set()
+        self._has_started.set()
         if self._healthcheck:
             try:
                 checked = await self.run(self._healthcheck, {}, _HEALTHCHECK_TIMEOUT)
             except CouldNotRun:  # it has just exited
                 return False
             said = (checked.stdout + checked.stderr).strip().split("\n")[-1]
-            self._lacks = f"Its healthcheck failed{': ' * bool(said)}{said}."
+            self._why_not_ready = f"Its healthcheck failed{': ' * bool(said)}{said}."
             return checked.code == 0
         return True
 
-    def _lacking_port(self) -> str:
+    def _why_no_port(self) -> str:
         wanted = " or ".join(map(str, self.member.serving.awaited or ())) or "any port"
         if local := sorted(self.listening.on_loopback):
             return (
@@ -229,8 +231,8 @@ class ContainerService(ProcessService):
     def _did_not_start(self, why: str) -> DidNotStart:
         if self._run and self._run.started.done() and not self._run.started.result():
             why = "the engine could not start its container"
-        lacks = self._lacks if not self._exit_code else ""
-        return super()._did_not_start(f"{why}. {lacks}".rstrip(". "))
+        detail = self._why_not_ready if not self._exit_code else ""
+        return super()._did_not_start(f"{why}. {detail}".rstrip(". "))
 
     def _ended(self, process: Running, how: ServiceState) -> None:
         if self._process is not process:
@@ -266,13 +268,13 @@ class ContainerService(ProcessService):
 
 
 class Port:
-    """One port of a container, which the proxy takes for a callee of its own."""
+    """One port of a container. The proxy treats each port as a separate callee."""
 
     tls: ssl.SSLContext | None = None
     is_watched = False
 
     def __init__(self, service: ContainerService, number: int) -> None:
-        """With the number 0, it is whichever is the service's main port."""
+        """The number 0 stands for the service's main port."""
         serving = service.member.serving
         known = serving.protocols.get(number or next(iter(serving.ports), 0)) or serving.protocols.get(0)
         self.name = service.member.service

@@ -1,4 +1,4 @@
-"""The `file` and `sql` tasks on a container. They work on a copy, with the code that any other service gets."""
+"""The `file` and `sql` tasks on a container. They copy its files out, use `storage`, and copy them back."""
 
 import asyncio
 import io
@@ -44,7 +44,7 @@ class _Copy:
         return path in self._entries
 
     async def put_back(self, path: str, like: str) -> None:
-        """Each file gets the owner and mode of its counterpart under `like`. A new one is anyone's to write."""
+        """Each file gets the owner and mode of its counterpart under `like`. A new one is world-writable."""
 
         def as_before(entry: tarfile.TarInfo) -> tarfile.TarInfo:
             old = self._entries.get(like + f"/{entry.name}".removeprefix(path))
@@ -100,7 +100,7 @@ async def run_sql(call: RunSql, service: ContainerService) -> SqlOutcome:
         await asyncio.to_thread(
             storage.run_sql, RunSql(call.service, call.db, "PRAGMA schema_version", []), database
         )
-        before = checksums.of_file(database)  # with its journal worked in
+        before = checksums.of_file(database)  # after SQLite has applied its journal
         outcome = await asyncio.to_thread(storage.run_sql, call, database)
         if checksums.of_file(database) != before:
             if service.is_running:

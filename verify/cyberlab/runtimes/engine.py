@@ -1,4 +1,4 @@
-"""The container engine as a Compose lab's supervisor has it: through the runner, by a few orders."""
+"""The supervisor's handle on the container engine. It cannot reach one, so it sends orders to the runner."""
 
 import asyncio
 from collections.abc import Callable

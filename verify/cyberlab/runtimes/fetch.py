@@ -1,4 +1,4 @@
-"""Requests to a service that are no part of the history: probes of readiness, and downloads of evidence."""
+"""Requests to a service that are not recorded in the history: readiness probes, and downloads of evidence."""
 
 import asyncio
 import socket
@@ -11,7 +11,7 @@ from cyberlab.runtimes.base import Service
 
 
 def accepts(service: Service) -> bool:
-    """On loopback a connection is made or refused at once. It waits only for a listener with a full backlog."""
+    """A local connection is made or refused at once, so a timeout means a listener with a full backlog."""
     with socket.socket() as probe:
         probe.settimeout(0.05)
         try:

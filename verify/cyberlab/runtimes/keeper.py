@@ -1,4 +1,4 @@
-"""The parent of one program in a lab, which answers for all that the program starts.
+"""The keeper: the parent of one program in a lab, which cleans up every process that the program starts.
 
 It adopts the program's orphans, so every descendant stays below it, in whatever process group or session. When
 the program ends, or when the keeper gets SIGTERM, it kills them all, and only then reports the exit code. If
@@ -26,7 +26,7 @@ _Wait = Callable[[set[signal.Signals]], dict[int, int]]
 def fork_program(
     reports: socket.socket, programs_own: socket.socket, notes: Path, disk: socket.socket | None = None
 ) -> None:
-    """Return in the program's process. The keeper sends both process IDs, and later the exit code."""
+    """Fork, and return only in the child. The keeper reports both process IDs, and later the exit code."""
     if disk:
         from cyberlab.runtimes.disk import tracer
 
@@ -47,7 +47,7 @@ def fork_program(
 
 
 def kill_descendants(watch: shared_memory.Watch | None = None, group: int | None = None) -> dict[int, int]:
-    """Return the exit code of each child once none is left. All stop first, so that none sees another die."""
+    """Kill them all, and return each child's exit code. All are stopped first, so none sees another die."""
     codes = {}
     while True:
         _signal_group(group, signal.SIGSTOP)

@@ -16,11 +16,11 @@ _CONNECTING = re.compile(rb": \w+:\w{4} (\w+):\w{4} 02 ")
 
 
 class Listening:
-    """To list sockets the kernel walks a table of the whole host, in milliseconds. Counting them is cheap."""
+    """Sockets are listed only when their count changes, since a listing takes milliseconds."""
 
     def __init__(self, container: str) -> None:
         self.ports: frozenset[int] = frozenset()
-        """Those that can be reached from outside the container."""
+        """The ports that can be reached from outside the container."""
         self.on_loopback: frozenset[int] = frozenset()
         self.called: set[str] = set()
         """The addresses to which it was seen waiting to connect."""
@@ -56,7 +56,7 @@ class Listening:
 
 
 def _holder_of(container: str) -> Path:
-    """A holder takes its name once it has set the network up, which is just after the engine has started it."""
+    """Find the process that holds the container's network. It takes its name once that network is set up."""
     deadline = time.monotonic() + _HOLDER_TIMEOUT
     while time.monotonic() < deadline:
         for process in Path("/proc").glob("[0-9]*"):

@@ -1,7 +1,7 @@
 """Free loopback ports that stay free until a service binds them, and while it restarts.
 
-They come from below the range that kernels hand to outgoing connections. Labs keep off each other's ports
-by each holding a UDP twin of the number, which the kernel releases however the lab ends.
+They come from below the range that kernels hand to outgoing connections. To keep other labs off a port, a
+lab binds a UDP port at a fixed offset from it as a lock, which the kernel releases however the lab ends.
 """
 
 import random
@@ -10,27 +10,27 @@ import socket
 from cyberlab.model.errors import CouldNotRun
 
 _RANGE = range(21000, 32000)
-_TWIN = -11000
+_LOCK_OFFSET = -11000
 
 
 class Ports:
     def __init__(self) -> None:
-        self._twins: list[socket.socket] = []
+        self._locks: list[socket.socket] = []
 
     def reserve(self) -> int:
         for port in random.sample(_RANGE, 200):
-            twin = socket.socket(type=socket.SOCK_DGRAM)
+            lock = socket.socket(type=socket.SOCK_DGRAM)
             try:
-                twin.bind(("127.0.0.1", port + _TWIN))
+                lock.bind(("127.0.0.1", port + _LOCK_OFFSET))
                 with socket.socket() as trial:
                     trial.bind(("127.0.0.1", port))
             except OSError:
-                twin.close()
+                lock.close()
             else:
-                self._twins.append(twin)
+                self._locks.append(lock)
                 return port
         raise CouldNotRun(f"no free loopback port was found between {_RANGE.start} and {_RANGE.stop}")
 
     def release(self) -> None:
-        while self._twins:
-            self._twins.pop().close()
+        while self._locks:
+            self._locks.pop().close()

@@ -16,13 +16,13 @@ class _Connection(native.Connection):  # type: ignore[misc]
     changed = 0
 
     def handle_COMMAND_COMPLETE(self, data: bytes, context: Any) -> None:
-        """Count the rows that statements changed, where the library counts those that they read too."""
+        """Count the rows that statements changed, since pg8000 also counts those that they read."""
         if data.startswith((b"INSERT ", b"UPDATE ", b"DELETE ", b"MERGE ")):
             self.changed += int(data[:-1].split()[-1])
         super().handle_COMMAND_COMPLETE(data, context)
 
     def handle_ROW_DESCRIPTION(self, data: bytes, context: Any) -> None:
-        """Forget the rows of earlier statements, to which the library would add."""
+        """Forget the rows of earlier statements, to which pg8000 would append."""
         context.rows = None
         super().handle_ROW_DESCRIPTION(data, context)
 
@@ -48,7 +48,7 @@ def query(call: QueryPostgres, host: str, port: int) -> SqlOutcome:
 
 
 def _plain(value: object) -> Json:
-    """A sum is a number, bytes are text, and a time is ISO 8601."""
+    """Return a value as JSON: a decimal as a number, bytes as text, and a time in ISO 8601."""
     if isinstance(value, Decimal) and value.is_finite():
         return int(value) if value == value.to_integral_value() and abs(value) < 1 << 63 else float(value)
     if isinstance(value, bytes):

@@ -1,7 +1,7 @@
 """The shared memory that a lab's processes make. SIGKILL leaves it behind, so it is noted and removed later.
 
-Only what did not exist before a process started, and what it or its descendants made or mapped, is taken for
-theirs. It stays until the lab closes, since a service that crashed would find it too.
+Memory counts as a program's only if it is newer than the program, and the program or a descendant made or
+mapped it. It stays until the lab closes, since it would also outlast a real crash.
 """
 
 import os
@@ -24,7 +24,7 @@ class Watch:
         self._segments_before = _segments().keys()
 
     def note(self, pids: Collection[int]) -> None:
-        """Call it while the processes are still there."""
+        """Record these processes' shared memory. They must still exist."""
         found = [
             each for each, maker in _segments().items() if maker in pids and each not in self._segments_before
         ]
@@ -64,7 +64,7 @@ def _segments() -> dict[str, int]:
 
 
 def _mapped(pid: int) -> list[int]:
-    """Return the inodes, since a semaphore is mapped under another name than it keeps."""
+    """Return the inodes of its mapped files in /dev/shm. Names would not do, since a semaphore's changes."""
     with suppress(OSError):
         return [*map(int, re.findall(rb" (\d+) +/dev/shm/", Path(f"/proc/{pid}/maps").read_bytes()))]
     return []

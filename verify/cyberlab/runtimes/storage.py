@@ -19,7 +19,7 @@ SQL_SECONDS = 30
 
 
 def inside(root: Path, folder: Path, name: str) -> Path:
-    """Resolve `name` from a service's folder. It may reach any of the lab's state, and nothing else."""
+    """Resolve `name` from a service's folder. The result must lie inside the lab's state."""
     path = (folder / name).resolve()
     if root.resolve() not in path.parents:
         raise CouldNotRun(f"{name} is outside the lab's state")

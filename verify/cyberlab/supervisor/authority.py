@@ -39,7 +39,7 @@ class Authority:
         self.client = ssl.create_default_context(cafile=self.paths["lab_ca"])
         self.server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.server.load_cert_chain(self.paths["tls_cert"], self.paths["tls_key"])
-        # A caller that can speak either gets HTTP/1, since the proxy does not know whether the callee has both.
+        # HTTP/1 is preferred, since the proxy does not know whether the callee speaks HTTP/2.
         self.server.set_alpn_protocols(["http/1.1", "h2"])
 
 

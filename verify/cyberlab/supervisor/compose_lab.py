@@ -1,4 +1,4 @@
-"""A lab whose services are containers. The proxy holds their names, so every call between them is on a link."""
+"""A lab whose services are containers. Their names resolve to the proxy, so every call is on a link."""
 
 import asyncio
 import socket
@@ -95,11 +95,11 @@ class ComposeLab(Lab):
             program = call.programs[container.name]
             after = [each.key for name in program.after for each in self._replicas(name)]
             programs[key] = structs.replace(program, after=after)
-            container.take(programs[key])
+            container.set_program(programs[key])
         return await super()._launch(calls.Launch(programs, call.ignore))
 
     def _open_link(self, caller: ProcessService | None, callee: ProcessService) -> int:
-        """A service has all its links already."""
+        """Only the playbook needs a new link, since those between containers open by themselves."""
         if caller and not callee.port:
             raise CouldNotRun(f"`link('{callee.name}')` needs a port, and none is known; give it `port`")
         if caller:
@@ -150,20 +150,18 @@ class ComposeLab(Lab):
                 container.check_port()
                 network, called = container.member.network, container.listening.called
                 for address in sorted(called - {network.address, *network.stand_ins.values()}):
-                    self._refuse(
-                        container, address, "only a name leads to another service, and no address does"
-                    )
+                    self._refuse(container, address, "only a name leads to another service, not an IP address")
                 called.clear()
 
     def _refuse(self, caller: ContainerService, host: str, reason: str = _NO_SUCH_NAME) -> None:
         self._outbox.record(Refused(self._outbox.now(), link_name(caller.name, host), reason))
 
     def _replicas(self, name: str) -> list[ContainerService]:
-        super()._service(name)
+        super()._service(name)  # raises if there is no such service
         return [each for each in self._containers.values() if each.name == name]
 
     def _service(self, name: str) -> ContainerService:
-        """Of several replicas, the first that runs stands for the service."""
+        """Return the service's first running replica, or else its first."""
         replicas = self._replicas(name)
         return next((each for each in replicas if each.is_running), replicas[0])
 

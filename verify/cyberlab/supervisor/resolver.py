@@ -1,4 +1,4 @@
-"""Answers a container's DNS queries. It knows the lab's names, and asks nobody else."""
+"""Answers a container's DNS queries. It knows only the lab's names, and forwards nothing."""
 
 import asyncio
 import socket
@@ -19,7 +19,7 @@ class Resolver:
     def __init__(
         self, address: str, names: Mapping[str, Sequence[str]], unknown: Callable[[str], None]
     ) -> None:
-        """`unknown` hears of each lookup of an address that the lab does not have."""
+        """`unknown` is called with each name that is looked up and that the lab does not have."""
         self._names = names
         self._unknown = unknown
         self._socket = socket.socket(type=socket.SOCK_DGRAM)
@@ -32,7 +32,7 @@ class Resolver:
         self._socket.close()
 
     def _serve(self) -> None:
-        with suppress(OSError, IndexError, struct.error):  # what is no query gets no answer
+        with suppress(OSError, IndexError, struct.error):  # a malformed query gets no answer
             query, asker = self._socket.recvfrom(512)
             self._socket.sendto(self._answer(query), asker)
 

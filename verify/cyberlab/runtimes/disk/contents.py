@@ -15,7 +15,7 @@ class Contents:
     """At the last sync. Whatever lies beyond it is lost whole, so appends cost next to nothing."""
     pages: dict[int, bytes] = field(default_factory=dict)
     """What each page held, by its offset. A short one ends in zeros. Any other page has not changed."""
-    was_cut: bool = False
+    was_truncated: bool = False
 
     def at_risk(self, start: int, end: int) -> Iterator[int]:
         """Return the pages that must be kept before a range is overwritten or cut off."""
@@ -23,13 +23,13 @@ class Contents:
 
     def sync(self, size: int, start: int = 0, end: int = END) -> None:
         """A sync of one range also stores the file's size, but not what was appended outside the range."""
-        if self.was_cut or (start == 0 and end >= size):
+        if self.was_truncated or (start == 0 and end >= size):
             self.pages.clear()
         else:
             self.pages |= dict.fromkeys(range(_round_up(self.size), size, PAGE), b"")
             for offset in _pages(start, min(end, size)):
                 self.pages.pop(offset, None)
-        self.size, self.was_cut = size, False
+        self.size, self.was_truncated = size, False
 
     def restore(self, fd: int) -> int:
         """Undo what was not synced, and return the number of bytes that differed."""

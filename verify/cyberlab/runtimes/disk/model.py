@@ -1,4 +1,4 @@
-"""A disk that keeps no more than it has promised to.
+"""Models a disk on which only synced data survives a power loss.
 
 1. A file keeps what it held at its last sync: `fsync`, `fdatasync`, `sync` or `syncfs`; or for their own range,
    `msync` and a write with `O_DSYNC`.
@@ -50,32 +50,32 @@ class _File:
 
 
 class Disk:
-    def __init__(self, folder: Path, scratch: Path, attic: Path) -> None:
+    def __init__(self, folder: Path, scratch: Path, trash: Path) -> None:
         """All that the folder holds now counts as synced."""
         self._folder = str(folder.resolve())
-        self._names = Names(self._folder, attic)
+        self._names = Names(self._folder, trash)
         self._files: dict[object, _File] = {}
         self._pages = 0
         self._pending: list[Callable[[], None]] = []
         """What is to be done once the change that is under way has been made."""
-        self._namings = 0
+        self._name_changes = 0
         self._outside = Outside(str(scratch.resolve()))
         self._was_written = False
         self._doubt: str | None = None
         """Why the model can no longer be trusted."""
-        self._guests = self._lockers = 0
+        self._tasks = self._locking_tasks = 0
         """How many of the playbook's tasks are at work, and how many of those may hold locks."""
         self._opened: dict[object, int] = {}
         self._check_all(self._tree(), accept=True)
 
     def point_at(self, change: c.Change) -> str | None:
-        """Name the change, if it is a sync, rename or removal in the folder that has something to do."""
+        """Name the crash point, if the change is a sync, rename or removal that has an effect in the folder."""
         match change:
             case c.SyncAll():
                 return "sync ."
             case c.Write(path, syncs=True) if self._names.holds(path):
                 return f"sync {self._shown(path)}"
-            case c.Sync(path, handle) if self._names.holds(path) and not self._is_idle(handle):
+            case c.Sync(path, handle) if self._names.holds(path) and not self._has_nothing_to_sync(handle):
                 return f"sync {self._shown(path)}"
             case c.Remove(path) if self._names.holds(path) and os.path.lexists(path):
                 return f"remove {self._shown(path)}"
@@ -85,7 +85,7 @@ class Disk:
         return None
 
     def begin(self, change: c.Change) -> None:
-        """Call it while the program is stopped before the change."""
+        """Save what the change will overwrite. The program must be stopped just before it."""
         if self._doubt:
             return
         with self._following():
@@ -95,12 +95,12 @@ class Disk:
                 case c.SyncAll():
                     self._sync_all()
                 case c.Create() | c.Remove() | c.Rename():
-                    self._begin_naming(change)
+                    self._begin_name_change(change)
                 case _ if os.path.exists(change.handle):  # unless the program is being killed
                     self._begin_on_file(change)
 
     def finish(self) -> None:
-        """Call it when the change has been made, has failed, or has been cut short."""
+        """Record the change's outcome, whether it was made, failed or was cut short."""
         while self._pending:
             with self._following():
                 self._pending.pop(0)()
@@ -117,7 +117,7 @@ class Disk:
     def lose_power(self) -> list[str]:
         """Undo all that was not synced, and say what that was. Raises `Unfollowable` if it cannot."""
         with self._following():
-            self._check_all(before := self._tree(), accept=self._guests > 0)
+            self._check_all(before := self._tree(), accept=self._tasks > 0)
             self._check_outside(before)
         if not self._doubt:
             with self._following():
@@ -127,22 +127,25 @@ class Disk:
     @contextmanager
     def shared(self, *, with_locks: bool) -> Iterator[None]:
         """Let the playbook work on the folder. `with_locks` says that this very process may lock its files."""
-        namings, names = self._namings, self._tree().keys() if self._names and not self._pending else set()
+        name_changes, names = (
+            self._name_changes,
+            self._tree().keys() if self._names and not self._pending else set(),
+        )
 
-        def take_stock() -> None:
-            self._guests -= 1
-            self._lockers -= with_locks
+        def accept_changes() -> None:
+            self._tasks -= 1
+            self._locking_tasks -= with_locks
             self._check_all(tree := self._tree(), accept=True)
-            if namings == self._namings and names - tree.keys():
+            if name_changes == self._name_changes and names - tree.keys():
                 self._names.sync()
 
-        self._guests += 1
-        self._lockers += with_locks
+        self._tasks += 1
+        self._locking_tasks += with_locks
         try:
             yield
         finally:
-            self._pending.append(take_stock)
-            if self._pending == [take_stock]:
+            self._pending.append(accept_changes)
+            if self._pending == [accept_changes]:
                 self.finish()
 
     @contextmanager
@@ -153,7 +156,9 @@ class Disk:
             self._doubt = self._doubt or str(reason)
         except OSError as error:
             self._doubt = self._doubt or f"the lab could not follow its files: {error}"
-        while self._opened and not self._lockers:  # closing a file drops all of this process's locks on it
+        while (
+            self._opened and not self._locking_tasks
+        ):  # closing a file drops all of this process's locks on it
             os.close(self._opened.popitem()[1])
 
     # Following the program
@@ -164,7 +169,7 @@ class Disk:
             self._names.sync()
             return
         if self._names.holds(change.path) and status.st_nlink:
-            self._check(change.path, status, accept=self._guests > 0)
+            self._check(change.path, status, accept=self._tasks > 0)
         file = self._file(status)
         syncs = isinstance(change, c.Sync) or (isinstance(change, c.Write) and change.syncs)
         self._note_place(change.path, syncs=syncs)
@@ -176,7 +181,7 @@ class Disk:
                 self._preserve(file, handle, start, end)
             case c.Truncate(_, handle, size):
                 self._preserve(file, handle, size, status.st_size)
-                file.contents.was_cut |= size < status.st_size
+                file.contents.was_truncated |= size < status.st_size
             case c.Map(_, handle) if file.mapping is None:
                 self._preserve(file, handle, 0, c.END)
                 file.mapping, file.stamp = os.open(handle, os.O_PATH), None
@@ -190,25 +195,27 @@ class Disk:
         if isinstance(change, c.Write) and change.syncs:
             self._sync(file, status.st_size, change.start, change.end)
 
-    def _begin_naming(self, change: c.Create | c.Remove | c.Rename) -> None:
+    def _begin_name_change(self, change: c.Create | c.Remove | c.Rename) -> None:
         if len(self._names) >= MAX_NAMES:
             raise Unfollowable(f"it has changed over {MAX_NAMES:,} names without a sync")
         before = status_of(change.path)
-        self._pending.append(partial(self._finish_naming, change, before, self._names.plan(change, before)))
+        self._pending.append(
+            partial(self._finish_name_change, change, before, self._names.plan(change, before))
+        )
 
-    def _finish_naming(
+    def _finish_name_change(
         self, change: c.Create | c.Remove | c.Rename, before: os.stat_result | None, plan: Plan
     ) -> None:
         if identity(status_of(change.path)) == identity(before):
             plan.drop()
             return
         self._names.add(plan)
-        self._namings += 1
+        self._name_changes += 1
         self._note_place(path := change.to if isinstance(change, c.Rename) else change.path)
         if not (after := status_of(path)):
             if before and before.st_nlink == 1 and (file := self._files.get(identity(before))):
                 file.unmap()
-        elif identity(after) not in self._files or change == c.Create(path):  # inodes are used again
+        elif identity(after) not in self._files or change == c.Create(path):  # a new file may reuse an inode
             self._adopt(after)
 
     def _preserve(self, file: _File, handle: str, start: int, end: int) -> None:
@@ -236,7 +243,7 @@ class Disk:
             if status and (file := self._files.get(identity(status))):
                 self._sync(file, status.st_size)
 
-    def _is_idle(self, handle: str) -> bool:
+    def _has_nothing_to_sync(self, handle: str) -> bool:
         try:
             status = os.stat(handle)
         except OSError:

@@ -1,6 +1,6 @@
 """The changes of names in a folder since the last sync, and how to undo them.
 
-A removed file is kept as a hard link in the attic, so nothing is copied, and it comes back as the same file.
+A removed file is kept as a hard link in a trash folder. Nothing is copied, and the same file comes back.
 """
 
 import os
@@ -22,7 +22,7 @@ class Unfollowable(Exception):
 
 @dataclass
 class Plan:
-    """How to undo some changes: the steps, last one first, and the links in the attic that they need."""
+    """How to undo some changes: the steps, last one first, and the links in the trash that they need."""
 
     steps: list[Callable[[], object]] = field(default_factory=list)
     kept: list[Path] = field(default_factory=list)
@@ -34,9 +34,9 @@ class Plan:
 
 
 class Names:
-    def __init__(self, folder: str, attic: Path) -> None:
+    def __init__(self, folder: str, trash: Path) -> None:
         self._prefix = f"{folder}/"
-        self._attic = attic
+        self._trash = trash
         self._numbers = count()
         self._undo = Plan()
 
@@ -47,7 +47,7 @@ class Names:
         return f"{path}/".startswith(self._prefix)
 
     def plan(self, change: Create | Remove | Rename, before: os.stat_result | None) -> Plan:
-        """Call it before the change, with the status of its path. `add` the plan if the change is made."""
+        """Plan the undoing of a change that is about to be made. If it is then made, `add` the plan."""
         plan, path, is_inside = Plan(), Path(change.path), self.holds(change.path)
         match change:
             case Create() if is_inside:
@@ -79,7 +79,7 @@ class Names:
         self.sync()
 
     def _keep(self, path: Path, plan: Plan) -> None:
-        """Prepare to bring back what is about to lose its name. A folder can only if it is empty."""
+        """Prepare to bring back what is about to be removed or replaced. Such a folder is always empty."""
         if not (status := status_of(path)):
             return
         if stat.S_ISDIR(status.st_mode):
@@ -95,8 +95,8 @@ class Names:
         aside.rename(other)
 
     def _spare_name(self) -> Path:
-        self._attic.mkdir(parents=True, exist_ok=True)
-        return self._attic / str(next(self._numbers))
+        self._trash.mkdir(parents=True, exist_ok=True)
+        return self._trash / str(next(self._numbers))
 
 
 def status_of(path: str | Path) -> os.stat_result | None:

@@ -1,4 +1,4 @@
-"""What a program changes outside its folder. No power loss takes that back, so it must not be state."""
+"""What a program changes outside its folder. A power loss cannot undo that, so it must hold no state."""
 
 import os
 import re
@@ -28,7 +28,10 @@ class Outside:
         return any(f"{path}/".startswith(f"{target}/") for path in self)
 
     def state(self, is_synced: Callable[[os.stat_result], bool], *, has_no_other: bool) -> str | None:
-        """Find a file that may be state. A temporary one may only if it was synced, or there is no other."""
+        """Find a file that may hold state. `has_no_other` says that the program wrote nothing in its folder.
+
+        Otherwise only a file with unsynced changes counts, and a temporary one only if it was once synced.
+        """
         for path, was_synced in self._was_synced.items():
             if (status := status_of(path)) and stat.S_ISREG(status.st_mode):
                 is_temporary = path.startswith(f"{self._scratch}/") and not was_synced

@@ -30,7 +30,7 @@ _ptrace.argtypes = [ctypes.c_long] * 4
 
 
 def submit(channel: socket.socket) -> None:
-    """Call it in the program's process. If that cannot be traced, it sends the reason and exits."""
+    """Put this process under its tracer's filter. If it cannot be traced, send the reason and exit."""
     channel.recv(1, socket.MSG_PEEK)  # its orders come only after the keeper has tried to trace it
     try:
         with open("/proc/self/status", "rb") as status:
@@ -127,7 +127,7 @@ class Tracer:
 
 
 def _reports() -> list[tuple[int, int]]:
-    """Collect them all before any thread goes on, so that a busy program cannot keep SIGTERM waiting."""
+    """Collect every wait status before any thread resumes, so that a busy program cannot delay SIGTERM."""
     found = []
     with suppress(ChildProcessError):
         while (report := os.waitpid(-1, os.WNOHANG))[0]:

@@ -17,7 +17,7 @@ from cyberlab.runtimes.disk.names import Unfollowable
 MAX_LISTED = 100
 
 _CLOCK_TICK = 0.011
-"""Two changes of a file that are less far apart may get the same time."""
+"""Two changes of a file within this many seconds may get the same modification time."""
 
 
 class Watch:
@@ -29,7 +29,7 @@ class Watch:
         """Whether the latest process died at a crash point."""
         self._name = name
         self._journal = journal
-        self._disk = Disk(folder, scratch, attic=scratch.with_name("attic") / name)
+        self._disk = Disk(folder, scratch, trash=scratch.with_name("trash") / name)
         self._may_pass = may_pass
         self._keeper: socket.socket | None = None
         self._changed_at = 0.0
@@ -55,7 +55,7 @@ class Watch:
         self._disk.program_ended()
 
     def lose_power(self) -> PowerLost:
-        """Call it once the program is dead."""
+        """Undo what was not synced. The program must be dead already."""
         self.program_ended()
         lost, doubt = [], None
         try:
