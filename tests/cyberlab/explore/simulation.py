@@ -37,14 +37,13 @@ class Run:
         for position, injection in enumerate(schedule):
             self._scheduler.arm(injection.fault(fault_id(position)), scheduled=True)
 
-    def post(self, path, traits=Traits.NONE):
+    def post(self, path, *, connects=False):
         """Say whether the caller got the callee's reply."""
         number, message = len(self._deliveries) + 1, request(path, "POST")
         self._deliveries[number] = 0
+        traits = Traits.HAS_STATUS | Traits.HAS_ERROR | (Traits.CONNECTS if connects else Traits.NONE)
         self.history.append(events.Sent(0, number, LINK, 1, message, counts=True, traits=traits))
-        armed, overtaking, _ = self._scheduler.admit(
-            LINK, message, Traits.HAS_STATUS | Traits.HAS_ERROR, counts=True
-        )
+        armed, overtaking, _ = self._scheduler.admit(LINK, message, traits, counts=True)
         for each in overtaking:
             self._release(each, number)
         if armed:

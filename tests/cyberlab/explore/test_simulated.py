@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 from cyberlab.explore.merging import merge
 from cyberlab.explore.schedules import Shard
-from cyberlab.model.faults import Traits
 from cyberlab.model.verdict import Verdict
 from tests.cyberlab.explore.simulation import LINK, explore
 
@@ -63,8 +62,8 @@ def test_no_schedule_is_tried_twice_and_the_shards_add_up(tmp_path_factory, path
 def test_a_merge_names_a_schedule_that_only_another_shard_found(tmp_path, is_seen_by_its_shard):
     def part(shard):
         connects = shard.holds("refuse", f"{LINK} POST /a #1") == is_seen_by_its_shard
-        traits = Traits.CONNECTS if connects else Traits.NONE
-        return explore(tmp_path, lambda run: run.post("/a", traits), ["refuse", "drop_*"], shard=shard)[0]
+        faults = ["refuse", "drop_*", "respond*"]
+        return explore(tmp_path, lambda run: run.post("/a", connects=connects), faults, shard=shard)[0]
 
     merged = merge([part(Shard(number, 2)) for number in (1, 2)])
 
