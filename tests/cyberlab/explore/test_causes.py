@@ -196,6 +196,13 @@ def test_only_a_request_that_asks_for_the_same_is_sent_again(again, said, change
     assert [str(each) for each in told.retry.changes] == changed
 
 
+def test_a_header_that_changes_with_every_attempt_is_listed_but_not_blamed():
+    told = explain(Written().lost(headers={"grpc-timeout": "999m"}).call(headers={"grpc-timeout": "1S"}))
+
+    assert "shop sent it again, and" in told.sentence
+    assert [str(each) for each in told.retry.changes] == ["Grpc-Timeout: 999m → 1S"]
+
+
 def test_the_retry_is_the_request_that_is_most_alike():
     told = explain(Written().lost(body={"to": "ann"}).call(body={"to": "bob"}).call(body={"to": "ann"}))
 

@@ -13,6 +13,8 @@ from cyberlab.model.messages import values_of
 
 _KEY = re.compile(r"idempoten|dedup|client.?token|message.?id", re.IGNORECASE)
 """The names under which a caller lets its callee recognise a repeat."""
+_PER_ATTEMPT = re.compile(r".*timeout.*|(.*-)?date|trace(parent|state)|(x-)?b3(-.*)?", re.IGNORECASE)
+"""Headers that change with every attempt, and so explain nothing."""
 _MOST_COMPARED = 50
 _MOST_CHANGES = 8
 _MOST_NAMED = 2
@@ -57,12 +59,15 @@ class Pair:
 
     @property
     def of_changes(self) -> str:
-        names = [part.name for part in self._changed if not (part.is_key or (part.is_header and self._key))]
+        names = [part.name for part in self._changed if self._is_worth_naming(part)]
         if not names:
             return self.of_key
         more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
         listed = (", " if more else " and ").join(names[:_MOST_NAMED]) + more
         return f"{self.of_key} and a different {listed}" if self._key else f" with a different {listed}"
+
+    def _is_worth_naming(self, part: _Part) -> bool:
+        return not (part.is_key or (part.is_header and (self._key or _PER_ATTEMPT.fullmatch(part.name))))
 
     def as_retry(self) -> Retry | None:
         if not self._is_known:
