@@ -2,6 +2,7 @@
 # The fix: SELECT ... FOR UPDATE.                                    cyberlab explore examples/race -e fixed=true
 - name: No deposit is lost
   lab:
+    name: race
     vars: {fixed: false}
     services:
       db: {use: postgres}

@@ -2,6 +2,7 @@
 # The fix: a script that credits each order once.                cyberlab explore examples/redis -e fixed=true
 - name: An order earns at most one credit
   lab:
+    name: redis
     vars: {fixed: false}
     services:
       store: {use: redis}

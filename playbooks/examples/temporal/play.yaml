@@ -2,6 +2,7 @@
 # The fix: an idempotency key.                                  cyberlab explore examples/temporal -e fixed=true
 - name: A checkout charges exactly once
   lab:
+    name: temporal
     vars: {fixed: false}
     services:
       temporal:
