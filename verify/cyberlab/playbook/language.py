@@ -112,7 +112,7 @@ class Launcher(StrictStruct):
     init: Argv | None = None
     """Runs once, before its first start."""
     cache_init: bool = False
-    """Whether later labs of one command get a [copy](exploration.md#slow-services) of what `init` made."""
+    """Whether later labs of one command get a [copy](exploration-speed.md#a-slow-init) of what `init` made."""
     ready: str | Argv | None = None
     """A path that must answer 2xx, `tcp`, or a command that must succeed."""
     ready_timeout: Seconds = 30
