@@ -52,4 +52,4 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, epilog="Exit codes: 0 passed, 1 failed, 2 bad usage or playbook, 3 inconclusive.")
 @click.version_option(package_name="cyberguard-lab")
 def main() -> None:
-    """Prove that automated remediation is safe when replies are lost and processes die."""
+    """Test whether services act twice, or lose work, when replies are lost and processes die."""

@@ -1,5 +1,5 @@
 # PostgreSQL with its default, durable settings. Anyone on loopback may log in as `lab`, who owns the database `lab`.
-# That role is no superuser, so it can reach no file or program, and nobody can log in as one.
+# That role is not a superuser, so it can reach no file or program, and nobody can log in as one.
 protocol: postgres
 packages: [postgresql]
 url: postgresql://lab@ADDRESS/lab
@@ -23,7 +23,7 @@ files:
     command -v initdb >/dev/null ||
       { echo "PostgreSQL is not installed: apt-get install postgresql, or take it from conda-forge"; exit 127; }
 
-    # It refuses to run as root. Under another ID it needs leave to enter the lab's private folders.
+    # It refuses to run as root. Under another ID it needs permission to enter the lab's private folders.
     as=
     if [ "$(id -u)" = 0 ]; then
       as="setpriv --reuid=65534 --regid=65534 --clear-groups --inh-caps=+dac_override --ambient-caps=+dac_override"

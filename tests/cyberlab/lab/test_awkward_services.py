@@ -207,6 +207,21 @@ CASES = {
         "inconclusive",
         "cannot run no-such-program",
     ),
+    "a program that lies beside the lab file": (
+        running(["./awkward.py"]),
+        "inconclusive",
+        'Did you mean "{{ lab_dir }}/awkward.py"? Programs do not start in',
+    ),
+    "a script whose name is mistyped": (
+        running(["python", "{{ lab_dir }}/awkwad.py"], ready="tcp"),
+        "inconclusive",
+        'Did you mean "{{ lab_dir }}/awkward.py"?',
+    ),
+    "a module that is not on the path": (
+        running(["python", "-m", "awkward"], ready="tcp"),
+        "inconclusive",
+        'Add PYTHONPATH: "{{ lab_dir }}"',
+    ),
     "a service whose program is missing": (running(["no-such-program"]), "inconclusive", "cannot run no-such"),
     "a service whose function is missing": (
         {"lab": {"services": {"app": {"python": "json:no_such"}}}, "tasks": [ALWAYS]},

@@ -28,7 +28,7 @@ from cyberlab.playbook.source import PlaybookError, Where
 from cyberlab.playbook.template import FOLDERS, Scope
 from cyberlab.playbook.values import Invalid
 from cyberlab.rpc import calls
-from cyberlab.runner import outside
+from cyberlab.runner import missing, outside
 from cyberlab.runner.addresses import DirectAddresses
 from cyberlab.runner.credentials import CredentialWatch
 from cyberlab.runner.exchanges import Exchanges
@@ -83,7 +83,13 @@ class Session:
     async def call(self, call: calls.Call[T], timeout: float = 0) -> T:
         if self.history.overflow and self.history.phase != "evidence":
             raise CouldNotRun(self.history.overflow)
-        return await self.connection.channel.call(call, timeout)
+        try:
+            return await self.connection.channel.call(call, timeout)
+        except CouldNotRun as error:
+            if self.play.lab.compose or not isinstance(call, calls.Launch | calls.RunCommand):
+                raise
+            folders = {layer.path.parent: self.variables[FOLDERS][layer] for layer in self.play.lab.layers}
+            raise missing.with_hints(error, call, folders) from None
 
     async def open(self) -> None:
         """Reserve the lab's addresses, work out the variables, and start the services."""
