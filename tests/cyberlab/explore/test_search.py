@@ -63,6 +63,12 @@ def test_depth_2_tries_each_pair_once(project, fault, schedules):
     assert summary.tally.tried == schedules
 
 
+def test_a_request_that_another_is_released_before_is_not_also_refused(project):
+    playbook = write(project, play(tasks=[call("/a"), call("/b")]))
+
+    assert_covered_and_clean(*explore(project, playbook, "--depth", 2, "--fault", "late", "--fault", "refuse"))
+
+
 def test_a_bug_that_needs_two_faults_is_found_at_depth_2_only(project):
     few = {
         "file": {"service": "counter", "path": "seen"},

@@ -122,9 +122,10 @@ class Course:
             elif isinstance(event, Sent) and event.exchange >= last and self._can_be_faulted(event, scope):
                 after = max(released_there, default=-1) if event.exchange == last else -1
                 exchange = self._history.exchange(event.exchange)
-                usable = (
-                    each for each in variants if Step.REPLAY not in each.steps or _kind(event) in replayable
-                )
+                impossible = set() if _kind(event) in replayable else {Step.REPLAY}
+                if after >= 0:  # a refused request never comes, so nothing could be released before it
+                    impossible.add(Step.REFUSE)
+                usable = (each for each in variants if impossible.isdisjoint(each.steps))
                 acting = tuple(filter(None, (self._injection_at(each, exchange, timeout) for each in usable)))
                 late = () if is_disk(event.link) else tuple(p for p in pending.values() if p > after)
                 is_a_write = event.writes and Traits.FROM_A_TASK not in event.traits
