@@ -214,8 +214,10 @@ class Search:
         self._watcher.tried(self.summary)
 
     def _grow(self, node: Node, trial: Trial) -> None:
-        schedule, openings, timeout = node.schedule, self._openings(trial), trial.course.overtaking_timeout
+        schedule, timeout = node.schedule, trial.course.overtaking_timeout
         is_last = len(schedule) == self._limits.depth
+        needs_none = is_last and not any(each.awaits_release for each in schedule)
+        openings = [] if needs_none else self._openings(trial)
         equivalents = self._equivalents(schedule, trial, openings, is_last=is_last)
         for children in (
             partial(schedules.sooner, schedule, openings, timeout),
