@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from cyberlab.explore.equivalence import ROLLED_BACK, UNOBSERVED
+from cyberlab.explore.equivalence import ROLLED_BACK
 from tests.cyberlab.explore.summaries import assert_covered_and_clean, explore
-from tests.cyberlab.lab.plays import LINK, call, write
+from tests.cyberlab.lab.plays import call
 from tests.support import lacking
 
 pytestmark = pytest.mark.slow
@@ -80,19 +80,3 @@ def test_a_statement_that_is_rolled_back(project):
 
     assert skipped == {ROLLED_BACK: 2}, "for the first INSERT, but not for COMMIT or the INSERT after it"
     assert len(outcomes) == 9
-
-
-def test_a_release_that_nothing_observes(project):
-    def look(name):
-        return {"file": {"service": "counter", "path": "seen"}, "register": name}
-
-    play = {
-        "tasks": [call("/a"), call("/b"), look("early"), call("/c")],
-        "invariants": [look("late"), noted("[early.text, late.text]")],
-        "explore": {"faults": ["late"]},
-    }
-
-    skipped, outcomes = compare(project, write(project, play), "--link", LINK, "--link", "client->relay")
-
-    assert skipped == {UNOBSERVED: 3}
-    assert len(outcomes) > 3

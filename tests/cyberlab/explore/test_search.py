@@ -5,7 +5,6 @@ import signal
 
 import pytest
 
-from cyberlab.explore.equivalence import UNOBSERVED
 from tests.cyberlab.explore.summaries import assert_covered_and_clean, explore, only
 from tests.cyberlab.lab.plays import LINK, call, seen, write
 from tests.support import eventually
@@ -43,9 +42,8 @@ def test_every_fault_meets_every_exchange_and_a_late_one_every_later_moment(proj
     }
     assert [faults[2] - faults[0], faults[3] - faults[1]] == [{"replay_response"}] * 2
     assert [*map(len, faults)] == [10, 18, 11, 18], "nothing can overtake the last"
-    assert [tried[exchange, "late"] for exchange in summary.exchanges] == [3, 2, 1, 1]
-    assert [tried[exchange, "duplicate (late copy)"] for exchange in summary.exchanges] == [4, 2, 2, 1]
-    assert summary.equivalent == {UNOBSERVED: 2}, "to counter, before the second task is before its second call"
+    assert [tried[exchange, "late"] for exchange in summary.exchanges] == [3, 3, 1, 1]
+    assert [tried[exchange, "duplicate (late copy)"] for exchange in summary.exchanges] == [4, 3, 2, 1]
 
 
 @pytest.mark.parametrize(

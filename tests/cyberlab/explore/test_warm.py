@@ -15,7 +15,8 @@ from cyberlab.runtimes.warm.program import Program, recognise
 from tests.cyberlab.explore.summaries import assert_covered_and_clean, explore
 
 LIBRARIES = {
-    "plain": "import time; IMPORTED = time.monotonic()",
+    "plain": "import time; __imported__ = time.monotonic()  # a name that no digest covers",
+    "teams": "import time; __imported__ = time.monotonic()",
     "portly": "import os; PORT = os.environ.get('PORT')",
     "uses_portly": "from portly import PORT; URL = f'http://localhost:{PORT}'",
     "rooted": "import os; FOLDER = os.getcwd() + '/etc'\nclass Settings: folder = os.path.expanduser('~')",
@@ -23,6 +24,12 @@ LIBRARIES = {
     "chancy": "import uuid; ID = uuid.uuid4().hex",
     "threaded": "import threading; THREAD = threading.Timer(99, print); THREAD.start()",
     "writer": "FILE = 'written'; open(FILE, 'w').close()",
+    "settings": "TRIES, MORE = 1, {'tries': 1}",
+    "tuned": "import settings\ndef tries(tries=settings.TRIES): return tries",
+    "tuned_too": "import settings\nclass Client: tries = settings.MORE['tries']",
+    "lister": "import glob; FOUND = glob.glob('writ*')",
+    "seeded": "import random; DICE = random.Random()",
+    "arguing": "import sys; ARGUMENTS = sys.argv[1:]",
     "binder": "import socket; connect = socket.create_connection",
 }
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has warm starts")
@@ -35,6 +42,9 @@ def python(project):
     packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(home)}))
     for name, code in LIBRARIES.items():
         (packages / f"{name}.py").write_text(code)
+    (packages / "teams-1.dist-info").mkdir()
+    (packages / "teams-1.dist-info/direct_url.json").write_text("{}")
+    (packages / "teams-1.dist-info/RECORD").write_text("teams.py,,\n")
     shutil.copy(Path(__file__).parent / "services/mirror.py", project.folder)
     return str(home / "bin/python")
 
@@ -47,7 +57,9 @@ def playbook(project, commands, **env):
     play = {
         "lab": {"services": services},
         "tasks": [{"http": {"service": name, "method": "POST", "path": "/"}} for name in services],
-        "invariants": [{"service": {"name": name}, "expect": {"running": True}} for name in services],
+        "invariants": [
+            {"file": {"service": name, "path": "broken"}, "expect": {"exists": False}} for name in services
+        ],
         "explore": {"retry_wait": 0, "faults": ["kill_callee_*"]},
     }
     return project.write("play.yaml", json.dumps([play]))
@@ -79,7 +91,7 @@ def test_a_warm_start_looks_like_a_cold_one(project, python):
         assert len(starts) == 1 + 2 + 6 + 2
         assert [json.loads(each["seen"]) for each in starts] == [json.loads(starts[0]["seen"])] * len(starts)
         assert len({each["imported"] for each in starts}) == 4, "cold, recorded, and from two templates"
-        assert len({each["id"] for each in starts}) == len(starts)
+        assert [len({each[key] for each in starts}) for key in ("id", "dice", "teams")] == [len(starts)] * 3
     everything = [each for starts in starts_by(project, "lab") for each in starts]
     in_labs = {(Path(each["lab"]).parents[1], each["hash"]) for each in everything}
     assert len(in_labs) == len(everything), "no two processes of a lab have one hash seed"
@@ -87,10 +99,15 @@ def test_a_warm_start_looks_like_a_cold_one(project, python):
 
 @on_linux
 @pytest.mark.slow
-def test_a_play_that_goes_otherwise_warm_is_explored_cold(project, python):
-    tells = "import time; began = time.monotonic(); import plain; assert plain.IMPORTED > began; import mirror"
+@pytest.mark.parametrize(
+    "if_warm", ["sys.exit()", "open('broken', 'w')"], ids=["no start", "a broken invariant"]
+)
+def test_a_play_that_goes_otherwise_warm_is_explored_cold(project, python, if_warm):
+    tells = (
+        f"import sys, time; began = time.monotonic(); import plain\nif plain.__imported__ < began: {if_warm}"
+    )
 
-    ran, summary = explore(project, playbook(project, {"api": [python, "-c", tells]}))
+    ran, summary = explore(project, playbook(project, {"api": [python, "-c", f"{tells}\nimport mirror"]}))
 
     assert_covered_and_clean(ran, summary)
     assert (summary.warm, summary.not_warm) == ([], ["api"])

@@ -28,23 +28,13 @@ class Baseline:
         return [judge((), result, self.names) for result in self._results]
 
     async def learn(self, *, in_turn: bool = False) -> Trial | None:
-        """Return the run that did not pass, if one did not.
-
-        The first run starts cold and has its imports recorded, and the second starts warm. Unless both pass
-        in the same way, two cold runs take their place.
-        """
+        """Return the run that did not pass, if one did not."""
         self.manner = self.manner._replace(in_turn=in_turn)
         failed = await self._run_twice()
-        if (warm := self.manner).warm and (failed or not self._are_alike(*self._results)):
-            self.manner = warm._replace(warm=frozenset())
-            if not (failed and failed.broken):  # it may be broken by chance, which another run would hide
-                failed = await self._run_twice()
-            if not failed:
-                await self._try_again(warm)
+        if self.manner.warm and (failed or not self._are_alike(*self._results)):
+            failed = await self._check_cold(failed)
         if failed:
-            if (
-                failed.broken and failed.course.reversed_race
-            ):  # it may have lost a race, whose order needs names
+            if failed.broken and failed.course.reversed_race:  # the order of a lost race needs names
                 self._name([failed.result, await self._run((), self.manner)])
             return judge((), failed.result, self.names)
         self._name(runs := self._results)
@@ -56,6 +46,7 @@ class Baseline:
         return None
 
     async def _run_twice(self) -> Trial | None:
+        """If services may start warm, the first run is cold and has its imports recorded."""
         self._results = []
         for _ in range(2):
             self._results.append(result := await self._run((), self.manner))
@@ -64,13 +55,23 @@ class Baseline:
                 return trial
         return None
 
-    async def _try_again(self, warm: Manner) -> None:
-        """The first difference may have been one of timing, as between any two runs on a busy machine."""
+    async def _check_cold(self, failed: Trial | None) -> Trial | None:
+        """Find out whether warm starts were the cause, or chance, as between any two runs on a busy machine.
+
+        An invariant that was broken by chance stays broken, however later runs go.
+        """
+        warm, self.manner = self.manner, self.manner._replace(warm=frozenset())
+        broken = failed if failed and failed.broken else None
+        if broken and len(self._results) == 1:
+            return broken
+        if failed := await self._run_twice():
+            return failed
         result = await self._run((), warm)
         if judge((), result, self.names).ending == "passed" and self._are_alike(self._results[0], result):
-            self.manner = warm
-        else:
-            self.not_warm = warm.warm
+            self.manner = warm._replace(warm=result.play.warm)
+            return broken
+        self.not_warm = result.play.warm
+        return None
 
     def _are_alike(self, one: Result, other: Result) -> bool:
         """The order of parallel tasks may change what a run sends, however it started."""

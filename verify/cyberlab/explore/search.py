@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import time
 import uuid
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -12,10 +12,10 @@ from functools import partial
 from typing import Protocol
 
 from cyberguard import chain
-from cyberlab.explore import equivalence, schedules
+from cyberlab.explore import schedules
 from cyberlab.explore.baseline import Baseline
 from cyberlab.explore.coverage import Coverage
-from cyberlab.explore.equivalence import Equivalents
+from cyberlab.explore.equivalence import ROLLED_BACK, Equivalents
 from cyberlab.explore.labs import Manner
 from cyberlab.explore.naming import Place
 from cyberlab.explore.pace import Machine, Pace
@@ -26,7 +26,7 @@ from cyberlab.explore.tree import Node, ScheduleTree
 from cyberlab.explore.trial import Trial, judge
 from cyberlab.explore.violations import Keep, Violations, stored_variables
 from cyberlab.model.faults import FAULTS
-from cyberlab.model.types import callee_of, caller_of, is_disk
+from cyberlab.model.types import is_disk
 from cyberlab.model.verdict import Verdict
 from cyberlab.playbook.play import Play
 from cyberlab.runner.result import Result
@@ -87,7 +87,7 @@ class Search:
         """For each probe that is under way, the schedules that wait for what it will show."""
         self._ready: deque[Node] = deque()
         self._pace = Pace(limits.jobs, limits.machine)
-        self._skipped: Counter[str] = Counter()
+        self._skipped = 0
         self._reported = 0
         self.summary = Summary(
             name=f"{PREFIX}{uuid.uuid4()}",
@@ -150,14 +150,12 @@ class Search:
         if not first:
             summary.reasons.append("the play makes no exchange that can be faulted")
         summary.space = self._space(first, stored_variables(trials[0].result))
-        equivalents = self._equivalents((), trials[0], openings)
-        shard = self._limits.shard
+        equivalents, shard = self._equivalents(trials[0]), self._limits.shard
         for (injection,) in first if shard.total > 1 else ():
             summary.first_faults.setdefault(str(injection.place), []).append(str(injection.variant))
-        held = (each for each in first if shard.holds(each[0].variant, each[0].place))
-        own = {each: equivalents.reason_to_skip((), each) for each in held}
-        self._skipped.update(filter(None, own.values()))
-        self._tree = ScheduleTree(each for each, reason in own.items() if not reason)
+        own = [each for each in first if shard.holds(each[0].variant, each[0].place)]
+        self._skipped = sum(map(equivalents.covers, own))
+        self._tree = ScheduleTree(equivalents.others(own.__iter__))
         self._cells = {
             node: Cell(str(node.schedule[0].place), str(node.schedule[0].variant), node.tally)
             for node in self._tree.branches
@@ -215,38 +213,17 @@ class Search:
 
     def _grow(self, node: Node, trial: Trial) -> None:
         schedule, timeout = node.schedule, trial.course.overtaking_timeout
-        is_last = len(schedule) == self._limits.depth
-        needs_none = is_last and not any(each.awaits_release for each in schedule)
-        openings = [] if needs_none else self._openings(trial)
-        equivalents = self._equivalents(schedule, trial, openings, is_last=is_last)
-        for children in (
-            partial(schedules.sooner, schedule, openings, timeout),
-            partial(schedules.reordered, schedule, trial.course.overtakers, timeout),
-            partial(schedules.deeper, schedule, () if is_last else openings),
-        ):
-            self._skipped.update(
-                filter(None, (equivalents.reason_to_skip(schedule, each) for each in children()))
-            )
-            self._tree.grow(node, partial(equivalents.needed, schedule, children))
+        goes_deeper = len(schedule) < self._limits.depth
+        openings = self._openings(trial) if goes_deeper or any(each.awaits_release for each in schedule) else []
+        self._tree.grow(node, partial(schedules.sooner, schedule, openings, timeout))
+        self._tree.grow(node, partial(schedules.reordered, schedule, trial.course.overtakers, timeout))
+        if goes_deeper:
+            equivalents, deeper = self._equivalents(trial), partial(schedules.deeper, schedule, openings)
+            self._skipped += sum(map(equivalents.covers, deeper()))
+            self._tree.grow(node, partial(equivalents.others, deeper))
 
-    def _equivalents(
-        self, schedule: Schedule, trial: Trial, openings: Sequence[Opening], *, is_last: bool = False
-    ) -> Equivalents:
-        """A further fault could change who looks at a callee, so only the last level skips releases."""
-        if self._limits.exhaustive:
-            return Equivalents((), (), ())
-        result = trial.result
-        links = {*result.links, *result.direct, *result.play.lab.unwired_links}
-        reached_directly = {callee_of(link) for link in result.direct}
-        passive = result.play.lab.file.services.keys() - {*map(caller_of, links)} - reached_directly
-        return equivalence.find(
-            schedule,
-            result.history,
-            trial.course.places,
-            openings,
-            self._scope,
-            passive=passive if is_last else (),
-        )
+    def _equivalents(self, trial: Trial) -> Equivalents:
+        return Equivalents() if self._limits.exhaustive else Equivalents.after(trial, self._scope)
 
     async def _trial(self, schedule: Schedule, cold: bool = False) -> Trial:
         manner = self._baseline.manner._replace(warm=frozenset()) if cold else self._baseline.manner
@@ -305,7 +282,7 @@ class Search:
         summary.gaps = self._coverage.gaps(is_complete=bool(summary.space) and tally.tried == tally.planned)
         summary.in_turn = self._baseline.manner.in_turn
         summary.warm, summary.not_warm = sorted(self._baseline.manner.warm), sorted(self._baseline.not_warm)
-        summary.equivalent = dict(self._skipped)
+        summary.equivalent = {ROLLED_BACK: self._skipped} if self._skipped else {}
         summary.blocked = self._coverage.blocked
         summary.never_gave_up = sorted(self._coverage.never_gave_up)
         summary.on_timers = sorted(map(str, self._on_timers))

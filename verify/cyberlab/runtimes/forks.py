@@ -76,8 +76,13 @@ class ForkServer:
     def is_running(self) -> bool:
         return self._process.poll() is None
 
-    async def first_line(self) -> str:
-        return (await asyncio.get_running_loop().sock_recv(self._control, 4096)).decode().strip()
+    async def first_line(self) -> bytes:
+        line = b""
+        while not line.endswith(b"\n") and (
+            more := await asyncio.get_running_loop().sock_recv(self._control, 65536)
+        ):
+            line += more
+        return line
 
     async def fork(
         self, channel: socket.socket, pipes: Sequence["_Pipe"], disk: socket.socket | None

@@ -19,6 +19,9 @@ from pathlib import Path
 
 from cyberlab.model.lab import Program
 
+_KEPT_FOR_EACH = 4
+"""Inputs that hold a secret or a link never come again, and their copies must not fill the disk."""
+
 
 @dataclass
 class _Snapshot:
@@ -30,15 +33,21 @@ class _Snapshot:
 class Snapshots:
     def __init__(self, state: Path) -> None:
         self._state = state
-        self._snapshots: dict[str, _Snapshot] = defaultdict(_Snapshot)
+        self._snapshots: dict[str, dict[str, _Snapshot]] = defaultdict(dict)
+        """By service, and by the inputs of its `init`."""
         self._lent: dict[Path, _Snapshot] = {}
 
     async def fill(
         self, data_dir: Path, port: int, program: Program, init: Callable[[], Awaitable[None]]
     ) -> None:
         """Run `init`, unless it has run with the same inputs but for the service's own port and folder."""
-        inputs = json.dumps([program.init, program.files, program.env]).replace(str(data_dir), "")
-        snapshot = self._lent[data_dir] = self._snapshots[re.sub(rf"\b{port}\b", "", inputs)]
+        env = {name: value for name, value in program.env.items() if not name.upper().endswith("_PROXY")}
+        inputs = json.dumps([program.init, program.files, env]).replace(str(data_dir.parents[1]), "")
+        known, key = self._snapshots[data_dir.name], re.sub(rf"\b{port}\b", "", inputs)
+        if key not in known and len(known) == _KEPT_FOR_EACH:
+            await init()
+            return
+        snapshot = self._lent[data_dir] = known.setdefault(key, _Snapshot())
         async with snapshot.making:
             if not snapshot.folder:
                 await init()

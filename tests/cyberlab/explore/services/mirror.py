@@ -15,12 +15,24 @@ import chancy
 import plain
 import portly
 import rooted
+import teams
 import threaded
 import uses_portly
 import writer
 
 os.environ["MOOD"] = "set by the service"
 import moody
+import settings
+
+settings.TRIES = settings.MORE["tries"] = 2
+
+import lister
+import seeded
+import tuned
+import tuned_too
+
+# isort: split
+import arguing
 
 socket.create_connection = lambda *_: "patched"
 import binder
@@ -50,6 +62,7 @@ seen = {
         [sys.stdout.seekable(), sys.stdout.write_through, sys.stdin.read()],
     ],
     "libraries": [
+        [tuned.tries(), tuned_too.Client.tries, lister.FOUND, arguing.ARGUMENTS],
         [portly.PORT, uses_portly.URL, rooted.FOLDER, rooted.Settings.folder, moody.MOOD],
         [threaded.THREAD.is_alive(), threading.active_count(), os.path.exists(writer.FILE), binder.connect()],
     ],
@@ -60,8 +73,10 @@ start = {
     "seen": json.dumps(seen)
     .replace(home.removesuffix("/data/" + os.environ["NAME"]), "LAB")
     .replace(port, "PORT"),
-    "imported": plain.IMPORTED,
+    "imported": plain.__imported__,
     "id": chancy.ID,
+    "dice": seeded.DICE.random(),
+    "teams": teams.__imported__,
     "hash": hash("order-1"),
 }
 with open(os.environ["STARTS"], "a") as starts:

@@ -4,24 +4,37 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from cyberlab.runtimes.warm.recorder import EVERY_VARIABLE, Import
+from cyberlab.runtimes.warm.template import Report
 
 
-def choose(record: Sequence[Import], varying: Collection[str], before: str | None = None) -> list[Import]:
-    """Return them in the order in which they began, up to the module `before`.
+class Plan:
+    def __init__(self, record: Sequence[Import], varying: Collection[str], paths: Collection[str]) -> None:
+        """`varying` names the variables that a template cannot have, and `paths` those that hold a folder."""
+        self.imports = sorted(record, key=lambda each: each.began)
+        self._paths = {*paths}
+        self._users = defaultdict(list)
+        for each in record:
+            for used in each.uses:
+                self._users[used].append(each.name)
+        unreadable = {*varying, EVERY_VARIABLE} if varying else set()
+        self._leave_out(
+            ["__main__", *(each.name for each in record if each.obstacle or unreadable & {*each.reads})]
+        )
 
-    `varying` names the variables that a template cannot have. A module that uses one that is left out, is left
-    out too.
-    """
-    unreadable = {*varying, EVERY_VARIABLE} if varying else set()
-    ordered = sorted(record, key=lambda each: each.began)
-    end = next((at for at, each in enumerate(ordered) if each.name == before), len(ordered))
-    left_out = ["__main__", *(each.name for each in ordered if each.obstacle or unreadable & {*each.reads})]
-    left_out += {each.name for each in ordered[end:]} - {each.name for each in ordered[:end]}
-    users = defaultdict(list)
-    for each in ordered:
-        for used in each.uses:
-            users[used].append(each.name)
-    for name in left_out:
-        left_out += users.pop(name, ())
-    excluded = set(left_out)
-    return [each for each in ordered if each.name not in excluded]
+    @property
+    def reading_paths(self) -> list[str]:
+        return [each.name for each in self.imports if self._paths.intersection(each.reads)]
+
+    def narrow(self, report: Report) -> None:
+        """After an import that failed, a template has seen nothing of the later ones, so those go too."""
+        names = [each.name for each in self.imports]
+        end = names.index(report.failed) if report.failed in names else len(names)
+        later = {*names[end:]} - {*names[:end]}
+        self._leave_out([*later, *report.different, *(self.reading_paths if report.keeps_paths else ())])
+
+    def _leave_out(self, names: list[str]) -> None:
+        """A module that uses one that is left out, is left out too."""
+        for name in names:
+            names += self._users.pop(name, ())
+        left_out = set(names)
+        self.imports = [each for each in self.imports if each.name not in left_out]

@@ -9,6 +9,7 @@ import builtins
 import json
 import os
 import pkgutil
+import re
 import site
 import sys
 import time
@@ -21,6 +22,7 @@ from pathlib import Path
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
+from cyberlab.runtimes.warm.imports import Load, digest_of, file_of, intercept, members_of, package_of
 from cyberlab.runtimes.warm.program import Program
 from cyberlab.system import linux
 
@@ -54,7 +56,8 @@ _OF_PYTHON_SERVERS = ("CELERY_", "DJANGO_", "FLASK_", "SERVER_SOFTWARE", "WERKZE
 class Import:
     name: str
     began: int
-    file: str | None = None
+    digest: int = 0
+    """Of what it defined."""
     succeeded: bool = False
     uses: list[str] = field(default_factory=list)
     """The modules that it imported, and those that had patched another before it."""
@@ -83,7 +86,7 @@ class _Definitions:
         self._values: list[object] = []
 
     def add(self, module: ModuleType) -> None:
-        members = object.__getattribute__(module, "__dict__")  # a lazy module would load at `vars`
+        members = members_of(module)
         for name, value in list(members.items()):
             if _is_a_definition(value):
                 self._modules.append(members)
@@ -96,7 +99,7 @@ class _Definitions:
         if all(map(is_, before, self._values)):
             return False
         return any(
-            _package(str(now.__module__)) not in (None, _package(module["__name__"]))
+            package_of(str(now.__module__)) not in (None, package_of(module["__name__"]))
             for module, then, now in zip(self._modules, before, self._values, strict=False)
             if now is not then and _is_a_definition(now)
         )
@@ -108,6 +111,7 @@ class _Recorder:
         self._root = root
         self._environment = dict(os.environ)
         self._sites = (*site.getsitepackages(), str(Path(os.__file__).parent))
+        self._local = _installed_locally()
         self._stacks: dict[int, list[Import | None]] = defaultdict(lambda: [None])
         """By thread, the imports that are under way. `None` is on top while there is nothing to record."""
         self._usual, self._others = _Definitions(), _Definitions()
@@ -120,23 +124,20 @@ class _Recorder:
         _spy(os, "getcwd", lambda: self._read("HOME"))
         _spy(os, "getpid", lambda: self._depends_on("the process ID"))
         _spy(os, "urandom", lambda size: self._depends_on("chance"))
-        _spy(os, "stat", lambda path, **_: self._opened(path, 0))
+        _spy(os, "stat", lambda path, **_: self._opened(path))
         _spy(type(os.environ), "__getitem__", lambda _, name: self._read(os.fsdecode(name)))
         _spy(type(os.environ), "__iter__", lambda _: self._read(EVERY_VARIABLE))
         _spy(builtins, "__import__", self._imported)
-        machinery: Any = sys.modules["_frozen_importlib"]
-        load = machinery._find_and_load  # every import that loads a module comes through it
-        machinery._find_and_load = lambda name, *more: self._load(name, lambda: load(name, *more))
+        intercept(self._load)
         sys.addaudithook(self._audit)
-        for name, module in list(sys.modules.items()):
-            if isinstance(module, ModuleType):
-                self._watch(name, module)
+        for name in list(sys.modules):
+            self._watch(name)
 
     @property
     def _stack(self) -> list[Import | None]:
         return self._stacks[_thread.get_ident()]
 
-    def _load(self, name: str, load: Callable[[], ModuleType]) -> ModuleType:
+    def _load(self, name: str, load: Load) -> ModuleType:
         stack = self._stack
         if importer := stack[-1]:
             importer.uses.append(name)
@@ -158,21 +159,22 @@ class _Recorder:
 
     def _finish(self, record: Import, importer: Import | None) -> None:
         self._look_around(record)
-        if isinstance(module := sys.modules.get(record.name), ModuleType):
-            self._watch(record.name, module)
-            record.file = file_of(module)
+        self._watch(record.name)
         if self._is_own(record):
             record.obstacle = "it is the service's own code"
-        elif self._is_own(importer):
-            self._others.were_patched()  # by libraries, as they were imported
-        is_compiled = (record.file or "").endswith(".so") and _package(record.name)
+        else:
+            record.digest = digest_of(record.name, Path(self._root).name)
+            if self._is_own(importer):
+                self._others.were_patched()  # by libraries, as they were imported
+        is_compiled = (file_of(record.name) or "").endswith(".so") and package_of(record.name)
         if is_compiled and any(not name.startswith(_OF_PYTHON_SERVERS) for name in self._changed_variables()):
             record.obstacle = "it may read a variable that the service has set"
         with self._log.open("ab", buffering=0) as log:  # each time, since a program may close every file
             log.write(json.dumps(vars(record)).encode() + b"\n")
 
-    def _watch(self, name: str, module: ModuleType) -> None:
-        (self._usual if name in _USUALLY_PATCHED else self._others).add(module)
+    def _watch(self, name: str) -> None:
+        if isinstance(module := sys.modules.get(name), ModuleType):
+            (self._usual if name in _USUALLY_PATCHED else self._others).add(module)
 
     def _look_around(self, running: Import | None) -> None:
         """Charge what has changed since the last look to the code that has run since."""
@@ -191,9 +193,8 @@ class _Recorder:
     def _is_own(self, record: Import | None) -> bool:
         if record is None:
             return True
-        module = sys.modules.get(record.name)
-        file = file_of(module) if isinstance(module, ModuleType) else None
-        return file is not None and not file.startswith(self._sites)
+        file = file_of(record.name)
+        return package_of(record.name) in self._local or not (file is None or file.startswith(self._sites))
 
     def _changed_variables(self) -> set[str]:
         return {name for name, _ in os.environ.items() ^ self._environment.items()}
@@ -212,6 +213,10 @@ class _Recorder:
             stack.append(None)
             if (changed := self._changed_variables()) and name in (*changed, EVERY_VARIABLE):
                 importer.obstacle = "it reads a variable that the service has set"
+            if (
+                name == "SSLKEYLOGFILE" and "SSL_CERT_FILE" in self._environment
+            ):  # `ssl` reads one, OpenSSL the other
+                importer.obstacle = "it loads the lab's certificate authority"
             stack.pop()
 
     def _depends_on(self, what: str) -> None:
@@ -221,31 +226,31 @@ class _Recorder:
     def _audit(self, event: str, details: tuple[Any, ...]) -> None:
         if event == "open":
             self._opened(details[0], details[2])
+        elif event in ("os.listdir", "os.scandir") and "importlib" not in sys._getframe(1).f_code.co_filename:
+            self._opened(details[0] or ".", is_listed=True)
         elif event in _WRITES:
             self._opened(details[0], os.O_WRONLY)
         elif event in _EFFECTS and (importer := self._stack[-1]):
             importer.obstacle = f"it calls {event}"
 
-    def _opened(self, file: object, flags: int) -> None:
+    def _opened(self, file: object, flags: int = 0, *, is_listed: bool = False) -> None:
         if (importer := self._stack[-1]) and isinstance(file, str | bytes | os.PathLike):
             path = os.fsdecode(file)
             is_the_labs = path.startswith(self._root) or not path.startswith("/")
-            is_home = path in (".", "", self._environment.get("HOME"))  # a search of `sys.path` looks at it
-            if (is_the_labs or flags & os.O_ACCMODE) and not (is_home or "__pycache__" in path):
+            is_on_the_path = path in (".", "", self._environment.get("HOME")) and not is_listed
+            if (is_the_labs or flags & os.O_ACCMODE) and not (is_on_the_path or "__pycache__" in path):
                 importer.obstacle = f"it uses {path}"
 
 
-def file_of(module: ModuleType) -> str | None:
-    """A namespace package has a folder instead."""
-    members = object.__getattribute__(module, "__dict__")
-    file = members.get("__file__") or next(iter(members.get("__path__") or ()), None)
-    return file if isinstance(file, str) else None
-
-
-def _package(module: str) -> str | None:
-    """Return `None` for the standard library."""
-    top = module.partition(".")[0]
-    return None if top in sys.stdlib_module_names else top
+def _installed_locally() -> set[str]:
+    """Name the packages that came from a folder, a wheel file or git, and so are likely the team's own."""
+    records = (
+        origin.with_name("RECORD")
+        for folder in site.getsitepackages()
+        for origin in Path(folder).glob("*.dist-info/direct_url.json")
+    )
+    lines = (line for record in records if record.is_file() for line in record.read_text("utf-8").splitlines())
+    return {re.split(r"[/.,]", line)[0] for line in lines}
 
 
 def _is_a_definition(value: object) -> bool:

@@ -3,42 +3,61 @@
 It stands in a folder of its own in the place of a lab's. Some libraries remember where they were imported, as
 gunicorn and multiprocessing do, so each fork puts its lab's folder wherever the template's was kept.
 
-Before it serves, it sends one line: empty, or the module whose import went otherwise than in the record, or
-`KEEPS_PATHS` if a path is kept where it cannot be changed.
+It compares the result of each import with the record, and sends a `Report` before it serves.
 """
 
 import gc
 import json
 import os
+import shutil
 import socket
 import sys
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import Any, cast
 
 from cyberlab.runtimes import forkserver
+from cyberlab.runtimes.warm.imports import Load, digest_of, intercept
 from cyberlab.runtimes.warm.program import Program
-from cyberlab.runtimes.warm.recorder import file_of
 from cyberlab.system import landlock, linux
 
-KEEPS_PATHS = "/"
-
 _Move = Callable[[str], None]
+
+
+@dataclass
+class Report:
+    """A template serves only if it has nothing to report."""
+
+    failed: str | None = None
+    """The module that could not be imported as it was in the record."""
+    different: list[str] = field(default_factory=list)
+    """The modules that defined other values than in the record."""
+    keeps_paths: bool = False
+    """Whether the folder's name is kept where it cannot be changed."""
 
 
 class _Unplanned(BaseException):
     """A library cannot take it for an optional import that failed."""
 
 
-class _Gate:
-    def __init__(self, planned: Collection[str]) -> None:
-        self._planned = planned
+class _Arguments:
+    """Stands in for `sys.argv`, of which only the program's name is the same in every lab."""
 
-    def find_spec(self, name: str, *_: object) -> None:
-        if name not in self._planned:
+    def __init__(self, program: str) -> None:
+        self._program = program
+
+    def __getitem__(self, at: object) -> str:
+        if at != 0:
             raise _Unplanned
+        return self._program
+
+    def __len__(self) -> int:
+        raise _Unplanned
 
 
 def serve(file: str) -> None:
@@ -48,16 +67,18 @@ def serve(file: str) -> None:
     if landlock.is_usable():
         landlock.enter_new_domain()
     plan = json.loads(Path(file).read_bytes())
-    sys.argv, folder = plan["argv"], plan["folder"]
-    failed, moves = _import(plan["imports"]), []
-    if plan["reads_paths"] and not failed:
+    sys.argv, folder = cast(Any, _Arguments(plan["program"])), plan["folder"]
+    report, moves = _import(plan["imports"], folder), []
+    if plan["reads_paths"] and not report.failed:
         try:
             moves = list(_moves(folder))
         except TypeError:
-            failed = KEEPS_PATHS
+            report.keeps_paths = True
     control = socket.socket(fileno=0)
-    control.sendall(f"{failed}\n".encode())
-    if failed or not (channel := forkserver.serve(control, Path(plan["notes"]))):
+    with suppress(ConnectionError):
+        control.sendall(json.dumps(vars(report)).encode() + b"\n")
+    if report != Report() or not (channel := forkserver.serve(control, Path(plan["notes"]))):
+        shutil.rmtree(plan["notes"], ignore_errors=True)
         os._exit(0)
     if not was_hidden:
         linux.show_memory()
@@ -69,17 +90,32 @@ def serve(file: str) -> None:
     Program.of(orders["argv"]).run()
 
 
-def _import(imports: Sequence[tuple[str, bool, str | None]]) -> str:
-    sys.meta_path.insert(0, gate := _Gate({name for name, _, _ in imports}))
-    before = linux.threads_and_files()
-    for name, succeeded, file in imports:
+def _import(imports: Sequence[tuple[str, bool, int]], folder: str) -> Report:
+    """Each import is given with whether it succeeded, and its digest."""
+    report, planned, before = Report(), {name for name, _, _ in imports}, linux.threads_and_files()
+    results = {(name, digest) for name, _, digest in imports}
+
+    def checked(name: str, load: Load) -> ModuleType:
+        if name in sys.modules:
+            return load()
+        if name not in planned:
+            raise _Unplanned
         try:
-            if succeeded and (file_of(import_module(name)) != file or linux.threads_and_files() != before):
-                return name
-        except BaseException:
-            return name
-    sys.meta_path.remove(gate)
-    return ""
+            return load()
+        finally:
+            if (name, digest_of(name, folder)) not in results:
+                report.different.append(name)
+
+    restore = intercept(checked)
+    for name in (name for name, succeeded, _ in imports if succeeded):
+        with suppress(BaseException):
+            import_module(name)
+            if linux.threads_and_files() == before:
+                continue
+        report.failed = name
+        break
+    restore()
+    return report
 
 
 def _moves(folder: str) -> Iterator[_Move]:

@@ -5,7 +5,7 @@ import json
 import re
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -13,10 +13,10 @@ from typing import NamedTuple
 import msgspec
 
 from cyberlab.runtimes.forks import ForkServer
-from cyberlab.runtimes.warm import plan
+from cyberlab.runtimes.warm.plan import Plan
 from cyberlab.runtimes.warm.program import Program
 from cyberlab.runtimes.warm.recorder import Import
-from cyberlab.runtimes.warm.template import KEEPS_PATHS
+from cyberlab.runtimes.warm.template import Report
 
 EACH = 2
 """Templates for each service: one for its first start in a play, and one for a restart."""
@@ -32,12 +32,8 @@ class Start(NamedTuple):
     root: Path
     """Of its lab."""
 
-    def in_folder(self, folder: Path) -> "Start":
-        def moved(text: str) -> str:
-            return text.replace(str(self.root), str(folder))
-
-        program = self.program._replace(argv=[*map(moved, self.program.argv)])
-        return Start(program, {name: moved(value) for name, value in self.env.items()}, folder)
+    def env_in(self, root: Path) -> dict[str, str]:
+        return {name: value.replace(str(self.root), str(root)) for name, value in self.env.items()}
 
 
 class WarmService:
@@ -49,9 +45,8 @@ class WarmService:
         self._root = Path(tempfile.mkdtemp(prefix="lab-", dir=state))
         self._home = self._root / "data" / name
         self._first: Start | None = None
-        self._shared: Start | None = None
-        """What every lab has in common."""
-        self._varying: set[str] = set()
+        self._varying: set[str] | None = None
+        self._plan: Plan | None = None
         self._templates: dict[int, asyncio.Task[ForkServer | None]] = {}
         self._servers: list[ForkServer] = []
         for folder in (self._home, self._root / "tmp"):
@@ -61,27 +56,24 @@ class WarmService:
         """Return the command that records a start, unless one has been recorded."""
         if self._first:
             return None
-        self._first, (interpreter, argv) = start.in_folder(self._root), start.program
+        self._first, (interpreter, argv) = start, start.program
         orders = json.dumps([str(self._root / "imports"), str(start.root)])
         return [*interpreter, _BOOT, "record", orders, *interpreter, *argv]
 
     async def template(self, start: Start, number: int, timeout: float) -> ForkServer | None:
         """Return `None` if this start has to be cold."""
-        if not (self.is_recorded and self._first):
+        if not (self.is_recorded and (first := self._first)):
             return None
-        start = start.in_folder(self._root)
-        if not self._shared:
-            self._varying = {name for name, _ in self._first.env.items() ^ start.env.items()}
-            pairs = zip(start.program.argv, self._first.program.argv, strict=False)
-            argv = [one if one == other else "" for one, other in pairs]
-            self._shared = Start(start.program._replace(argv=argv), self._steady(start.env), self._root)
-        if (self._steady(start.env), start.program.interpreter) != (
-            self._shared.env,
-            self._first.program.interpreter,
-        ):
+        env = start.env_in(self._root)
+        differing = {name for name, _ in first.env_in(self._root).items() ^ env.items()}
+        if self._varying is None:
+            self._varying = differing
+        if differing - self._varying or start.program.interpreter != first.program.interpreter:
             return None
         if number not in self._templates:
-            self._templates[number] = asyncio.create_task(self._build(self._shared, timeout))
+            steady = {name: value for name, value in env.items() if name not in self._varying}
+            building = self._build(first.program, steady, self._varying, timeout)
+            self._templates[number] = asyncio.create_task(building)
         server = await asyncio.shield(self._templates[number])
         return server if server and server.is_running else None
 
@@ -91,37 +83,37 @@ class WarmService:
         for server in self._servers:
             server.close()
 
-    def _steady(self, env: Mapping[str, str]) -> dict[str, str]:
-        return {name: value for name, value in env.items() if name not in self._varying}
-
-    async def _build(self, shared: Start, timeout: float) -> ForkServer | None:
-        paths = {name for name, value in shared.env.items() if str(self._root) in value}
-        if any(map(_READ_AT_START.fullmatch, self._varying | paths)):
+    async def _build(
+        self, program: Program, env: dict[str, str], varying: set[str], timeout: float
+    ) -> ForkServer | None:
+        paths = {name for name, value in env.items() if str(self._root) in value}
+        if any(map(_READ_AT_START.fullmatch, varying | paths)):
             return None
-        with suppress(OSError, msgspec.DecodeError):  # a timeout is the former
-            record = msgspec.json.Decoder(Import).decode_lines((self._root / "imports").read_bytes())
-            varying, failed = self._varying, None
+        with suppress(OSError, msgspec.DecodeError):  # no record, a timeout, or a template that crashed
+            if not self._plan:
+                record = msgspec.json.Decoder(Import).decode_lines((self._root / "imports").read_bytes())
+                self._plan = Plan(record, varying, paths)
             for _ in range(_TRIES):
-                imports = plan.choose(record, varying, before=failed)
-                server = self._start(shared, imports, any(paths.intersection(each.reads) for each in imports))
-                if not (answer := await asyncio.wait_for(server.first_line(), timeout)):
+                server = self._start(program, env, self._plan)
+                report = msgspec.json.decode(await asyncio.wait_for(server.first_line(), timeout), type=Report)
+                if report == Report():
                     return server
-                varying, failed = (varying | paths, failed) if answer == KEEPS_PATHS else (varying, answer)
+                self._plan.narrow(report)
         return None
 
-    def _start(self, shared: Start, imports: Sequence[Import], reads_paths: bool) -> ForkServer:
+    def _start(self, program: Program, env: dict[str, str], plan: Plan) -> ForkServer:
         def command(notes: Path) -> list[str]:
             orders = {
-                "imports": [(each.name, each.succeeded, each.file) for each in imports],
-                "reads_paths": reads_paths,
-                "argv": shared.program.argv,
+                "imports": [(each.name, each.succeeded, each.digest) for each in plan.imports],
+                "reads_paths": bool(plan.reading_paths),
+                "program": program.argv[0],
                 "folder": self._root.name,
                 "notes": str(notes),
             }
             (file := self._root / f"plan-{len(self._servers)}").write_text(json.dumps(orders))
-            return [*shared.program.interpreter, _BOOT, "serve", str(file)]
+            return [*program.interpreter, _BOOT, "serve", str(file)]
 
-        self._servers.append(ForkServer(command, shared.env, self._home))
+        self._servers.append(ForkServer(command, env, self._home))
         return self._servers[-1]
 
 
