@@ -5,7 +5,7 @@ import statistics
 import subprocess
 import tarfile
 
-from tests.bench.exploration import explore, stack
+from tests.bench.exploration import explore
 from tests.bench.measure import RELEASE, Row, peer, run
 from tests.support import BIN, ROOT
 
@@ -28,7 +28,6 @@ def cases(programs, sources, folder):
     )
     return {
         "starter": [folder / "playbook.yaml"],
-        "celery": [*stack("celery"), "-e", "fixed=no"],
         **{name: ["identity/explore", "--overlay", overlay] for name, overlay in variants},
     }
 

@@ -1,6 +1,5 @@
 # The shop of examples/celery as the first release could run it: no presets, and links for HTTP alone.
 - name: An accepted order is charged exactly once
-  vars: {fixed: "yes"}
   lab:
     services:
       bank: {command: ["{{ bin }}/python", "{{ examples }}/bank.py"], env: {PORT: "{{ port }}"}, ready: tcp}
@@ -18,7 +17,7 @@
           PYTHONPATH: "{{ examples }}/celery"
           DATABASE_URL: postgresql://postgres@127.0.0.1:{{ services.db.port }}/postgres
           BROKER_URL: redis://127.0.0.1:{{ services.broker.port }}/0
-          FIXED: "{{ fixed }}"
+          FIXED: "yes"
         ready: /health
       worker:
         after: [db, broker]
@@ -41,7 +40,6 @@
     until:
       - command: [sh, "{{ lab_dir }}/postgres.sh", query, "{{ services.db.port }}", "SELECT id FROM orders WHERE state = 'new'"]
         expect: {stdout: ""}
-    timeout: 30
   recover:
     - {<<: *order, when: placed.status != 202}
   invariants:
