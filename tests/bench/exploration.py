@@ -44,7 +44,7 @@ def explore(programs, folder, *arguments):
     )
     seconds, summaries = time.perf_counter() - started, [*artifacts.glob("EXPLORE-*.json")]
     explored = Explored(seconds, json.loads(summaries[0].read_text())) if summaries else None
-    if not (explored and explored.tried):
+    if not (explored and (explored.tried or explored.summary["violations"])):
         raise SystemExit(f"{arguments} tried nothing:\n{(done.stdout + done.stderr)[-3000:]}")
     return explored
 

@@ -15,7 +15,9 @@ pytestmark = pytest.mark.slow
 
 
 def reader_env(project, *folders):
-    return project.env | {"PATH": os.pathsep.join(map(str, [BIN, *folders, os.environ["PATH"]]))}
+    """The tutorial shows output as it is wrapped in a wide terminal."""
+    path = os.pathsep.join(map(str, [BIN, *folders, os.environ["PATH"]]))
+    return project.env | {"PATH": path, "COLUMNS": "120"}
 
 
 def test_the_tutorial_goes_as_it_is_written(project):

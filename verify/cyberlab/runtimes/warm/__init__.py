@@ -7,6 +7,5 @@ each start.
 A fork inherits its template's hash seed, and whatever else an interpreter picks once. So no two services share
 a template, and a service that restarts comes from another one.
 
-`boot`, `imports`, `program`, `recorder` and `template` run in the service's interpreter, so they use the
-standard library alone.
+All but `plan` and `templates` run in the service's interpreter, so they use the standard library alone.
 """

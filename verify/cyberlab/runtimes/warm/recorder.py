@@ -17,12 +17,12 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib.util import resolve_name
-from operator import is_
 from pathlib import Path
-from types import BuiltinFunctionType, FunctionType, ModuleType
+from types import ModuleType
 from typing import Any
 
-from cyberlab.runtimes.warm.imports import Load, digest_of, file_of, intercept, members_of, package_of
+from cyberlab.runtimes.warm.imports import Load, digest_of, file_of, intercept, package_of
+from cyberlab.runtimes.warm.patches import Definitions
 from cyberlab.runtimes.warm.program import Program
 from cyberlab.system import linux
 
@@ -77,34 +77,6 @@ def run(orders: str, *command: str) -> None:
     program.run()
 
 
-class _Definitions:
-    """The functions and classes of some modules, watched for monkey patches."""
-
-    def __init__(self) -> None:
-        self._modules: list[dict[str, Any]] = []
-        self._names: list[str] = []
-        self._values: list[object] = []
-
-    def add(self, module: ModuleType) -> None:
-        members = members_of(module)
-        for name, value in list(members.items()):
-            if _is_a_definition(value):
-                self._modules.append(members)
-                self._names.append(name)
-                self._values.append(value)
-
-    def were_patched(self) -> bool:
-        """Say whether, since it was last asked, one package has put something of its own into another."""
-        before, self._values = self._values, list(map(dict.get, self._modules, self._names))
-        if all(map(is_, before, self._values)):
-            return False
-        return any(
-            package_of(str(now.__module__)) not in (None, package_of(module["__name__"]))
-            for module, then, now in zip(self._modules, before, self._values, strict=False)
-            if now is not then and _is_a_definition(now)
-        )
-
-
 class _Recorder:
     def __init__(self, log: Path, root: str) -> None:
         self._log = log
@@ -114,7 +86,7 @@ class _Recorder:
         self._local = _installed_locally()
         self._stacks: dict[int, list[Import | None]] = defaultdict(lambda: [None])
         """By thread, the imports that are under way. `None` is on top while there is nothing to record."""
-        self._usual, self._others = _Definitions(), _Definitions()
+        self._usual, self._others = Definitions(), Definitions()
         self._patchers: list[str] = []
         self._hooks = len(sys.meta_path)
         self._resources = linux.threads_and_files()
@@ -213,9 +185,8 @@ class _Recorder:
             stack.append(None)
             if (changed := self._changed_variables()) and name in (*changed, EVERY_VARIABLE):
                 importer.obstacle = "it reads a variable that the service has set"
-            if (
-                name == "SSLKEYLOGFILE" and "SSL_CERT_FILE" in self._environment
-            ):  # `ssl` reads one, OpenSSL the other
+            # `ssl` reads the first as it makes a context, and OpenSSL then reads the second unseen.
+            if name == "SSLKEYLOGFILE" and "SSL_CERT_FILE" in self._environment:
                 importer.obstacle = "it loads the lab's certificate authority"
             stack.pop()
 
@@ -251,10 +222,6 @@ def _installed_locally() -> set[str]:
     )
     lines = (line for record in records if record.is_file() for line in record.read_text("utf-8").splitlines())
     return {re.split(r"[/.,]", line)[0] for line in lines}
-
-
-def _is_a_definition(value: object) -> bool:
-    return issubclass(type(value), FunctionType | BuiltinFunctionType | type)
 
 
 def _spy(owner: object, name: str, notice: Callable[..., object]) -> None:
