@@ -28,7 +28,7 @@ chosen = sys.argv[1:] or NAMES
 if unknown := set(chosen) - set(NAMES):
     sys.exit(f"there is no benchmark {min(unknown)}; there are: {', '.join(NAMES)}")
 print(f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}, Python {platform.python_version()}\n")
-print("| Work | Medians | Ratio | Target |\n|---|---|---|---|", flush=True)
+print("| Work | Figures | Ratio | Target |\n|---|---|---|---|", flush=True)
 for name in chosen:
     with tempfile.TemporaryDirectory(prefix="bench-") as folder:
         for row in import_module(f"tests.bench.{name}").rows(Path(folder)):
