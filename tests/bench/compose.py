@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from cyberlab.lab.images import base, engine
-from tests.bench.measure import Row, interleaved, ms, run, timed
+from tests.bench.measure import ENV, Row, interleaved, ms, run, timed
 from tests.hardening.compose import program
 from tests.hardening.engine import lab_image
 from tests.support import BIN, ROOT
@@ -14,9 +14,9 @@ FURTHER = 5
 
 
 def rows(folder):
-    os.environ["PATH"] += os.pathsep + str(Path(program()[0]).parent)
-    os.environ.setdefault("CYBERGUARD_BASE_IMAGE", base.obtain(engine.connect()).name)
-    os.environ.setdefault("CYBERGUARD_BUILD_NETWORK", "host")
+    ENV["PATH"] = os.pathsep.join([str(Path(program()[0]).parent), ENV["PATH"]])
+    ENV.setdefault("CYBERGUARD_BASE_IMAGE", base.obtain(engine.connect()).name)
+    ENV.setdefault("CYBERGUARD_BUILD_NETWORK", "host")
     server = {"image": lab_image(), "command": "python -m http.server", "expose": [8000], "volumes": ["/data"]}
     (folder / "four.yaml").write_text(json.dumps({"services": dict.fromkeys(("api", "b", "c", "d"), server)}))
     example = ROOT / "playbooks/examples/compose/docker-compose.yml"
