@@ -10,7 +10,7 @@ from cyberguard.errors import Invalid, Malformed
 
 MAX_DEPTH = 64
 
-_ALL_BUT_BRACKETS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++', re.DOTALL)
+_ALL_BUT_BRACKETS = re.compile(r'"(?:[^"\\]++|\\.|(?!))*+"?|[^"\[\]{}]++', re.DOTALL)
 _STEP = {"[": 1, "{": 1, "]": -1, "}": -1}
 
 T = TypeVar("T")

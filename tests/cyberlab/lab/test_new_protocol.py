@@ -14,6 +14,7 @@ pytestmark = pytest.mark.slow
 
 SERVICES = """
 import os, socket
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from socketserver import StreamRequestHandler, ThreadingTCPServer
 from urllib.parse import urlsplit
@@ -38,7 +39,8 @@ def store():
 def app():
     '''It sends ADD again when it gets no answer, as often as its path says.'''
     def add():
-        with socket.create_connection(("127.0.0.1", urlsplit(os.environ["STORE"]).port), 30) as session:
+        address = "127.0.0.1", urlsplit(os.environ["STORE"]).port
+        with suppress(ConnectionError), socket.create_connection(address, 30) as session:  # closed, or reset
             return all(session.sendall(line) or session.recv(9) for line in (b"LOGIN a\\n", b"ADD 1\\n"))
 
     class Handler(BaseHTTPRequestHandler):

@@ -19,7 +19,8 @@ _CONTENTS = {
     re.compile(r"\._.*", re.S): re.compile(rb"\x00\x05\x16\x07(?!(?>.*?<[a-z]).*>).*", re.S | re.I),
     # WSL stores the mark of a download as a file, and spells the colon in two ways.
     re.compile(r"(.*[:\uf03a])?Zone\.Identifier", re.S): re.compile(
-        rb"\[ZoneTransfer\](\r?\n(Zone|AppZone|AppDefinedZone|Host|Referrer|LastWriter)\w*=[^\r\n\0<]*+)*+[\s\0]*"
+        rb"\[ZoneTransfer\]"
+        rb"(\r?\n(Zone|AppZone|AppDefinedZone|Host|Referrer|LastWriter)\w*=[^\r\n\0<]*+|(?!))*+[\s\0]*"
     ),
     # Its `Localized` keys make Explorer show a file or folder under another name. It may be in UTF-16.
     re.compile(r"desktop\.ini", re.I): re.compile(rb"(?!.*l\0?o\0?c\0?a\0?l\0?i\0?z).*", re.S | re.I),

@@ -1,6 +1,9 @@
 """Recognises a credential by where it stands: under a name that says so, in a cookie, or in a URL.
 
 No pattern here looks at a byte more than a few times, so any text is read in linear time.
+
+A group that repeats possessively ends in `|(?!)`. Without that, Python before 3.11.5 keeps what its last,
+failed round had read, and a credential goes unmasked.
 """
 
 import base64
@@ -30,18 +33,19 @@ _NAME_BYTES = b"abcdefghijklmnopqrstuvwxyz0123456789_.-"
 # What may follow a name. The first also reads JSON that is itself inside a JSON string.
 _QUOTED = re.compile(
     rb"""(?:(?:\\{0,7}["'])?\]? {0,9}(?::|=>) {0,9}|(?: {1,9}= |=(?!. )))\[?b?(?P<quote>\\{0,7}["'])"""
-    rb"(?P<value>(?:(?!(?P=quote))(?:[^\\\n]|\\.))++)"
+    rb"(?P<value>(?:(?!(?P=quote))(?:[^\\\n]|\\.)|(?!))++)"
 )
 _NUMBER = re.compile(rb'"\s{0,9}:\s{0,9}(?P<value>\d{4,}+)(?![\w.])')
 _ASSIGNED = re.compile(
-    rb"""=(?![='])(?P<value>(?:[^\s&"\\<>,;')\]}]|[,;')\]}]++(?![\w.-]{1,80}=)(?=[^\s&"\\<>]))++)"""
+    rb"""=(?![='])(?P<value>(?:[^\s&"\\<>,;')\]}]|[,;')\]}]++(?![\w.-]{1,80}=)(?=[^\s&"\\<>])|(?!))++)"""
 )
 _IN_HEADER = re.compile(
-    rb"""(?i): ?(?P<value>(?:bearer|basic|token|apikey) [\w+/=.~-]++|(?:[\w.-]++=[^\s;,}"'\\]*+(?:; ?)?)++)"""
+    rb"""(?i): ?(?P<value>(?:bearer|basic|token|apikey) [\w+/=.~-]++"""
+    rb"""|(?:[\w.-]++=[^\s;,}"'\\]*+(?:; ?)?|(?!))++)"""
 )
 _IN_LINE = re.compile(rb""": {1,9}(?P<value>[^\s"'\\,{}\[|>&*][^\s"\\,}]*+)(?=["\\]| *+(?:[,}#\r\n]|\Z))""")
 _IN_YAML = re.compile(
-    rb""": {1,9}(?P<value>[^\s"'{}\[|>&*](?:(?!, *[\w-]{1,80}:| #|[}\]]{1,64}+ *$)[^\n])*+)"""
+    rb""": {1,9}(?P<value>[^\s"'{}\[|>&*](?:(?!, *[\w-]{1,80}:| #|[}\]]{1,64}+ *$)[^\n]|(?!))*+)"""
 )
 _IN_ELEMENT = re.compile(rb">(?P<value>[^<>\s]++)</")
 _IN_PART = re.compile(rb'"\r\n\r\n(?P<value>[^\r\n]++)')

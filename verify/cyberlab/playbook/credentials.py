@@ -28,7 +28,7 @@ _CARRIERS = {"json", "body", "headers", "query", "env", "stdin", "content", "par
 """The keys of a task under which it hands on data, unlike those that say which service, path or program."""
 _MEDIA_TYPES = ("content-type", "accept")
 _DEFAULT = re.compile(r"""\| *d(?:efault)?\((['"])([^'"]+)\1""")
-_EXPRESSION = re.compile(r"\{\{(?:(?!\{\{|\}\}).)*+\}\}", re.DOTALL)
+_EXPRESSION = re.compile(r"\{\{(?:(?!\{\{|\}\}).|(?!))*+\}\}", re.DOTALL)
 
 
 class Use(NamedTuple):

@@ -9,7 +9,7 @@ _GAP = r"(?:[ \t]|\\[ \t]*\r?\n)+"
 _LINE = r"(?:\\[ \t]*\r?\n|.)"
 _INSTRUCTION = re.compile(
     rf"""(?m)^(?P<start>\ufeff?[ \t]*(?P<verb>[A-Za-z]+))(?:(?={_LINE}*?<<-?["']?(?P<end>\w+))|)"""
-    rf"(?P<rest>{_LINE}*+(?(end)(?s:.*?)^[ \t]*(?P=end)\r?$))"
+    rf"(?P<rest>(?:{_LINE}|(?!))*+(?(end)(?s:.*?)^[ \t]*(?P=end)\r?$))"
 )
 """`rest` takes in continued lines, and a here-document up to its `end`."""
 _FLAGS = re.compile(rf"(?:{_GAP}--[^\s\\]+)*")

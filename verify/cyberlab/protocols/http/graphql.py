@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 _NAME = r"[_A-Za-z]\w*+"
-_IGNORED = re.compile(r'"""(?:\\"""|.)*?(?:"""|\Z)|"(?:\\.|[^"\\])*+"?|#[^\r\n]*|[,\ufeff]', re.DOTALL)
+_IGNORED = re.compile(r'"""(?:\\"""|.)*?(?:"""|\Z)|"(?:\\.|[^"\\]|(?!))*+"?|#[^\r\n]*|[,\ufeff]', re.DOTALL)
 """Strings, comments and commas."""
 _DEFINITION = re.compile(
     rf"\s*+(?:(?P<kind>query|mutation|subscription|fragment)\b\s*+(?P<name>{_NAME})?[\w\s@]*+)?"

@@ -41,7 +41,7 @@ _PARTS: dict[str, TransactionPart] = {
     "COMMIT": "ends",
     "ROLLBACK": "ends",
 }
-_PASSWORD = re.compile(r"(?i)(\bpassword\s+)e?'(?:[^']|'')*+'")
+_PASSWORD = re.compile(r"(?i)(\bpassword\s+)e?'(?:[^']|''|(?!))*+'")
 """As in `ALTER ROLE`."""
 _FAILS = "DO $$ BEGIN RAISE 'could not serialize access' USING ERRCODE = '40001'; END $$"
 _STOPPING = "terminating connection due to administrator command"
