@@ -6,6 +6,7 @@ import time
 import uuid
 from collections import deque
 from collections.abc import Awaitable, Callable, Hashable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
@@ -87,6 +88,8 @@ class Search:
         """For each probe that is under way, the schedules that wait for what it will show."""
         self._ready: deque[Node] = deque()
         self._pace = Pace(limits.jobs, limits.machine)
+        self._pursuing = asyncio.Lock()
+        """If one violation is enough: held while one is being confirmed, so that no more work is begun."""
         self._skipped = 0
         self._reported = 0
         self.summary = Summary(
@@ -164,18 +167,22 @@ class Search:
         return True
 
     async def _try_all(self) -> None:
+        under_way: set[asyncio.Task[None]] = set()
         async with asyncio.TaskGroup() as runs:
-            while True:
+            while not self._has_enough():
                 while self._may_start() and (node := self._next()):
-                    runs.create_task(
-                        self._try(node, self._retries.probe_for(node.schedule), self._pace.start())
-                    )
+                    probe = self._retries.probe_for(node.schedule)
+                    under_way.add(run := runs.create_task(self._try(node, probe, self._pace.start())))
+                    run.add_done_callback(under_way.discard)
                 if not self._pace.running:
                     return
                 await self._pace.change()
+            for run in under_way:
+                run.cancel()
 
     def _may_start(self) -> bool:
-        return time.monotonic() <= self._limits.deadline and not self._has_enough() and self._pace.may_start
+        is_wanted = time.monotonic() <= self._limits.deadline and not self._pursuing.locked()
+        return is_wanted and self._pace.may_start
 
     def _next(self) -> Node | None:
         while node := self._ready.popleft() if self._ready else self._tree.next():
@@ -200,7 +207,9 @@ class Search:
             self._ready += self._probing.pop(probe)
             self._pace.wake()
         if trial.ending == "violated":
-            await self._pursue(node, trial)
+            async with self._pursuing if self._limits.fail_fast else nullcontext():
+                if not self._has_enough():
+                    await self._pursue(node, trial)
         elif trial.ending == "unreached" and (point := trial.course.missed_point):
             self._on_timers.add(point)
             self._tree.drop(node)
