@@ -32,7 +32,8 @@ def fill(runs, then=lambda: None):
             step()
             for _ in range(20):
                 while runs.may_start:
-                    ends.append(runs.start())
+                    runs.start()
+                    ends.append(runs.end)
                 await runs.change()
 
     ends = []

@@ -60,7 +60,7 @@ class Baseline:
 
         An invariant that was broken by chance stays broken, however later runs go.
         """
-        warm, self.manner = self.manner, self.manner._replace(warm=frozenset())
+        warm, self.manner = self.manner, self.manner.cold
         broken = failed if failed and failed.broken else None
         if broken and len(self._results) == 1:
             return broken

@@ -30,6 +30,10 @@ class Manner(NamedTuple):
     warm: frozenset[str] = frozenset()
     """The services that may start warm."""
 
+    @property
+    def cold(self) -> "Manner":
+        return self._replace(warm=frozenset())
+
 
 class Labs:
     def __init__(self, play: Play, pool: Pool, depth: int) -> None:

@@ -1,7 +1,7 @@
 """Decides how many runs go on at once: enough to keep the processors busy while some runs only wait."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Protocol
 
@@ -38,15 +38,12 @@ class Pace:
         is_wanted = self.running - self._waiting < self._jobs + self._extra
         return is_wanted and bool(self._machine and self._machine.has_room(self.running))
 
-    def start(self) -> Callable[[], None]:
-        """Return what to call when the run has ended."""
+    def start(self) -> None:
         self.running += 1
 
-        def end() -> None:
-            self.running -= 1
-            self.wake()
-
-        return end
+    def end(self) -> None:
+        self.running -= 1
+        self.wake()
 
     @contextmanager
     def waiting(self) -> Iterator[None]:

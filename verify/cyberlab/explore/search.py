@@ -158,7 +158,7 @@ class Search:
             summary.first_faults.setdefault(str(injection.place), []).append(str(injection.variant))
         own = [each for each in first if shard.holds(each[0].variant, each[0].place)]
         self._skipped = sum(map(equivalents.covers, own))
-        self._tree = ScheduleTree(equivalents.others(own.__iter__))
+        self._tree = ScheduleTree(each for each in own if not equivalents.covers(each))
         self._cells = {
             node: Cell(str(node.schedule[0].place), str(node.schedule[0].variant), node.tally)
             for node in self._tree.branches
@@ -172,7 +172,8 @@ class Search:
             while not self._has_enough():
                 while self._may_start() and (node := self._next()):
                     probe = self._retries.probe_for(node.schedule)
-                    under_way.add(run := runs.create_task(self._try(node, probe, self._pace.start())))
+                    self._pace.start()
+                    under_way.add(run := runs.create_task(self._try(node, probe)))
                     run.add_done_callback(under_way.discard)
                 if not self._pace.running:
                     return
@@ -195,7 +196,7 @@ class Search:
             return node
         return None
 
-    async def _try(self, node: Node, probe: Hashable | None, end: Callable[[], None]) -> None:
+    async def _try(self, node: Node, probe: Hashable | None) -> None:
         """Background work may take another course by chance, so a schedule gets more tries, the last cold."""
         for tries in range(1, _TRIES + 1):
             trial = await self._trial(node.schedule, cold=tries == _TRIES)
@@ -217,7 +218,7 @@ class Search:
             self._count(node, trial.ending, trial.reason)
         if trial.ending == "passed":
             self._grow(node, trial)
-        end()
+        self._pace.end()
         self._watcher.tried(self.summary)
 
     def _grow(self, node: Node, trial: Trial) -> None:
@@ -235,7 +236,7 @@ class Search:
         return Equivalents() if self._limits.exhaustive else Equivalents.after(trial, self._scope)
 
     async def _trial(self, schedule: Schedule, cold: bool = False) -> Trial:
-        manner = self._baseline.manner._replace(warm=frozenset()) if cold else self._baseline.manner
+        manner = self._baseline.manner.cold if cold else self._baseline.manner
         return judge(schedule, await self._result(schedule, manner), self._baseline.names)
 
     async def _result(self, schedule: Schedule, manner: Manner) -> Result:
